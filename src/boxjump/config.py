@@ -1,0 +1,201 @@
+"""The options of a world: frozen, and checked once."""
+
+import difflib
+import math
+import warnings
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MAX_BOXES = 4096
+MAX_TIMESTEP = 10**9  # the clock is 32 bits wide
+ENGINES = ("native", "box2d")
+RENDER_MODES = ("human", "rgb_array")
+
+
+class RewardMode(NamedTuple):
+    """A reward is the rise of the best height, or else `scale` x height ** `power` / `max_timestep`."""
+
+    pays_rise: bool = False
+    own_height: bool = False  # each agent's own height, rather than the team's greatest
+    stable_only: bool = False
+    scale: float = 1
+    power: int = 1
+
+
+REWARD_MODES = {
+    "highest": RewardMode(pays_rise=True),
+    "highest_stable": RewardMode(pays_rise=True, stable_only=True),
+    "height_sq": RewardMode(own_height=True, power=2),
+    "stable_sum": RewardMode(own_height=True, stable_only=True, scale=50, power=2),
+    "dense_height": RewardMode(scale=50),
+    "dense_height_stable": RewardMode(stable_only=True, scale=50),
+    "dense_height_sq": RewardMode(scale=10, power=2),
+    "dense_height_stable_sq": RewardMode(stable_only=True, scale=10, power=2),
+    "dense_height_cube": RewardMode(scale=10, power=3),
+    "dense_height_stable_cube": RewardMode(stable_only=True, scale=10, power=3),
+}
+
+# Inclusive limits. They are wide, and keep every float32 quantity in the physics finite.
+_WHOLE_RANGES = {
+    "num_boxes": (1, MAX_BOXES),
+    "max_timestep": (1, MAX_TIMESTEP),
+    "physics_steps_per_action": (1, 10_000),
+}
+_REAL_RANGES = {
+    "box_width": (0.01, 1e3),
+    "box_height": (0.01, 1e3),
+    "gravity": (0, 1e4),
+    "friction": (0, 1e4),
+    "angular_damping": (0, 1e4),
+    "spacing": (0.01, 1e4),
+    "random_spacing": (0, 1e4),
+    "arena_width": (0.01, 1e8),
+    "ray_length": (1e-3, 1e6),
+    "physics_timestep_multiplier": (1e-3, 100),
+    "penalty_fall": (-1e12, 1e12),
+    "penalty_fall_termination": (-1e12, 1e12),
+    "termination_max_height": (1e-6, 1e12),
+    "termination_reward_coef": (-1e12, 1e12),
+}
+_CHOICES: dict[str, Collection[str]] = {"version": ("v2",), "engine": ENGINES, "reward_mode": REWARD_MODES}
+_IGNORED = ("world_width", "world_height")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """Every option, resolved; docs/rules.md says what each means. Build one with `make_config`."""
+
+    version: str = "v2"
+    engine: str = "native"
+    num_boxes: int = 4
+    fixed_rotation: bool = False
+    max_timestep: int = 400
+    reward_mode: str = "highest"
+    box_width: float = 1.0
+    box_height: float = 1.0
+    gravity: float = 10.0
+    friction: float = 0.8
+    angular_damping: float = 1.0
+    spacing: float = 1.5
+    random_spacing: float = 0.2
+    arena_width: float = 30.0  # unless given, it grows to hold the row
+    ray_length: float = 1.0
+    include_highest: bool = True
+    include_time: bool = True
+    agent_one_hot: bool = False
+    include_num_boxes: bool = False
+    physics_steps_per_action: int = 1
+    physics_timestep_multiplier: float = 1.0
+    penalty_fall: float = 0.0
+    termination_on_fall: bool = False
+    penalty_fall_termination: float = -100.0
+    termination_max_height: float | None = None
+    termination_reward_coef: float = 100.0
+    reward_only_biggest_tower: bool = False
+
+    @property
+    def substep_seconds(self) -> float:
+        return self.physics_timestep_multiplier / 40
+
+    @property
+    def step_seconds(self) -> float:
+        return self.substep_seconds * self.physics_steps_per_action
+
+    @property
+    def agents(self) -> list[str]:
+        return [f"box_{index}" for index in range(self.num_boxes)]
+
+
+def make_config(**options: Any) -> Config:
+    """Check the keywords that a user gave, and fill in the rest. Raises ValueError naming the first bad one."""
+    for name in _IGNORED:
+        if options.pop(name, None) is not None:
+            warnings.warn(f"{name} has no effect; arena_width sets the width of the floor.", stacklevel=3)
+    if (max_cycles := options.pop("max_cycles", None)) is not None:
+        max_cycles = check_whole("max_cycles", max_cycles, 1, MAX_TIMESTEP)
+        if check_option("max_timestep", options.setdefault("max_timestep", max_cycles)) != max_cycles:
+            raise ValueError(
+                f"max_cycles={max_cycles} and max_timestep={options['max_timestep']} are the same option; give one."
+            )
+    for name in ("engine", "arena_width", "termination_max_height"):
+        if options.get(name) is None:
+            options.pop(name, None)
+    checked = {name: check_option(name, value) for name, value in options.items()}
+    given = Config(**checked)
+    checked.setdefault("arena_width", max(given.arena_width, given.spacing * given.num_boxes + 6))
+    config = Config(**checked)
+    _check_row(config)
+    return config
+
+
+def check_option(name: str, value: Any) -> Any:
+    """Return one option's value as a plain Python object."""
+    if name in _WHOLE_RANGES:
+        return check_whole(name, value, *_WHOLE_RANGES[name])
+    if name in _REAL_RANGES:
+        low, high = _REAL_RANGES[name]
+        if not _is_number(value) or not low <= value <= high:
+            raise ValueError(f"{name}={value!r} is not allowed; use a number from {low:g} to {high:g}.")
+        return float(value)
+    if name in _CHOICES:
+        return check_choice(name, value, _CHOICES[name])
+    known = [field.name for field in fields(Config)]
+    if name not in known:
+        known += ["max_cycles", "render_mode"]
+        raise UnknownOptionError(f"Unknown option {name!r}.{_suggest(name, known)} The options: {', '.join(known)}.")
+    return check_flag(name, value)
+
+
+class UnknownOptionError(ValueError, TypeError):
+    """A misspelt keyword: a TypeError to Python, and a ValueError like every other bad option."""
+
+
+def check_whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if not _is_number(value) or not low <= value <= high or value % 1 != 0:
+        allowed = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
+        raise ValueError(f"{name}={value!r} is not allowed; use a whole number {allowed}.")
+    return int(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
+        raise ValueError(f"{name}={value!r} is not allowed; use True or False.")
+    return bool(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{name}={value!r} is not allowed.{_suggest(str(value), choices)} Use one of {listed}.")
+    return str(value)
+
+
+def check_render_mode(value: Any) -> str | None:
+    return None if value is None else check_choice("render_mode", value, RENDER_MODES)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _suggest(word: str, choices: Collection[str]) -> str:
+    close = difflib.get_close_matches(word.lower(), list(choices), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def _check_row(config: Config) -> None:
+    if config.spacing < config.box_width:
+        raise ValueError(
+            f"spacing={config.spacing:g} is under box_width={config.box_width:g}, so the boxes would start inside "
+            "one another; raise spacing, or lower box_width."
+        )
+    row = config.spacing * (config.num_boxes - 1) + config.box_width + 2 * config.random_spacing
+    if row > config.arena_width * (1 + 1e-12):  # an exact fit is not refused for rounding
+        raise ValueError(
+            f"{config.num_boxes} boxes can span {row:g} m at the start, but arena_width={config.arena_width:g}; "
+            "raise arena_width, or lower num_boxes, spacing or random_spacing."
+        )
