@@ -1,0 +1,41 @@
+"""Teams that follow a fixed rule: baselines, and the benchmark's workloads."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxjump.policies.policy import IDLE, JUMP, LEFT, RIGHT, Actions, Policy
+
+# Places in an observation.
+_X, _LEFT_RAY, _RIGHT_RAY, _UP_RAY, _STABLE = 0, 6, 7, 8, 10
+
+
+class RandomPolicy(Policy):
+    """Every box draws each action uniformly."""
+
+    reads_observations = False
+
+    def _act(self, observations: NDArray[Any]) -> Actions:
+        return self._generator.integers(IDLE, JUMP, size=observations.shape[:2], endpoint=True)
+
+
+class LoneJumper(Policy):
+    """Box 0 always jumps and the rest stand still: the height to be had without co-operating."""
+
+    reads_observations = False
+
+    def _act(self, observations: NDArray[Any]) -> Actions:
+        actions = np.full(observations.shape[:2], IDLE, np.int64)
+        actions[:, 0] = JUMP
+        return actions
+
+
+class Crowd(Policy):
+    """Every box walks towards the middle, and jumps at whatever blocks its way unless it is carrying another."""
+
+    def _act(self, observations: NDArray[Any]) -> Actions:
+        heads_right = observations[..., _X] < 0.5
+        blocked = np.where(heads_right, observations[..., _RIGHT_RAY], observations[..., _LEFT_RAY]) < 0.5
+        free_to_jump = (observations[..., _STABLE] == 1) & (observations[..., _UP_RAY] == 1)
+        return np.where(blocked & free_to_jump, JUMP, np.where(heads_right, RIGHT, LEFT))
