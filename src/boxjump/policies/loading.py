@@ -20,7 +20,7 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
     `env` is a `BoxJumpVectorEnv`, a `BoxJumpEnvironment`, or a wrapper of either. `seed` fixes the policy's own
     random draws. Raises ValueError if the name is unknown or the policy does not fit the environment.
     """
-    policy_type = _find(name)
+    policy_type = find_policy(name)
     if seed is not None:
         seed = check_whole("seed", seed, 0)
     bare_env = getattr(env, "unwrapped", None)
@@ -39,7 +39,7 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
     return policy_type(config.agents, bounds.shape[-1], seed)
 
 
-def _find(name: str | os.PathLike[str]) -> type[Policy]:
+def find_policy(name: str | os.PathLike[str]) -> type[Policy]:
     if isinstance(name, os.PathLike) or (isinstance(name, str) and (Path(name).suffix or Path(name).parent.name)):
         raise ValueError(
             f"{os.fspath(name)!r} looks like a path, but there is no file format for saved policies yet; "

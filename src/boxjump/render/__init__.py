@@ -1,0 +1,1 @@
+"""Scenes to pixels: pictures, a window and GIFs. Only `window` loads pygame."""
