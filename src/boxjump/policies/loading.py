@@ -55,7 +55,8 @@ def _observation_bounds(env: Any, config: Config) -> np.ndarray[Any, Any]:
         space = env.observation_space
         space = space(config.agents[0]) if callable(space) else space
     shape = getattr(space, "shape", None) or ()
-    if not hasattr(space, "low") or not shape or shape[:-1] not in ((), (config.num_boxes,)):
+    rows = [(config.num_boxes,)] if hasattr(env, "single_observation_space") else [(), (config.num_boxes,)]
+    if not hasattr(space, "low") or not shape or shape[:-1] not in rows:
         raise ValueError(
             f"A policy needs a row of numbers for each box, but {type(env).__name__} declares observations of type "
             f"{type(space).__name__} and shape {shape}; play it without the wrapper that reshapes them."

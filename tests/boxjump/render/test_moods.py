@@ -1,0 +1,30 @@
+import math
+
+import pytest
+
+from boxjump.render.moods import Mood, read_moods
+
+RESTING, JUMPING, CARRYING, ON_TOP = Mood
+
+
+@pytest.mark.parametrize(
+    ("centres", "changes", "moods"),
+    [
+        ([(5, 0.5), (6.015, 0.5)], {}, [RESTING, RESTING]),
+        ([(5, 0.5), (5.4, 1.515), (4.9, 2.53)], {}, [CARRYING, CARRYING, ON_TOP]),
+        ([(5, 0.5), (6.2, 0.5), (5.6, 1.515)], {}, [CARRYING, CARRYING, ON_TOP]),
+        ([(5, 0.5), (6.015, 0.5), (5, 1.515)], {}, [CARRYING, RESTING, ON_TOP]),
+        ([(5, 0.5), (5, 1.6)], {"stable": [True, False]}, [RESTING, JUMPING]),
+        ([(5, 0.5), (5, 1.515)], {"in_play": [True, False], "stable": [True, False]}, [RESTING, JUMPING]),
+        ([(5, 1.5), (5, 3.515)], {"box_width": 3.0, "angle": [math.pi / 2, 0]}, [CARRYING, ON_TOP]),
+    ],
+    ids=["neighbours", "tower", "bridge", "beside a tower", "passing over", "fallen", "on its end"],
+)
+def test_moods_follow_who_stands_on_whom(make_scene, centres, changes, moods):
+    assert read_moods(make_scene(centres, **changes)) == moods
+
+
+@pytest.mark.parametrize(("columns", "levels"), [(1, 4096), (64, 64), (2048, 2)])
+def test_only_the_last_level_of_a_wall_is_on_top(make_scene, columns, levels):
+    centres = [(1.015 * column, 0.5 + 1.015 * level) for level in range(levels) for column in range(columns)]
+    assert read_moods(make_scene(centres)) == [CARRYING] * (columns * (levels - 1)) + [ON_TOP] * columns
