@@ -1,0 +1,116 @@
+"""`boxjump demo`: the scripted teams on thousands of worlds, and a GIF of the best episode."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+from boxjump.cli.game import open_game
+from boxjump.cli.options import DEFAULT_BOXES, DEFAULT_STEPS, Boxes, FixedRotation, Seed, Steps, game_options
+from boxjump.cli.outputs import record_gif
+from boxjump.cli.progress import tracked
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from boxjump.scene import Scene
+    from boxjump.vector_env import BoxJumpVectorEnv
+
+_TEAMS = ("random", "lone-jumper", "crowd")
+
+
+class _Trial(NamedTuple):
+    """One team's episode in every world."""
+
+    team: str
+    mean_height: float
+    best_height: float
+    best_world: int
+    best_actions: "NDArray[np.uint8]"  # (steps, boxes)
+    world_steps_per_second: float
+
+
+def demo(
+    worlds: Annotated[int, typer.Option(min=1, metavar="N", help="Worlds that each policy plays at once.")] = 2048,
+    output: Annotated[Path, typer.Option(metavar="FILE", help="Where the GIF goes.")] = Path("boxjump-demo.gif"),
+    boxes: Boxes = DEFAULT_BOXES,
+    fixed_rotation: FixedRotation = False,
+    steps: Steps = DEFAULT_STEPS,
+    seed: Seed = 0,
+) -> None:
+    """Play thousands of worlds, and write a GIF of the best episode.
+
+    Prints the heights that the random, lone-jumper and crowd policies reach, and how fast the worlds ran.
+    Needs no display.
+    """
+    from boxjump.render.gif import check_gif_path
+
+    options = game_options(boxes, fixed_rotation, steps)
+    check_gif_path(output)
+    seed = seed or 0
+
+    from boxjump.vector_env import BoxJumpVectorEnv
+
+    with closing(BoxJumpVectorEnv(num_envs=worlds, **options)) as envs:
+        trials = [_try_team(team, envs, seed) for team in _TEAMS]
+    _print_table(trials, f"{worlds:,} worlds of {boxes} boxes, {steps:,} steps each")
+    best = max(trials, key=lambda trial: trial.best_height)
+    record_gif(output, _replay(best, options, seed), steps + 1, caption=f"{best.team}, best of {worlds:,} worlds")
+    print(f"Wrote {output}: {best.team} reaches height {best.best_height:.2f} in world {best.best_world}.")
+
+
+def _try_team(team: str, envs: "BoxJumpVectorEnv", seed: int) -> _Trial:
+    import numpy as np
+
+    from boxjump.policies import load_policy
+
+    steps, worlds, boxes = envs.config.max_timestep, envs.num_envs, envs.config.num_boxes
+    try:
+        history = np.empty((steps, worlds, boxes), np.uint8)
+    except (MemoryError, ValueError):
+        raise MemoryError(f"The actions of {steps:,} steps do not fit in memory; lower --steps or --worlds.") from None
+    policy = load_policy(team, envs, seed=seed)
+    envs.reset(seed=seed)
+    envs.step(np.zeros((worlds, boxes), np.int64))  # a first step may compile, which must not be timed
+
+    observations, info = envs.reset(seed=seed)
+    seconds = 0.0
+    with tracked(range(steps), f"Playing {team}", total=steps) as counted_steps:
+        for step in counted_steps:
+            history[step] = actions = policy(observations)
+            started = time.perf_counter()
+            observations, _, _, _, info = envs.step(actions)
+            seconds += time.perf_counter() - started
+    heights = info["best_height"]
+    best = int(heights.argmax())
+    return _Trial(
+        team, float(heights.mean()), float(heights[best]), best, history[:, best].copy(), steps * worlds / seconds
+    )
+
+
+def _replay(trial: _Trial, options: dict[str, Any], seed: int) -> Iterator["Scene"]:
+    """World i of a batch plays exactly as a single environment seeded with seed + i."""
+    with open_game(options, trial.team, seed + trial.best_world) as game:
+        yield game.scene
+        for actions in trial.best_actions:
+            game.step(dict(enumerate(actions.tolist())))
+            yield game.scene
+
+
+def _print_table(trials: list[_Trial], title: str) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table("policy", title=title, caption="Heights are in boxes; speed is inside step().", box=box.SIMPLE_HEAD)
+    for heading in ("mean height", "best height", "world steps/s"):
+        table.add_column(heading, justify="right")
+    for trial in trials:
+        table.add_row(
+            trial.team, f"{trial.mean_height:.2f}", f"{trial.best_height:.2f}", f"{trial.world_steps_per_second:,.0f}"
+        )
+    Console().print(table)

@@ -1,0 +1,65 @@
+"""The flags that commands share, and the environment keywords that they stand for."""
+
+from typing import Annotated, Any
+
+import typer
+
+DEFAULT_BOXES = 16
+DEFAULT_STEPS = 400
+_FLAG_FOR = {
+    "num_boxes": "--boxes",
+    "fixed_rotation": "--fixed-rotation",
+    "max_timestep": "--steps",
+    "max_cycles": "--steps",
+    "engine": "--engine",
+}
+_WORDS = {"true": True, "false": False, "none": None}
+
+Boxes = Annotated[int, typer.Option("--boxes", min=1, max=4096, metavar="N", help="Boxes in a world.")]
+FixedRotation = Annotated[bool, typer.Option("--fixed-rotation", help="Stop boxes turning.")]
+Steps = Annotated[int, typer.Option("--steps", min=1, metavar="N", help="Steps in an episode; 40 make a second.")]
+Seed = Annotated[
+    int | None, typer.Option("--seed", min=0, metavar="N", help="Fixes the starts and any random actions.")
+]
+Engine = Annotated[
+    str | None, typer.Option("--engine", metavar="NAME", help="The physics: native (the default) or box2d.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="Any other option of the environment, such as gravity=5. May be repeated."
+    ),
+]
+
+
+def game_options(
+    boxes: int, fixed_rotation: bool, steps: int, engine: str | None = None, settings: list[str] | None = None
+) -> dict[str, Any]:
+    """Keywords for an environment. They are checked here, so that a mistake does not wait for the engine to load."""
+    from boxjump.config import make_config
+
+    options = {"num_boxes": boxes, "fixed_rotation": fixed_rotation, "max_timestep": steps, "engine": engine}
+    options |= dict(map(_parse_setting, settings or ()))
+    make_config(**options)
+    return options
+
+
+def _parse_setting(setting: str) -> tuple[str, Any]:
+    name, equals, text = (part.strip() for part in setting.partition("="))
+    name = name.replace("-", "_")
+    if not (name and equals):
+        raise ValueError(f"--set {setting!r} is not allowed; write NAME=VALUE, as in --set gravity=5.")
+    if name in _FLAG_FOR:
+        raise ValueError(f"{name} has a flag of its own; use {_FLAG_FOR[name]} instead of --set.")
+    if name == "render_mode":
+        raise ValueError("The command chooses render_mode; leave it out of --set.")
+    return name, _parse_value(text)
+
+
+def _parse_value(text: str) -> Any:
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return _WORDS.get(text.lower(), text)

@@ -1,0 +1,42 @@
+"""Where the commands send an episode: to a window, a GIF or the terminal."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from boxjump.cli.progress import tracked
+
+if TYPE_CHECKING:
+    from boxjump.render.viewer import Viewer
+    from boxjump.scene import Scene
+
+IDLE_SECONDS = 0.04  # between looks at the keyboard while nothing moves
+
+
+@contextmanager
+def screen_viewer() -> Iterator["Viewer"]:
+    """A viewer that is sure of a display, so that the lack of one shows before the engine compiles."""
+    from boxjump.render.viewer import Viewer
+    from boxjump.render.window import NoDisplayError, require_display
+
+    try:
+        require_display()
+    except NoDisplayError:
+        raise RuntimeError(
+            "There is no display to open a window on. `boxjump watch --record episode.gif` needs none."
+        ) from None
+    with closing(Viewer()) as viewer:
+        yield viewer
+
+
+def record_gif(path: Path, scenes: Iterable["Scene"], total: int, caption: str) -> None:
+    from boxjump.render.gif import write_gif
+    from boxjump.render.readouts import Overlay
+
+    with tracked(scenes, "Drawing the GIF", total) as counted_scenes:
+        write_gif(path, counted_scenes, Overlay(caption=caption))
+
+
+def print_result(episode: int, best_height: float) -> None:
+    print(f"Episode {episode}: best height {best_height:.2f}", flush=True)
