@@ -47,6 +47,8 @@ def _no_display(reason: str) -> NoDisplayError:
 class Window:
     def __init__(self) -> None:
         require_display()
+        if pygame.display.get_driver() == "x11":  # copying the pixels is quicker than OpenGL without a graphics card
+            os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
         try:
             self._window = pygame.Window("Box Jump", (WIDTH, HEIGHT), resizable=True)
         except pygame.error as error:
@@ -62,7 +64,7 @@ class Window:
 
     def present(self, image: Image.Image) -> None:
         screen = self._window.get_surface()
-        frame = pygame.image.frombytes(image.tobytes(), image.size, "RGB")
+        frame = pygame.image.frombuffer(image.tobytes("raw", "RGBX"), image.size, "RGBX")
         place = frame.get_rect().fit(screen.get_rect())
         if screen.size != frame.size:
             screen.fill(ROCK)
