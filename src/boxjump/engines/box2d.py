@@ -1,0 +1,72 @@
+"""The reference engine: the same compiled rules, around a real Box2D world for each lane."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxjump.config import Config
+from boxjump.engines.native import CONTACTS_PER_BOX, new_workspace
+from boxjump.lanes import LANES, allocate, entry_point
+from boxjump.physics.reference import POSE_FIELDS, Box2DWorld, History, import_box2d
+from boxjump.physics.workspace import UPRIGHT_CONTACT
+from boxjump.state import State
+from boxjump.step import AFTER_MOVE, BEFORE_MOVE, FINISH, RESTART, Batch, Outcome, run_rules
+
+
+class Box2DEngine:
+    def __init__(self, config: Config, batch: Batch, state: State) -> None:
+        import_box2d()
+        self._config, self._batch, self._state = config, batch, state
+        # The rules read only the fields that both layouts have.
+        self._workspace = new_workspace(config.num_boxes, UPRIGHT_CONTACT, CONTACTS_PER_BOX * config.num_boxes)
+        self.worlds: dict[int, Box2DWorld] = {}
+
+    def play(self, outcome: Outcome, actions: NDArray[np.int32]) -> None:
+        run = self._rules(outcome, actions)
+        for block in range(self._state.num_blocks):
+            for substep in range(self._config.physics_steps_per_action):
+                run(BEFORE_MOVE, block, substep)
+                run(AFTER_MOVE, block, self._move(block))
+            self._finish(run, FINISH, block)
+
+    def restart(self, outcome: Outcome, actions: NDArray[np.int32]) -> None:
+        run = self._rules(outcome, actions)
+        for block in range(self._state.num_blocks):
+            self._finish(run, RESTART, block)
+
+    def save(self, worlds: NDArray[np.intp]) -> list[History]:
+        return [self.worlds[world].history.copy() for world in worlds.tolist()]
+
+    def load(self, saved: list[History]) -> None:
+        count = self._state.num_worlds
+        self.worlds = {world: Box2DWorld(self._config, saved[world % len(saved)]) for world in range(count)}
+
+    def _rules(self, outcome: Outcome, actions: NDArray[np.int32]) -> Callable[[int, int, int], None]:
+        kernel = entry_point(run_rules, "the rules for Box2D", self._batch, self._workspace, outcome, actions, 0, 0, 0)
+        return lambda task, block, number: kernel(self._batch, self._workspace, outcome, actions, task, block, number)
+
+    def _finish(self, run: Callable[[int, int, int], None], task: int, block: int) -> None:
+        restarting = np.flatnonzero(self._state.worlds["restart"][block]) + block * LANES
+        run(task, block, 0)
+        for world in restarting.tolist():
+            starts = np.stack(self._state.box_fields(world, "x", "y"), axis=1)
+            self.worlds[world] = Box2DWorld(self._config, History(starts))
+
+    def _move(self, block: int) -> int:
+        """Move the block's playing worlds, write their boxes and contacts, and return the number of contacts."""
+        boxes, bodies = self._state.boxes[block], self._workspace.bodies
+        moves = np.stack([bodies["force_x"], bodies["force_y"], boxes["in_play"]], axis=-1)
+        rows: list[tuple[int, int, int, float]] = []
+        for lane in np.flatnonzero(self._state.worlds["playing"][block]).tolist():
+            world, ranks = self.worlds[block * LANES + lane], self._state.ranks(block * LANES + lane)
+            world.move(moves[ranks, lane])
+            for name, values in zip(POSE_FIELDS, world.poses(), strict=True):
+                boxes[name][ranks, lane] = values
+            rows += [(ranks[a], ranks[b], 1 << lane, ny) for a, b, ny in world.contacts()]
+        if len(rows) > len(self._workspace.contacts):
+            self._workspace = self._workspace._replace(contacts=allocate(UPRIGHT_CONTACT, 2 * len(rows)))
+        if rows:
+            contacts = self._workspace.contacts[: len(rows)]
+            contacts["a"], contacts["b"], contacts["touching"], contacts["ny"].T[:] = zip(*rows, strict=True)
+        return len(rows)

@@ -1,0 +1,1 @@
+"""The rules, stated once for both engines."""

@@ -1,0 +1,49 @@
+"""The bounds of observations and of the global state, and the state itself."""
+
+import math
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from boxjump.config import Config
+from boxjump.game.rules import BODY_VALUES, SPIN_UNIT, VX_UNIT, VY_UNIT
+from boxjump.physics.constants import MAX_TRAVEL, MAX_TURN, SKIN
+
+
+def _bounds(config: Config) -> NDArray[np.float32]:
+    """The least and greatest observation: shape (2, values)."""
+    seconds = config.substep_seconds / 1.001  # a capped speed is rounded, so it may be a hair over the cap
+    speed, spin = MAX_TRAVEL / seconds, MAX_TURN / seconds / SPIN_UNIT
+    # Flying at the cap for the whole episode, from the top of a pile of all the boxes.
+    pile = config.num_boxes * (math.hypot(config.box_width, config.box_height) + SKIN)
+    height = (pile + MAX_TRAVEL * config.max_timestep * config.physics_steps_per_action) / config.box_height
+    pairs: list[tuple[float, float]] = [(0, 1), (-1, height)]
+    pairs += [(-limit, limit) for limit in (speed / VX_UNIT, speed / VY_UNIT, 0.5, spin)]
+    pairs += [(0, 1)] * 5  # the rays, and can-jump
+    pairs += [(0, height)] * config.include_highest + [(0, 1)] * config.include_time
+    pairs += [(0, 1)] * (config.agent_one_hot * config.num_boxes) + [(0, config.num_boxes)] * config.include_num_boxes
+    return np.array(pairs, np.float32).T
+
+
+def agent_space(config: Config) -> Box:
+    low, high = _bounds(config)
+    return Box(low, high)
+
+
+def team_space(config: Config) -> Box:
+    low, high = np.repeat(_bounds(config)[:, None], config.num_boxes, axis=1)
+    return Box(low, high)
+
+
+def state_space(config: Config) -> Box:
+    bounds = _bounds(config)[:, None]
+    low, high = global_state(config, np.broadcast_to(bounds, (2, config.num_boxes, bounds.shape[-1])))
+    return Box(low, high)
+
+
+def global_state(config: Config, obs: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From observations (worlds, agents, values): each agent's own values, then the shared ones once."""
+    shared = list(range(BODY_VALUES, BODY_VALUES + config.include_highest + config.include_time))
+    shared += [-1] * config.include_num_boxes
+    return np.concatenate([obs[:, :, :BODY_VALUES].reshape(len(obs), -1), obs[:, 0, shared]], axis=1)

@@ -1,0 +1,104 @@
+"""Turning Python functions into kernels, and keeping the machine code between runs."""
+
+import hashlib
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import overload
+
+from boxjump.lanes.target import CPU_FEATURES, CPU_NAME
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they need no reference counting; a division by zero gives infinity, as in NumPy.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_KERNEL_SOURCES = ("lanes/*.py", "physics/*.py", "game/*.py", "state.py", "step.py")
+
+
+def kernel(function: Function) -> Function:
+    """Compile a stage, which only other kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small kernel into each of its callers."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def variants(field: str, *, present: Callable[..., Any], absent: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that is one of two, by whether its first argument's layout has `field`. Only that one is compiled."""
+
+    def chosen(*arguments: Any) -> Any:
+        raise TypeError("this works on tables, inside a kernel")
+
+    @overload(chosen, jit_options={"forceinline": True, **_OPTIONS})
+    def choose(*arguments: Any) -> Callable[..., Any]:
+        variant = present if field in arguments[0].record.fields else absent
+
+        def call(*arguments: Any) -> Any:
+            return variant(*arguments)
+
+        return call
+
+    return chosen
+
+
+@cache
+def _fingerprint() -> str:
+    package = Path(__file__).parent.parent
+    digest = hashlib.sha256(f"{numba.__version__} {CPU_NAME} {CPU_FEATURES}".encode())
+    for pattern in _KERNEL_SOURCES:
+        for path in sorted(package.glob(pattern)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says why the program pauses, if `dispatcher` really compiles rather than loads."""
+
+    def __init__(self, dispatcher: Any, purpose: str) -> None:
+        self.dispatcher, self.purpose = dispatcher, purpose
+
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"] is self.dispatcher:
+            message = (
+                f"boxjump: compiling {self.purpose} for this CPU. It takes about 20 s, once; the result is cached."
+            )
+            print(message, file=sys.stderr, flush=True)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+_loaded: dict[str, tuple[Any, Callable[..., Any]]] = {}  # the dispatcher owns the code that its entry runs
+_loading = threading.Lock()
+
+
+def entry_point(function: Any, purpose: str, *arguments: Any) -> Callable[..., Any]:
+    """Compile or load `function` for arguments of exactly these types, to be called from Python without the GIL.
+
+    Calls skip Numba's dispatch, which would take longer than a small step, so nothing checks their types.
+
+    Numba's own cache misses edits to other files, and processes that add different signatures to one index at once can
+    mix them up. So each `purpose`, version of the sources and CPU has a cache file to itself.
+    """
+    with _loading:
+        if purpose not in _loaded:
+            named = type(function)(function.__code__, function.__globals__)
+            named.__qualname__ = (
+                f"{function.__name__}_{hashlib.sha256((purpose + _fingerprint()).encode()).hexdigest()[:16]}"
+            )
+            dispatcher = numba.njit(nogil=True, **_OPTIONS)(named)
+            try:
+                dispatcher.enable_caching()
+            except RuntimeError:
+                print("boxjump: no folder for the compile cache is writable; set NUMBA_CACHE_DIR.", file=sys.stderr)
+            with event.install_listener("numba:compile", _Announcer(dispatcher, purpose)):
+                _loaded[purpose] = dispatcher, dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return _loaded[purpose][1]

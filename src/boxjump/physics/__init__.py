@@ -1,0 +1,1 @@
+"""Moves boxes, and knows no rule of the game."""

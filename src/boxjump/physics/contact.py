@@ -1,0 +1,11 @@
+"""What can be done with one contact. Its layout picks the code for turning boxes or the cheaper code for upright."""
+
+from boxjump.lanes import variants
+from boxjump.physics import clipping, turning, upright
+
+collide = variants("two_points", present=clipping.collide, absent=upright.collide)
+adopt = variants("two_points", present=turning.adopt, absent=upright.adopt)
+impulses = variants("two_points", present=turning.impulses, absent=upright.impulses)
+prepare = variants("two_points", present=turning.prepare, absent=upright.prepare)
+relax = variants("two_points", present=turning.relax, absent=upright.relax)
+separate = variants("two_points", present=turning.separate, absent=upright.separate)

@@ -1,0 +1,90 @@
+"""Continuous collision with the floor, as in Box2D. Without it, a landing box would dip below the surface.
+
+A box whose path in this substep meets the floor is taken back to that moment, stopped by the floor alone, and sent on
+for the time that remains.
+"""
+
+from boxjump.lanes import Constants, Floats, Mask, Row, Table, any_lane, floats, inlined, ints, kernel, where
+from boxjump.physics.constants import SLOP
+from boxjump.physics.contact import adopt
+from boxjump.physics.geometry import box_outline, clearance, face_gaps, floor_outline
+from boxjump.physics.motion import travel, turn_to
+from boxjump.physics.pairs import touch
+from boxjump.physics.solver import solve_positions, solve_velocities
+
+IMPACT_GAP = SLOP  # m between the outlines at the moment of impact
+IMPACT_TOLERANCE = SLOP / 4  # m of error in that gap
+MAX_IMPACTS = 9  # per box and substep
+MAX_SEARCH = 50  # iterations to find one moment of impact
+_CORRECTION = (20, 0.75, 1.5 * SLOP)  # for solve_positions: firmer than the ordinary one
+
+
+@kernel
+def _gap_at(physics: Constants, contact: Row, box: Row, body: Row, path: tuple[Floats, ...], share: Floats) -> Floats:
+    """Put a sweeping box `share` of the way to the pose `path`, and return its gap from the floor."""
+    chosen, back = body.sweeping, 1 - share
+    box.x = where(chosen, path[0] + (body.start_x - path[0]) * back, box.x)
+    box.y = where(chosen, path[1] + (body.start_y - path[1]) * back, box.y)
+    turn_to(contact, box, chosen, path[2] + (body.start_angle - path[2]) * back)
+    gap = clearance(physics, box)
+    at_edge = chosen & ((box.x - physics.radius < physics.floor_left) | (box.x + physics.radius > physics.floor_right))
+    if any_lane(at_edge):
+        outline, ground = box_outline(physics, box), floor_outline(physics, box.x)
+        own, other = face_gaps(outline, ground), face_gaps(ground, outline)
+        gap = where(at_edge, max(max(own[0], own[1]), max(other[0], other[1])), gap)
+    return gap
+
+
+@inlined
+def _rewind(physics: Constants, contact: Row, box: Row, body: Row) -> Mask:
+    """Take a sweeping box back to where it meets the floor, and return the lanes in which it does."""
+    path = box.x, box.y, box.angle
+    early, late = floats(0), floats(1)
+    early_gap = _gap_at(physics, contact, box, body, path, early)
+    late_gap = _gap_at(physics, contact, box, body, path, late)
+    free = body.sweeping & (early_gap > 0)  # a box that starts inside the floor is left to the ordinary solver
+    at_once = free & (early_gap < IMPACT_GAP + IMPACT_TOLERANCE)
+    searching = free & ~at_once & (late_gap < IMPACT_GAP - IMPACT_TOLERANCE)
+    body.sweeping = at_once | searching
+    share = floats(0)
+    for iteration in range(MAX_SEARCH):
+        # Bisection is sure and the secant is quick, so they alternate.
+        step = (early_gap - IMPACT_GAP) / (early_gap - late_gap) if iteration & 1 else floats(0.5)
+        share = where(searching, early + (late - early) * step, share)
+        gap = _gap_at(physics, contact, box, body, path, share)
+        searching &= abs(gap - IMPACT_GAP) >= IMPACT_TOLERANCE
+        if not any_lane(searching):
+            break
+        before = gap > IMPACT_GAP
+        early, early_gap = where(before, share, early), where(before, gap, early_gap)
+        late, late_gap = where(before, late, share), where(before, late_gap, gap)
+    body.time_left *= 1 - share
+    return body.sweeping
+
+
+@kernel
+def stop_at_floor(physics: Constants, boxes: Table, bodies: Table, contacts: Table, first: int) -> None:
+    """Handle this substep's impacts, using up to a row per box of `contacts` from `first` on."""
+    for rank in range(physics.num_boxes):
+        bodies[rank].sweeping, bodies[rank].time_left = bodies[rank].moving, floats(physics.dt)
+    for _ in range(MAX_IMPACTS):
+        last = first
+        for rank in range(physics.num_boxes):
+            box, body, contact = boxes[rank], bodies[rank], contacts[last]
+            if not any_lane(body.sweeping):
+                continue
+            body.sweeping &= min(body.start_clearance, clearance(physics, box)) < IMPACT_GAP + IMPACT_TOLERANCE
+            if any_lane(body.sweeping) and any_lane(_rewind(physics, contact, box, body)):
+                touch(physics, boxes, contact, rank, rank, body.sweeping)
+                adopt(contact, ints(0), (floats(0), floats(0), floats(0), floats(0)))
+                last += 1
+        if last == first:
+            break
+        solve_positions(physics, boxes, bodies, contacts, first, last, _CORRECTION)
+        solve_velocities(physics, boxes, bodies, contacts, first, last)
+        for index in range(first, last):
+            contact = contacts[index]
+            box, body = boxes[contact.b], bodies[contact.b]
+            body.start_x, body.start_y, body.start_angle = box.x, box.y, box.angle
+            body.start_clearance = clearance(physics, box)
+            travel(contact, box, body.sweeping, body.time_left)

@@ -1,0 +1,59 @@
+"""Finds what touches what."""
+
+from boxjump.lanes import Constants, Mask, Row, Table, any_lane, floats, kernel, mask
+from boxjump.physics.constants import SKIN
+from boxjump.physics.contact import collide
+from boxjump.physics.geometry import box_outline, clearance, floor_outline
+
+OUT_OF_ROOM = -1
+
+
+@kernel
+def touch(physics: Constants, boxes: Table, contact: Row, a: int, b: int, near: Mask) -> bool:
+    """Make `contact` that of two ranks, or of one with the floor if they are equal. Returns whether any lane touches."""
+    first, second = boxes[a], boxes[b]
+    contact.a, contact.b = a, b
+    if a == b:
+        outline, a_leads = floor_outline(physics, second.x), mask(True)
+    else:
+        outline, a_leads = box_outline(physics, first), first.id < second.id
+    contact.touching = collide(contact, outline, box_outline(physics, second), a_leads, near)
+    return any_lane(contact.touching)
+
+
+@kernel
+def find_contacts(physics: Constants, boxes: Table, bodies: Table, contacts: Table, room: int) -> int:
+    """List the contacts of sorted boxes, and return how many, or OUT_OF_ROOM if `room` rows are too few.
+
+    The order is the solver's: the floor's, then pairs by their difference in rank. It is the same whatever the other
+    lanes hold, and consecutive contacts seldom share a box, so the CPU can overlap them.
+    """
+    # Outlines touch by their gaps along the faces' normals, so corners may touch from a little beyond SKIN.
+    reach = 2 * (floats(physics.radius) + SKIN)
+    count = widest = 0
+    for rank in range(physics.num_boxes):
+        box, body = boxes[rank], bodies[rank]
+        body.start_clearance = clearance(physics, box)
+        near = body.moving & (body.start_clearance <= 2 * SKIN)
+        if any_lane(near):
+            count += touch(physics, boxes, contacts[count], rank, rank, near)
+        last = rank + 1
+        while last < physics.num_boxes and any_lane(body.moving & (boxes[last].x - box.x <= reach)):
+            last += 1
+        body.neighbours = last - rank - 1
+        widest = max(widest, last - rank - 1)
+
+    for distance in range(1, widest + 1):
+        stride = 2 if distance == 1 else 1  # next-door pairs overlap, so take the even ones and then the odd
+        for first in range(stride):
+            for a in range(first, physics.num_boxes - distance, stride):
+                if bodies[a].neighbours < distance:
+                    continue
+                b = a + distance
+                dx, dy = boxes[b].x - boxes[a].x, boxes[b].y - boxes[a].y
+                near = bodies[a].moving & bodies[b].moving & (dx * dx + dy * dy <= reach * reach)
+                if any_lane(near):
+                    if count >= room:
+                        return OUT_OF_ROOM
+                    count += touch(physics, boxes, contacts[count], a, b, near)
+    return count

@@ -1,0 +1,183 @@
+"""Solves one contact between turning boxes: up to two points, with friction."""
+
+from boxjump.lanes import Constants, Floats, Ints, Mask, Row, Table, any_lane, floats, inlined, where
+from boxjump.physics.constants import MAX_CORRECTION, SKIN, SLOP
+from boxjump.physics.geometry import Pose
+
+MAX_CONDITION = 1000.0  # two points whose responses are closer to parallel than this act as one
+
+
+@inlined
+def adopt(contact: Row, features: Ints, impulses: tuple[Floats, Floats, Floats, Floats]) -> None:
+    """Start each point from the remembered impulses of the point with the same features."""
+    old1, old2, new1, new2 = features >> 8, features & 0xFF, contact.features >> 8, contact.features & 0xFF
+    normal1, tangent1, normal2, tangent2 = impulses
+    contact.normal1 = where(new1 == old1, normal1, where(new1 == old2, normal2, 0))
+    contact.tangent1 = where(new1 == old1, tangent1, where(new1 == old2, tangent2, 0))
+    contact.normal2 = where(new2 == old2, normal2, where(new2 == old1, normal1, 0))
+    contact.tangent2 = where(new2 == old2, tangent2, where(new2 == old1, tangent1, 0))
+
+
+@inlined
+def impulses(contact: Row) -> tuple[Floats, Floats, Floats, Floats]:
+    return contact.normal1, contact.tangent1, contact.normal2, contact.tangent2
+
+
+@inlined
+def _choose(condition: Mask, yes: Pose, no: Pose) -> Pose:
+    x, y = where(condition, yes.x, no.x), where(condition, yes.y, no.y)
+    return Pose(x, y, where(condition, yes.cos, no.cos), where(condition, yes.sin, no.sin))
+
+
+@inlined
+def _poses(contact: Row, boxes: Table) -> tuple[Pose, Pose, Floats]:
+    """The poses of a and b, and a's inverse mass as a multiple of a box's."""
+    a, b = boxes[contact.a], boxes[contact.b]
+    if contact.a == contact.b:
+        return Pose(floats(0), floats(0), floats(1), floats(0)), Pose(b.x, b.y, b.cos, b.sin), floats(0)
+    return Pose(a.x, a.y, a.cos, a.sin), Pose(b.x, b.y, b.cos, b.sin), floats(1)
+
+
+@inlined
+def _locate(
+    contact: Row, reference: Pose, incident: Pose, x: Floats, y: Floats
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """The reference face's normal, an incident point's offset from its box's centre, and its gap from that face."""
+    nx = reference.cos * contact.face_x - reference.sin * contact.face_y
+    ny = reference.sin * contact.face_x + reference.cos * contact.face_y
+    rx, ry = incident.cos * x - incident.sin * y, incident.sin * x + incident.cos * y
+    gap = (incident.x - reference.x + rx) * nx + (incident.y - reference.y + ry) * ny - contact.plane
+    return nx, ny, rx, ry, gap
+
+
+@inlined
+def _lever_arms(
+    contact: Row, a: Pose, b: Pose, a_weight: Floats, x: Floats, y: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Set the normal. Return a point's lever arms: a's and b's for the normal, then for the tangent."""
+    flip = contact.b_is_reference
+    nx, ny, rx, ry, gap = _locate(contact, _choose(flip, b, a), _choose(flip, a, b), x, y)
+    rx, ry = rx - 0.5 * gap * nx, ry - 0.5 * gap * ny  # impulses act midway between the outlines
+    nx, ny = where(flip, -nx, nx), where(flip, -ny, ny)
+    contact.nx, contact.ny = nx, ny
+    dx, dy = b.x - a.x, b.y - a.y
+    ax, ay = where(flip, rx, rx + dx) * a_weight, where(flip, ry, ry + dy) * a_weight
+    bx, by = where(flip, rx - dx, rx), where(flip, ry - dy, ry)
+    return ax * ny - ay * nx, bx * ny - by * nx, -(ax * nx + ay * ny), -(bx * nx + by * ny)
+
+
+@inlined
+def _push(contact: Row, boxes: Table, normal: Floats, tangent: Floats, a_spin: Floats, b_spin: Floats) -> None:
+    """Apply an impulse to the boxes' velocities, and set their spins."""
+    a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
+    px, py = contact.nx * normal + contact.ny * tangent, contact.ny * normal - contact.nx * tangent
+    if contact.a != contact.b:
+        a.vx, a.vy = where(solving, a.vx - px, a.vx), where(solving, a.vy - py, a.vy)
+        a.spin = where(solving, a_spin, a.spin)
+    b.vx, b.vy = where(solving, b.vx + px, b.vx), where(solving, b.vy + py, b.vy)
+    b.spin = where(solving, b_spin, b.spin)
+
+
+@inlined
+def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
+    """Work out how the contact responds to impulses, and apply those that it starts from."""
+    a, b, a_weight = _poses(contact, boxes)
+    an1, bn1, at1, bt1 = _lever_arms(contact, a, b, a_weight, contact.point1_x, contact.point1_y)
+    an2, bn2, at2, bt2 = _lever_arms(contact, a, b, a_weight, contact.point2_x, contact.point2_y)
+    contact.a_normal1, contact.b_normal1, contact.a_tangent1, contact.b_tangent1 = an1, bn1, at1, bt1
+    contact.a_normal2, contact.b_normal2, contact.a_tangent2, contact.b_tangent2 = an2, bn2, at2, bt2
+
+    linear, angular = a_weight + 1, floats(physics.inverse_inertia)
+    k11, k22 = linear + angular * (an1 * an1 + bn1 * bn1), linear + angular * (an2 * an2 + bn2 * bn2)
+    k12 = linear + angular * (an1 * an2 + bn1 * bn2)
+    determinant = k11 * k22 - k12 * k12
+    both = contact.two_points & (k11 * k11 < MAX_CONDITION * determinant)
+    inverse = where(both, 1 / determinant, 0)
+    contact.normal_mass1, contact.normal_mass2 = 1 / k11, where(both, 1 / k22, 0)
+    contact.normal_coupling, contact.inverse21, contact.inverse22 = k12, -k12 * inverse, k11 * inverse
+    contact.tangent_mass1 = 1 / (linear + angular * (at1 * at1 + bt1 * bt1))
+    contact.tangent_mass2 = where(both, 1 / (linear + angular * (at2 * at2 + bt2 * bt2)), 0)
+    contact.tangent_coupling = linear + angular * (at1 * at2 + bt1 * bt2)
+
+    contact.normal2, contact.tangent2 = where(both, contact.normal2, 0), where(both, contact.tangent2, 0)
+    n1, t1, n2, t2 = impulses(contact)
+    a_spin = boxes[contact.a].spin - angular * (an1 * n1 + at1 * t1 + an2 * n2 + at2 * t2)
+    b_spin = boxes[contact.b].spin + angular * (bn1 * n1 + bt1 * t1 + bn2 * n2 + bt2 * t2)
+    _push(contact, boxes, n1 + n2, t1 + t2, a_spin, b_spin)
+
+
+@inlined
+def relax(contact: Row, physics: Constants, boxes: Table) -> Floats:
+    """One velocity iteration: friction at each point, then both normals at once. Returns the largest change."""
+    a, b, solving, angular = boxes[contact.a], boxes[contact.b], contact.solving, floats(physics.inverse_inertia)
+    if contact.a == contact.b:
+        vx, vy, friction = b.vx, b.vy, floats(physics.floor_friction)
+    else:
+        vx, vy, friction = b.vx - a.vx, b.vy - a.vy, floats(physics.box_friction)
+    a_spin, b_spin = a.spin, b.spin  # the floor's lever arms are 0, so its spin never counts
+    sliding, parting = contact.ny * vx - contact.nx * vy, contact.nx * vx + contact.ny * vy
+    n1, t1, n2, t2 = impulses(contact)
+
+    speed1 = sliding + (b_spin * contact.b_tangent1 - a_spin * contact.a_tangent1)
+    speed2 = sliding + b_spin * contact.b_tangent2 - a_spin * contact.a_tangent2
+    dt1 = min(max(-speed1 * contact.tangent_mass1, -friction * n1 - t1), friction * n1 - t1)
+    speed2 += contact.tangent_coupling * dt1
+    dt2 = min(max(-speed2 * contact.tangent_mass2, -friction * n2 - t2), friction * n2 - t2)
+    a_spin -= angular * (contact.a_tangent1 * dt1 + contact.a_tangent2 * dt2)
+    b_spin += angular * (contact.b_tangent1 * dt1 + contact.b_tangent2 * dt2)
+
+    # Neither point may pull. Box2D tries the four cases in turn; this reaches the same answer without branches. Take
+    # point 2's impulse from the unconstrained solution, clamped; point 1's best reply to that is exact, and so then is
+    # point 2's reply to point 1.
+    speed1 = parting + b_spin * contact.b_normal1 - a_spin * contact.a_normal1
+    speed2 = parting + b_spin * contact.b_normal2 - a_spin * contact.a_normal2
+    guess = min(contact.inverse21 * speed1 + contact.inverse22 * speed2, n2)
+    dn1 = max((contact.normal_coupling * guess - speed1) * contact.normal_mass1, -n1)
+    dn2 = max((-speed2 - contact.normal_coupling * dn1) * contact.normal_mass2, -n2)
+    a_spin -= angular * (contact.a_normal1 * dn1 + contact.a_normal2 * dn2)
+    b_spin += angular * (contact.b_normal1 * dn1 + contact.b_normal2 * dn2)
+
+    contact.normal1, contact.tangent1 = where(solving, n1 + dn1, n1), where(solving, t1 + dt1, t1)
+    contact.normal2, contact.tangent2 = where(solving, n2 + dn2, n2), where(solving, t2 + dt2, t2)
+    _push(contact, boxes, dn1 + dn2, dt1 + dt2, a_spin, b_spin)
+    return max(max(abs(dn1), abs(dn2)), max(abs(dt1), abs(dt2)))
+
+
+@inlined
+def _nudge(box: Row, chosen: Mask, dx: Floats, dy: Floats, turn: Floats) -> None:
+    """Move a box a little. Its cosine and sine follow by a short series; they are set exactly after the solver."""
+    square = turn * turn
+    cos, sin = 1 + square * (-1 / 2 + square * (1 / 24)), turn - turn * square * (1 / 6)
+    box.x, box.y = where(chosen, box.x + dx, box.x), where(chosen, box.y + dy, box.y)
+    box.angle = where(chosen, box.angle + turn, box.angle)
+    box.cos, box.sin = (
+        where(chosen, box.cos * cos - box.sin * sin, box.cos),
+        where(chosen, box.sin * cos + box.cos * sin, box.sin),
+    )
+
+
+@inlined
+def separate(contact: Row, physics: Constants, boxes: Table, rate: float) -> Floats:
+    """One position iteration, point by point. Returns the least gap met between the skins; negative is overlap."""
+    flip, angular, least = contact.b_is_reference, floats(physics.inverse_inertia), floats(0)
+    x, y, present = contact.point1_x, contact.point1_y, contact.solving
+    for _ in range(2):
+        a, b, a_weight = _poses(contact, boxes)
+        reference, incident = _choose(flip, b, a), _choose(flip, a, b)
+        nx, ny, rx, ry, gap = _locate(contact, reference, incident, x, y)
+        gap -= SKIN
+        least = where(present, min(least, gap), least)
+        present &= gap < -SLOP
+        if any_lane(present):
+            incident_arm = rx * ny - ry * nx
+            reference_arm = incident_arm + (incident.x - reference.x) * ny - (incident.y - reference.y) * nx
+            a_arm, b_arm = where(flip, incident_arm, reference_arm) * a_weight, where(flip, reference_arm, incident_arm)
+            push = min(-(gap + SLOP) * rate, MAX_CORRECTION) / (
+                a_weight + 1 + angular * (a_arm * a_arm + b_arm * b_arm)
+            )
+            push = where(flip, -push, push)
+            if contact.a != contact.b:
+                _nudge(boxes[contact.a], present, -nx * push, -ny * push, -angular * a_arm * push)
+            _nudge(boxes[contact.b], present, nx * push, ny * push, angular * b_arm * push)
+        x, y, present = contact.point2_x, contact.point2_y, contact.solving & contact.two_points
+    return least

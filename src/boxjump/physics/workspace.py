@@ -1,0 +1,68 @@
+"""What the physics needs only during one substep of one block. Each thread has its own."""
+
+from boxjump.lanes import BITS, FLOATS, INDEX, INTS, layout
+
+# One row per rank.
+BODY = layout(
+    force_x=FLOATS,  # N, applied at the centre: the physics' input
+    force_y=FLOATS,
+    moving=BITS,  # the box takes part in this substep: the physics' other input
+    start_x=FLOATS,  # the pose from which it is swept against the floor
+    start_y=FLOATS,
+    start_angle=FLOATS,
+    start_clearance=FLOATS,  # m from its lowest corner to the floor's level, in that pose
+    time_left=FLOATS,  # s of this substep that the sweep covers
+    sweeping=BITS,  # it may yet hit the floor
+    restless=BITS,  # its island needs another iteration
+    neighbours=INDEX,  # how many of the next ranks are close enough in x to touch it, in any lane
+)
+
+# A contact joins the same two ranks in every lane, so the solver needs no gathers.
+_CONTACT = {
+    "a": INDEX,
+    "b": INDEX,  # above a, or equal to it for the contact of that box with the floor, which then acts as a
+    "queued": INDEX,  # not about this row: the rows' `queued` fields list the contacts still being solved
+    "touching": BITS,
+    "solving": BITS,
+    "nx": FLOATS,  # unit normal, from a to b. The tangent is (ny, -nx)
+    "ny": FLOATS,
+    "plane": FLOATS,  # m from the origin of the body that owns the touched face to that face
+    "features": INTS,  # as in a MEMORY key
+    "normal1": FLOATS,  # impulse so far
+    "tangent1": FLOATS,
+}
+UPRIGHT_CONTACT = layout(**_CONTACT)
+TURNING_CONTACT = layout(
+    **_CONTACT,
+    normal2=FLOATS,
+    tangent2=FLOATS,
+    two_points=BITS,
+    # The geometry, fixed to the bodies: a face of one (the reference), and points on the other (the incident).
+    b_is_reference=BITS,
+    face_x=FLOATS,
+    face_y=FLOATS,
+    point1_x=FLOATS,
+    point1_y=FLOATS,
+    point2_x=FLOATS,
+    point2_y=FLOATS,
+    # Lever arms about each body's centre, of each point's normal and tangent.
+    a_normal1=FLOATS,
+    b_normal1=FLOATS,
+    a_normal2=FLOATS,
+    b_normal2=FLOATS,
+    a_tangent1=FLOATS,
+    b_tangent1=FLOATS,
+    a_tangent2=FLOATS,
+    b_tangent2=FLOATS,
+    # The impulse that changes a point's speed by 1; 0 for a second point that is absent.
+    normal_mass1=FLOATS,
+    normal_mass2=FLOATS,
+    tangent_mass1=FLOATS,
+    tangent_mass2=FLOATS,
+    # The change in one point's speed for a unit impulse at the other.
+    normal_coupling=FLOATS,
+    tangent_coupling=FLOATS,
+    # The second row of the inverse of the normals' 2 x 2 response.
+    inverse21=FLOATS,
+    inverse22=FLOATS,
+)

@@ -1,0 +1,174 @@
+"""A batch of worlds on either engine: what both environments are built on. It trusts its input."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from boxjump.config import Config
+from boxjump.engines.box2d import Box2DEngine
+from boxjump.engines.native import NativeEngine
+from boxjump.game.rules import obs_size, resting_y, rule_constants
+from boxjump.game.spaces import global_state
+from boxjump.game.spawn import seed_fields
+from boxjump.lanes import LANES
+from boxjump.physics.constants import physics_constants
+from boxjump.scene import Scene
+from boxjump.state import Fields, State
+from boxjump.step import Batch, Outcome
+
+SNAPSHOT_FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Snapshot:
+    """Worlds frozen mid-episode, for `restore`. Its contents are private."""
+
+    format: int
+    options: dict[str, Any]
+    num_worlds: int
+    fields: Fields
+    histories: list[Any]  # for Box2D, which plays each episode again
+
+    def __repr__(self) -> str:
+        return f"Snapshot({self.num_worlds} worlds of {self.options['num_boxes']} boxes)"
+
+
+def bytes_needed(config: Config, num_worlds: int) -> int:
+    """The state, the actions, and the results of two steps: the caller still holds one while the next is made."""
+    results = config.num_boxes * (4 * obs_size(config) + 8) + 14
+    state = -(-num_worlds // LANES) * State.bytes_per_block(config.num_boxes)
+    return state + num_worlds * (4 * config.num_boxes + 2 * results)
+
+
+def _check_memory(config: Config, num_worlds: int) -> None:
+    # The batch's observation space keeps four more arrays of the observations' shape: two of floats, two of flags.
+    needed = bytes_needed(config, num_worlds) + 10 * num_worlds * config.num_boxes * obs_size(config)
+    if needed > 1 << 26 and needed > (available := psutil.virtual_memory().available):
+        raise BatchTooLargeError(
+            f"num_envs={num_worlds} with num_boxes={config.num_boxes} needs about {needed / 1e9:,.1f} GB of memory, "
+            f"and {available / 1e9:,.1f} GB is available; use at most about {num_worlds * available // needed} worlds, "
+            "or fewer boxes."
+        )
+
+
+class BatchTooLargeError(ValueError, MemoryError):
+    """Refused before anything is allocated."""
+
+
+class Simulation:
+    def __init__(self, config: Config, num_worlds: int, threads: int = 1) -> None:
+        _check_memory(config, num_worlds)
+        self.config, self.num_worlds = config, num_worlds
+        self.state = state = State(num_worlds, config.num_boxes)
+        self._batch = batch = Batch(
+            rule_constants(config), physics_constants(config), state.worlds, state.boxes, state.memory
+        )
+        self.engine = (
+            NativeEngine(config, batch, threads) if config.engine == "native" else Box2DEngine(config, batch, state)
+        )
+        self.actions = np.zeros((num_worlds, config.num_boxes), np.int32)  # filled in by the caller, before `step`
+        self.started = False
+        self._obs_shape = num_worlds, config.num_boxes, obs_size(config)
+
+    def set_max_timestep(self, steps: int) -> None:
+        """For episodes that begin from now on."""
+        self.config = replace(self.config, max_timestep=steps)
+        self._batch.rules["max_timestep"] = steps
+
+    def new_outcome(self) -> Outcome:
+        shape, count = self._obs_shape, self.num_worlds
+        return Outcome(
+            np.empty(shape, np.float32),
+            np.empty(shape[:2]),
+            np.empty(count),
+            np.empty(count, np.bool_),
+            np.empty(count, np.bool_),
+            np.empty(count, np.float32),
+        )
+
+    def reset(self, worlds: NDArray[np.intp], seeds: Sequence[int | None] | None = None) -> Outcome:
+        """Begin new episodes in `worlds`. `seeds` has an entry for each; without one, a world's stream goes on."""
+        seeds = [None] * len(worlds) if seeds is None else seeds
+        if not self.started:  # entropy is drawn no earlier, so that copies of a new environment differ
+            seeds = [secrets.randbits(128) if seed is None else seed for seed in seeds]
+        seeded = {world: seed for world, seed in zip(worlds.tolist(), seeds, strict=True) if seed is not None}
+        for name, values in seed_fields(list(seeded.values())).items():
+            self.state.set_world_field(name, np.array(list(seeded), np.intp), values)
+        self.state.set_world_field("restart", worlds, True)
+        outcome = self.observe()
+        self.started = True
+        return outcome
+
+    def observe(self) -> Outcome:
+        """The observations and best heights of now; the outcome's other arrays mean nothing."""
+        outcome = self.new_outcome()
+        self.engine.restart(outcome, self.actions)
+        return outcome
+
+    def step(self, outcome: Outcome) -> None:
+        """Play `actions`. A world whose episode is over begins a new one instead, and is paid 0."""
+        self.engine.play(outcome, self.actions)
+
+    def global_state(self) -> NDArray[np.float32]:
+        return global_state(self.config, self.observe().obs)
+
+    def snapshot(self, worlds: NDArray[np.intp]) -> Snapshot:
+        return Snapshot(
+            format=SNAPSHOT_FORMAT,
+            options=asdict(self.config),
+            num_worlds=len(worlds),
+            fields=self.state.save(worlds),
+            histories=self.engine.save(worlds),
+        )
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Refuses, with nothing changed, a snapshot that does not fit."""
+        if not isinstance(snapshot, Snapshot):
+            raise ValueError(f"restore needs the result of snapshot(), not a {type(snapshot).__name__}.")
+        if snapshot.format != SNAPSHOT_FORMAT:
+            raise ValueError(f"This snapshot has format {snapshot.format}, not {SNAPSHOT_FORMAT}; upgrade boxjump.")
+        for name, theirs in snapshot.options.items():
+            if name != "max_timestep" and theirs != (ours := getattr(self.config, name)):
+                raise ValueError(
+                    f"The snapshot has {name}={theirs!r} and this environment has {name}={ours!r}; "
+                    "restore it into one made with the same options."
+                )
+        if snapshot.num_worlds not in (1, self.num_worlds):
+            raise ValueError(
+                f"The snapshot holds {snapshot.num_worlds} worlds and this environment has {self.num_worlds}; "
+                "use a batch of the same size, or snapshot(world=i) to take one."
+            )
+        self.engine.load(snapshot.histories)
+        self.state.load(snapshot.fields)
+        self.started = True
+
+    def scene(self, world: int) -> Scene:
+        config, names = self.config, ("x", "y", "angle", "vx", "vy", "in_play", "stable")
+        best, clock, horizon = (
+            self.state.world_field(name)[world].item() for name in ("best_height", "clock", "horizon")
+        )
+        x, y, angle, vx, vy, in_play, stable = self.state.box_fields(world, *names)
+        return Scene(
+            x=x,
+            y=y,
+            angle=angle,
+            vx=vx,
+            vy=vy,
+            in_play=in_play.astype(np.bool_),
+            stable=stable.astype(np.bool_),
+            box_width=config.box_width,
+            box_height=config.box_height,
+            floor_left=0,
+            floor_right=config.arena_width,
+            arena_width=config.arena_width,
+            best_height=best,
+            best_y=resting_y(config) + best * config.box_height,
+            steps_taken=clock,
+            max_timestep=horizon,
+            step_seconds=config.step_seconds,
+        )

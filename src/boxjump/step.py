@@ -1,0 +1,195 @@
+"""The order of play for a block of worlds: act, move, judge and pay for each substep; then end, restart and observe.
+
+The native engine runs all of it in one call. Box2D replaces only the move, and calls the same stages around it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxjump.game.actions import act
+from boxjump.game.observation import observe
+from boxjump.game.rewards import fall_cost, pay
+from boxjump.game.spawn import spawn
+from boxjump.game.stability import judge_boxes
+from boxjump.game.tower import update_supports
+from boxjump.lanes import (
+    LANES,
+    Constants,
+    Row,
+    Table,
+    any_lane,
+    doubles,
+    floats,
+    flush_denormals,
+    inlined,
+    ints,
+    lane_numbers,
+    restore_denormals,
+    scatter,
+    table,
+)
+from boxjump.physics.native import move
+from boxjump.physics.pairs import OUT_OF_ROOM, find_contacts
+from boxjump.physics.ranks import sort_by_x
+from boxjump.state import MEMORY_SLOTS
+
+Rows = NDArray[np.void]
+
+# What a call does: play a step; only begin the episodes marked `restart`; or, for Box2D, one part of a step.
+PLAY, RESTART, BEFORE_MOVE, AFTER_MOVE, FINISH = range(5)
+
+
+class Batch(NamedTuple):
+    """The constants and the state."""
+
+    rules: Rows
+    physics: Rows
+    worlds: Rows
+    boxes: Rows
+    memory: Rows
+
+
+class Workspace(NamedTuple):
+    """One thread's scratch tables."""
+
+    bodies: Rows
+    notes: Rows
+    contacts: Rows
+
+
+class Outcome(NamedTuple):
+    """What a step returns, a row per world."""
+
+    obs: NDArray[np.float32]
+    agent_rewards: NDArray[np.float64]
+    team_reward: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+    truncated: NDArray[np.bool_]
+    best_height: NDArray[np.float32]
+
+
+class Block(NamedTuple):
+    rules: Constants
+    physics: Constants
+    world: Row
+    boxes: Table
+    memory: Table
+    bodies: Table
+    notes: Table
+    contacts: Table
+    first_world: int
+
+
+@inlined
+def _open(batch: Batch, workspace: Workspace, index: int) -> Block:
+    first_box = index * batch.boxes.shape[1]
+    return Block(
+        table(batch.rules, 0)[0],
+        table(batch.physics, 0)[0],
+        table(batch.worlds, 0)[index],
+        table(batch.boxes, first_box),
+        table(batch.memory, first_box * MEMORY_SLOTS),
+        table(workspace.bodies, 0),
+        table(workspace.notes, 0),
+        table(workspace.contacts, 0),
+        index * LANES,
+    )
+
+
+@inlined
+def _begin_substep(block: Block, substep: int) -> None:
+    """Say which boxes move. A world whose episode ended in the last step sits this one out, and then restarts."""
+    world = block.world
+    if substep == 0:
+        world.stepping, world.restart = world.playing, world.over
+    for rank in range(block.rules.num_boxes):
+        box = block.boxes[rank]
+        block.bodies[rank].moving = world.playing & box.in_play
+        if substep == 0:
+            box.reward = doubles(0)
+
+
+@inlined
+def _end_substep(block: Block, contact_count: int) -> None:
+    judge_boxes(block.rules, block.world, block.boxes, block.notes, block.contacts, contact_count)
+    pay(block.rules, block.world, block.boxes, block.notes)
+    sort_by_x(block.physics, block.boxes, block.memory)
+
+
+@inlined
+def _end_step(block: Block, outcome: Outcome) -> None:
+    """Advance the clock, end the episodes that are out of time, and report rewards and endings."""
+    rules, world, first, lanes = block.rules, block.world, block.first_world, lane_numbers()
+    exists = lanes < len(outcome.obs) - first
+    if rules.reward_only_biggest_tower:
+        update_supports(rules, block.physics, world, block.boxes)
+    cost, total = fall_cost(rules, world, block.boxes), doubles(0)
+    for rank in range(rules.num_boxes):
+        box = block.boxes[rank]
+        scatter(
+            outcome.agent_rewards, first * rules.num_boxes, lanes * rules.num_boxes + box.id, exists, box.reward - cost
+        )
+        total += box.reward - cost
+    world.clock += ints(world.stepping)
+    terminated, truncated = world.stepping & ~world.playing, world.stepping & (world.clock >= world.horizon)
+    world.playing &= ~truncated
+    world.over |= terminated | truncated
+    scatter(outcome.team_reward, first, lanes, exists, total / rules.num_boxes)
+    scatter(outcome.terminated, first, lanes, exists, terminated)
+    scatter(outcome.truncated, first, lanes, exists, truncated)
+
+
+@inlined
+def _restart_and_observe(block: Block, outcome: Outcome) -> None:
+    world, first, lanes = block.world, block.first_world, lane_numbers()
+    if any_lane(world.restart):
+        spawn(block.rules, world, block.boxes)
+        sort_by_x(block.physics, block.boxes, block.memory)
+    observe(block.rules, block.physics, world, block.boxes, block.notes, outcome.obs, first)
+    scatter(outcome.best_height, first, lanes, lanes < len(outcome.obs) - first, floats(world.best_height))
+
+
+def run_native(
+    batch: Batch, workspace: Workspace, outcome: Outcome, actions: NDArray[np.int32], task: int, start: int, stop: int
+) -> int:
+    """Do `task`, PLAY or RESTART, from `start` to `stop`, which count substeps block after block.
+
+    Returns how far it got. Short of `stop`, the contacts needed more rows: call again from there with more.
+    """
+    mode, substeps = flush_denormals(), batch.rules[0].substeps
+    room = len(workspace.contacts) - batch.rules[0].num_boxes
+    for position in range(start, stop, 1 if task == PLAY else substeps):
+        block, substep = _open(batch, workspace, position // substeps), position % substeps
+        if task == PLAY:
+            _begin_substep(block, substep)
+            count = find_contacts(block.physics, block.boxes, block.bodies, block.contacts, room)
+            if count == OUT_OF_ROOM:
+                restore_denormals(mode)
+                return int(position)
+            act(block.rules, block.boxes, block.bodies, actions, block.first_world)
+            move(block.physics, block.boxes, block.memory, block.bodies, block.contacts, count)
+            _end_substep(block, count)
+            if substep < substeps - 1:
+                continue
+            _end_step(block, outcome)
+        _restart_and_observe(block, outcome)
+    restore_denormals(mode)
+    return stop
+
+
+def run_rules(
+    batch: Batch, workspace: Workspace, outcome: Outcome, actions: NDArray[np.int32], task: int, index: int, number: int
+) -> None:
+    """Do one part of a step for a block. `number` is the substep before a move, and the count of contacts after it."""
+    block = _open(batch, workspace, index)
+    if task == BEFORE_MOVE:
+        _begin_substep(block, number)
+        act(block.rules, block.boxes, block.bodies, actions, block.first_world)
+    elif task == AFTER_MOVE:
+        _end_substep(block, number)
+    else:
+        if task == FINISH:
+            _end_step(block, outcome)
+        _restart_and_observe(block, outcome)
