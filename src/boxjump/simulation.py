@@ -63,7 +63,7 @@ class BatchTooLargeError(ValueError, MemoryError):
 class Simulation:
     def __init__(self, config: Config, num_worlds: int, threads: int = 1) -> None:
         _check_memory(config, num_worlds)
-        self.config, self.num_worlds = config, num_worlds
+        self.config, self.num_worlds, self._threads = config, num_worlds, threads
         self.state = state = State(num_worlds, config.num_boxes)
         self._batch = batch = Batch(
             rule_constants(config), physics_constants(config), state.worlds, state.boxes, state.memory
@@ -74,6 +74,16 @@ class Simulation:
         self.actions = np.zeros((num_worlds, config.num_boxes), np.int32)  # filled in by the caller, before `step`
         self.started = False
         self._obs_shape = num_worlds, config.num_boxes, obs_size(config)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Options and a snapshot, which unlike the tables do not depend on the CPU."""
+        snapshot = self.snapshot(np.arange(self.num_worlds)) if self.started else None
+        return {"options": asdict(self.config), "size": (self.num_worlds, self._threads), "snapshot": snapshot}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        Simulation.__init__(self, Config(**saved["options"]), *saved["size"])
+        if saved["snapshot"] is not None:
+            self.restore(saved["snapshot"])
 
     def set_max_timestep(self, steps: int) -> None:
         """For episodes that begin from now on."""

@@ -29,7 +29,7 @@ def _nearest(
     side: tuple[Floats, Floats],
     end: tuple[Floats, Floats],
 ) -> tuple[Floats, Floats]:
-    """Shorten two opposite rays by a box whose centre is `centre` along them, given its slabs' (middle, half-length)."""
+    """Shorten two opposite rays by a box centred `centre` along them, given its slabs' (middle, half-length)."""
     enter = centre + max(side[0] - side[1], end[0] - end[1])
     leave = centre + min(side[0] + side[1], end[0] + end[1])
     seen &= enter <= leave
@@ -53,7 +53,7 @@ def _look_upright(own: Row, other: Row, seen: Mask, dx: Floats, dy: Floats) -> N
 
 @kernel
 def cast_rays(rules: Constants, physics: Constants, boxes: Table, notes: Table) -> None:
-    """Set `left`, `right`, `up` and `down` for sorted boxes: exact as far as a ray reaches, and at least that beyond."""
+    """Set `left`, `right`, `up` and `down` for sorted boxes. They are exact as far as a ray reaches."""
     for rank in range(rules.num_boxes):
         box, note = boxes[rank], notes[rank]
         (secant, along_cos), (cosecant, along_sin) = _divisor(box.cos), _divisor(box.sin)

@@ -68,7 +68,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"] is self.dispatcher:
             message = (
-                f"boxjump: compiling {self.purpose} for this CPU. It takes about 20 s, once; the result is cached."
+                f"boxjump: compiling {self.purpose} for this CPU. This happens once, in up to 30 s; it is then cached."
             )
             print(message, file=sys.stderr, flush=True)
 

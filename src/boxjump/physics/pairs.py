@@ -10,7 +10,7 @@ OUT_OF_ROOM = -1
 
 @kernel
 def touch(physics: Constants, boxes: Table, contact: Row, a: int, b: int, near: Mask) -> bool:
-    """Make `contact` that of two ranks, or of one with the floor if they are equal. Returns whether any lane touches."""
+    """Make `contact` that of two ranks, or of one with the floor if they are equal. Returns whether they touch."""
     first, second = boxes[a], boxes[b]
     contact.a, contact.b = a, b
     if a == b:

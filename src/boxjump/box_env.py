@@ -1,0 +1,161 @@
+"""One world behind PettingZoo's interfaces. Run this file to watch random agents."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from numpy.typing import NDArray
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
+from pettingzoo.utils.wrappers import OrderEnforcingWrapper
+
+from boxjump.checks import ResetNeededError, check_action, check_agent_actions, check_seed
+from boxjump.config import RENDER_MODES, Config, make_config
+from boxjump.frontend import Frontend
+from boxjump.game.rules import NUM_ACTIONS
+from boxjump.game.spaces import agent_space, state_space
+from boxjump.simulation import Simulation, Snapshot
+from boxjump.step import Outcome
+
+__all__ = ["BoxJumpEnvironment", "env", "parallel_env", "raw_env"]
+
+Observations = dict[str, NDArray[np.float32]]
+Infos = dict[str, dict[str, float]]
+
+_ONLY_WORLD = np.zeros(1, np.intp)
+
+
+class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
+    """Box Jump as a PettingZoo parallel environment. docs/rules.md lists the options."""
+
+    metadata = {"name": "boxjump_v2", "render_modes": list(RENDER_MODES), "render_fps": 40, "is_parallelizable": True}  # noqa: RUF012
+
+    def __init__(self, num_boxes: int = 4, *, render_mode: str | None = None, **options: Any) -> None:
+        config = make_config(num_boxes=num_boxes, **options)
+        self.possible_agents = config.agents
+        self.agents: list[str] = []
+        self._names = tuple(self.possible_agents)  # wrappers may change the two lists
+        self.action_spaces: dict[str, Discrete[np.int64]] = {agent: Discrete(NUM_ACTIONS) for agent in self._names}
+        self._attach(Simulation(config, 1), render_mode, name=f"boxjump_{config.version}")
+        self._under_way = False
+
+    def _declare_spaces(self, config: Config) -> None:
+        self.observation_spaces = dict.fromkeys(self._names, agent_space(config))
+        self.state_space = state_space(config)
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> "Discrete[np.int64]":
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Observations, Infos]:
+        """Begin an episode. Without a seed, the random stream goes on."""
+        outcome = self._simulation.reset(_ONLY_WORLD, [check_seed(seed)])
+        self._set_under_way(True)
+        self._show_if_watched()
+        return self._observations(outcome)
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        simulation, names = self._simulation, self._names
+        if not self._under_way:
+            self._require_reset("step")
+            raise ResetNeededError("The episode is over; call reset() before step().")
+        simulation.actions[0] = check_agent_actions(actions, names)
+        outcome = simulation.new_outcome()
+        simulation.step(outcome)
+        terminated, truncated = outcome.terminated.item(), outcome.truncated.item()
+        if terminated or truncated:
+            self._set_under_way(False)
+        self._show_if_watched()
+        obs, infos = self._observations(outcome)
+        rewards = dict(zip(names, outcome.agent_rewards[0].tolist(), strict=True))
+        return obs, rewards, dict.fromkeys(names, terminated), dict.fromkeys(names, truncated), infos
+
+    def state(self) -> NDArray[np.float32]:
+        """The global state, for a centralised critic."""
+        self._require_reset("state")
+        return self._simulation.global_state().reshape(-1)
+
+    def snapshot(self) -> Snapshot:
+        """Freeze the world, with its random stream. A batch can restore it too."""
+        self._require_reset("snapshot")
+        return self._simulation.snapshot(_ONLY_WORLD)
+
+    def restore(self, snapshot: Snapshot) -> tuple[Observations, Infos]:
+        """Go back to a snapshot of one world, and return what `reset` would there."""
+        self._restore(snapshot)
+        self._set_under_way(bool(self._simulation.state.world_field("playing").item()))
+        return self._observations(self._simulation.observe())
+
+    def render(self, save_path: str | os.PathLike[str] | None = None) -> NDArray[np.uint8] | None:
+        """Return a picture in "rgb_array" mode. In any mode, write one to `save_path` if it is given."""
+        pictures = self._render(1, save_path)
+        return pictures[0] if pictures else None
+
+    def close(self) -> None:
+        self._close_window()
+
+    def _set_under_way(self, under_way: bool) -> None:
+        self._under_way, self.agents = under_way, list(self._names) if under_way else []
+
+    def _observations(self, outcome: Outcome) -> tuple[Observations, Infos]:
+        best = outcome.best_height.item()
+        obs = dict(zip(self._names, outcome.obs[0], strict=True))
+        return obs, {agent: {"best_height": best} for agent in self._names}
+
+
+class _TakingTurns(parallel_to_aec_wrapper):  # type: ignore[misc]
+    """PettingZoo's AEC conversion, but refusing a bad action on its own turn rather than at the end of the round."""
+
+    def __init__(self, parallel: BoxJumpEnvironment) -> None:
+        super().__init__(parallel)
+        self.agents: list[str] = []
+
+    def step(self, action: Any) -> None:
+        if not self.agents:
+            raise ResetNeededError("No episode is under way; call reset() before step().")
+        agent = self.agent_selection
+        if not (self.terminations[agent] or self.truncations[agent]):
+            action = check_action(agent, action)
+        elif action is not None:
+            raise ValueError(f"The episode is over, so {agent} cannot do {action!r}; step with None, or call reset().")
+        super().step(action)
+
+    def render(self, save_path: str | os.PathLike[str] | None = None) -> Any:
+        return self.env.render(save_path)
+
+
+parallel_env = BoxJumpEnvironment
+
+
+def raw_env(num_boxes: int = 4, **options: Any) -> AECEnv:
+    """Box Jump as a PettingZoo AEC environment: the world moves once every agent has chosen."""
+    return _TakingTurns(BoxJumpEnvironment(num_boxes, **options))
+
+
+def env(num_boxes: int = 4, **options: Any) -> AECEnv:
+    """`raw_env`, with PettingZoo's check on the order of calls."""
+    return OrderEnforcingWrapper(raw_env(num_boxes, **options))
+
+
+def _watch_random_agents() -> None:
+    game = BoxJumpEnvironment(16, render_mode="human")
+    try:
+        game.reset()
+        while game.agents and not game._viewer.dismissed:
+            game.step({agent: game.action_space(agent).sample() for agent in game.agents})
+    except RuntimeError as error:  # no display
+        raise SystemExit(str(error)) from None
+    except KeyboardInterrupt:
+        pass
+    finally:
+        game.close()
+
+
+if __name__ == "__main__":
+    _watch_random_agents()
