@@ -1,6 +1,7 @@
 """A window on the screen. Any number can be open, and they share pygame with whatever else uses it."""
 
 import os
+import sys
 import weakref
 from typing import NamedTuple
 
@@ -30,6 +31,9 @@ class Keys(NamedTuple):
 
 def require_display() -> None:
     """Start pygame's video, or raise NoDisplayError."""
+    named = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")))
+    if sys.platform == "linux" and not named:  # SDL's search would print complaints of its own
+        raise _no_display("DISPLAY is not set")
     try:
         pygame.display.init()
     except pygame.error as error:

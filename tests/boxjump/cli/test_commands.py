@@ -185,6 +185,14 @@ def test_no_display_suggests_recording(boxjump, monkeypatch, command):
     assert "--record" in errors
 
 
+def test_a_missing_extra_is_one_line_that_names_it(tmp_path):
+    code = "import sys; sys.modules['Box2D'] = None; from boxjump.cli import main; main()"
+    command = [sys.executable, "-c", code, "watch", "--engine", "box2d", "--record", "a.gif"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "[box2d]" in result.stderr
+
+
 def test_ctrl_c_ends_quietly_and_leaves_no_file(boxjump, monkeypatch, tmp_path):
     def interrupt(*_):
         raise KeyboardInterrupt
