@@ -146,7 +146,7 @@ def _restart_and_observe(block: Block, outcome: Outcome) -> None:
     world, first, lanes = block.world, block.first_world, lane_numbers()
     if any_lane(world.restart):
         spawn(block.rules, world, block.boxes)
-        sort_by_x(block.physics, block.boxes, block.memory)
+    sort_by_x(block.physics, block.boxes, block.memory)
     observe(block.rules, block.physics, world, block.boxes, block.notes, outcome.obs, first)
     scatter(outcome.best_height, first, lanes, lanes < len(outcome.obs) - first, floats(world.best_height))
 

@@ -16,11 +16,11 @@ def judge_boxes(rules: Constants, world: Row, boxes: Table, notes: Table, contac
             contact = contacts[index]
             a, b = notes[contact.a], notes[contact.b]
             holds_b = contact.touching & (contact.ny >= HOLDING_SLOPE)
-            if contact.a == contact.b:
-                b.held |= holds_b
-                continue
             holds_a = contact.touching & (contact.ny <= -HOLDING_SLOPE)
-            rising = (holds_b & a.held & ~b.held) | (holds_a & b.held & ~a.held)
+            if contact.a == contact.b:
+                rising = holds_b & ~b.held
+            else:
+                rising = (holds_b & a.held & ~b.held) | (holds_a & b.held & ~a.held)
             a.held |= rising
             b.held |= rising
             newly_held |= rising
