@@ -109,7 +109,30 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
         return obs, {agent: {"best_height": best} for agent in self._names}
 
 
-class _TakingTurns(parallel_to_aec_wrapper):  # type: ignore[misc]
+class _Forwarding:
+    """Passes on what PettingZoo's wrappers would drop: assignments, the widened state space, and `save_path`."""
+
+    unwrapped: BoxJumpEnvironment
+
+    @property
+    def max_timestep(self) -> int:
+        return self.unwrapped.max_timestep
+
+    @max_timestep.setter
+    def max_timestep(self, steps: int) -> None:
+        self.unwrapped.max_timestep = steps
+
+    max_cycles = max_timestep
+
+    @property
+    def state_space(self) -> Box:
+        return self.unwrapped.state_space
+
+    def render(self, save_path: str | os.PathLike[str] | None = None) -> NDArray[np.uint8] | None:
+        return self.unwrapped.render(save_path)
+
+
+class _TakingTurns(_Forwarding, parallel_to_aec_wrapper):  # type: ignore[misc]
     """PettingZoo's AEC conversion, but refusing a bad action on its own turn rather than at the end of the round."""
 
     def __init__(self, parallel: BoxJumpEnvironment) -> None:
@@ -117,8 +140,7 @@ class _TakingTurns(parallel_to_aec_wrapper):  # type: ignore[misc]
         self.agents: list[str] = []
 
     def step(self, action: Any) -> None:
-        if not self.agents:
-            raise ResetNeededError("No episode is under way; call reset() before step().")
+        _require_agents(self.agents)
         agent = self.agent_selection
         if not (self.terminations[agent] or self.truncations[agent]):
             action = check_action(agent, action)
@@ -126,8 +148,23 @@ class _TakingTurns(parallel_to_aec_wrapper):  # type: ignore[misc]
             raise ValueError(f"The episode is over, so {agent} cannot do {action!r}; step with None, or call reset().")
         super().step(action)
 
-    def render(self, save_path: str | os.PathLike[str] | None = None) -> Any:
-        return self.env.render(save_path)
+
+class _InOrder(_Forwarding, OrderEnforcingWrapper):  # type: ignore[misc]
+    """PettingZoo's check on the order of calls, which alone would hide `agents` and only warn of a step too many."""
+
+    @property
+    def agents(self) -> list[str]:
+        agents: list[str] = self.env.agents
+        return agents
+
+    def step(self, action: Any) -> None:
+        _require_agents(self.agents)
+        super().step(action)
+
+
+def _require_agents(agents: list[str]) -> None:
+    if not agents:
+        raise ResetNeededError("No episode is under way; call reset() before step().")
 
 
 parallel_env = BoxJumpEnvironment
@@ -140,7 +177,7 @@ def raw_env(num_boxes: int = 4, **options: Any) -> AECEnv:
 
 def env(num_boxes: int = 4, **options: Any) -> AECEnv:
     """`raw_env`, with PettingZoo's check on the order of calls."""
-    return OrderEnforcingWrapper(raw_env(num_boxes, **options))
+    return _InOrder(raw_env(num_boxes, **options))
 
 
 def _watch_random_agents() -> None:
