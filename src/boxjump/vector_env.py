@@ -23,6 +23,8 @@ __all__ = ["BoxJumpVectorEnv"]
 Observations = NDArray[np.float32]
 Info = dict[str, Any]
 
+MAX_WORLDS = 10**12  # memory runs out long before
+
 
 class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
     """`num_envs` worlds of Box Jump, stepped together. Other keywords are the options of `BoxJumpEnvironment`.
@@ -47,7 +49,7 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self.num_envs = check_whole("num_envs", num_envs, 1)
+        self.num_envs = check_whole("num_envs", num_envs, 1, MAX_WORLDS)
         threads = available_cores() if threads is None else check_whole("threads", threads, 1, MAX_THREADS)
         check_choice("device", device, ("cpu",))
         self.autoreset_mode = _check_autoreset_mode(autoreset_mode)
