@@ -1,0 +1,16 @@
+from importlib.util import find_spec
+
+import pytest
+from hypothesis import settings
+
+# Seeded, so that a failure repeats; no deadline, as the first example may wait for the compiler.
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("repeatable")
+
+_NEEDS_BOX2D = pytest.mark.skipif(find_spec("Box2D") is None, reason="Box2D is missing; install the box2d extra")
+
+
+@pytest.fixture(scope="session", params=["native", pytest.param("box2d", marks=_NEEDS_BOX2D)])
+def engine(request):
+    """The name of each engine in turn."""
+    return request.param
