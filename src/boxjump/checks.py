@@ -58,8 +58,10 @@ def check_batch_actions(actions: Any, shape: tuple[int, ...]) -> NDArray[Any]:
     if array.dtype.kind in "iu" and 0 <= np.bitwise_or.reduce(array, axis=None) < NUM_ACTIONS:  # the range, in one pass
         return array
     if array.dtype.kind not in "iuf":
-        given = np.asarray(actions, dtype=object).reshape(shape)
-        return np.array([check_action(_place(*index), value) for index, value in np.ndenumerate(given)]).reshape(shape)
+        objects = np.asarray(actions, dtype=object).reshape(shape)
+        return np.array([check_action(_place(*index), value) for index, value in np.ndenumerate(objects)]).reshape(
+            shape
+        )
     wrong = np.argwhere(~np.isin(array, list(_ACTIONS)))
     if len(wrong):
         check_action(_place(*wrong[0]), array[tuple(wrong[0])].item())

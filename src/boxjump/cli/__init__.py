@@ -7,6 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from boxjump.cli.bench import bench
 from boxjump.cli.demo import demo
 from boxjump.cli.play import play
 from boxjump.cli.watch import watch
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help and usage errors appear in two thirds of the time
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, watch, play):
+for command in (demo, watch, play, bench):
     app.command()(command)
 
 

@@ -8,9 +8,28 @@ from numpy.typing import NDArray
 from boxjump.game.rewards import height_at
 from boxjump.game.rules import BODY_VALUES, SPIN_UNIT, VX_UNIT, VY_UNIT
 from boxjump.game.sensors import cast_rays, ray_readings
-from boxjump.lanes import LANES, Constants, Row, Table, floats, floor, kernel, lane_numbers, scatter_records, where
+from boxjump.lanes import (
+    LANES,
+    Constants,
+    Floats,
+    Row,
+    Table,
+    floats,
+    floor,
+    inlined,
+    kernel,
+    lane_numbers,
+    scatter_records,
+    where,
+)
 
 _UNDER_HALF = float(np.nextafter(np.float32(0.5), np.float32(0)))
+
+
+@inlined
+def _within(speed: Floats, cap: float) -> Floats:
+    """A box can leave an impact faster than the cap, which the next substep then enforces. Report what it can keep."""
+    return min(max(speed, -cap), cap)
 
 
 @kernel
@@ -39,10 +58,10 @@ def observe(
         values = (
             where(in_play, min(max(across, 0), 1), floats(across > 0.5)),
             where(in_play, max(floats(height_at(rules, box.y)), -1), -1),
-            where(in_play, box.vx / VX_UNIT, 0),
-            where(in_play, box.vy / VY_UNIT, 0),
+            where(in_play, _within(box.vx, rules.top_speed) / VX_UNIT, 0),
+            where(in_play, _within(box.vy, rules.top_speed) / VY_UNIT, 0),
             where(in_play, min(max(quarters - floor(quarters + 0.5), -0.5), _UNDER_HALF), 0),
-            where(in_play, box.spin / SPIN_UNIT, 0),
+            where(in_play, _within(box.spin, rules.top_spin) / SPIN_UNIT, 0),
             where(in_play, left, 1),
             where(in_play, right, 1),
             where(in_play, up, 1),

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from boxjump.config import REWARD_MODES, Config
 from boxjump.lanes import BITS, FLOATS, layout
-from boxjump.physics.constants import RESTING_GAP, SKIN
+from boxjump.physics.constants import MAX_TRAVEL, MAX_TURN, RESTING_GAP, SKIN
 
 NOTHING, LEFT, RIGHT, JUMP = range(4)
 NUM_ACTIONS = 4
@@ -45,7 +45,7 @@ _FIELDS = {
         "termination_max_height termination_reward_coef"
     ),
     np.int32: "max_timestep",
-    np.float32: "push_force jump_force arena_width ray_x ray_y support_x support_y",
+    np.float32: "push_force jump_force top_speed top_spin arena_width ray_x ray_y support_x support_y",
     np.bool_: (
         "pays_rise own_height stable_only termination_on_fall reward_only_biggest_tower "
         "include_highest agent_one_hot include_num_boxes"
@@ -78,6 +78,8 @@ def rule_constants(config: Config) -> NDArray[np.void]:
         "termination_max_height": config.termination_max_height or math.inf,
         "push_force": PUSH_FORCE * strength,
         "jump_force": JUMP_FORCE * strength,
+        "top_speed": MAX_TRAVEL / config.substep_seconds,
+        "top_spin": MAX_TURN / config.substep_seconds,
         "ray_x": config.ray_length * config.box_width,
         "ray_y": config.ray_length * config.box_height,
         "support_x": config.box_width - min(support_margin, config.box_width / 2),

@@ -13,8 +13,7 @@ from boxjump.physics.constants import MAX_TRAVEL, MAX_TURN, SKIN
 
 def _bounds(config: Config) -> NDArray[np.float32]:
     """The least and greatest observation: shape (2, values)."""
-    seconds = config.substep_seconds / 1.001  # a capped speed is rounded, so it may be a hair over the cap
-    speed, spin = MAX_TRAVEL / seconds, MAX_TURN / seconds / SPIN_UNIT
+    speed, spin = MAX_TRAVEL / config.substep_seconds, MAX_TURN / config.substep_seconds / SPIN_UNIT
     # Flying at the cap for the whole episode, from the top of a pile of all the boxes.
     pile = config.num_boxes * (math.hypot(config.box_width, config.box_height) + SKIN)
     height = (pile + MAX_TRAVEL * config.max_timestep * config.physics_steps_per_action) / config.box_height

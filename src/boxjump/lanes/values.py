@@ -86,7 +86,7 @@ def _define(function: Any, arity: int, emit: Callable[..., Any], result: Lanes |
     class Typing(AbstractTemplate):  # type: ignore[misc]
         def generic(self, operands: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             kind = common_type(*operands)
-            return (result or kind)(*operands) if kind is not None and len(operands) == arity else None  # type: ignore[misc]
+            return (result or kind)(*operands) if kind is not None and len(operands) == arity else None
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
         kind = common_type(*signature.args)

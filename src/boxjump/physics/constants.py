@@ -23,6 +23,11 @@ MAX_CORRECTION = 0.2  # m that one contact point may push in one position iterat
 # fall.
 SETTLED_IMPULSE = 1e-5
 
+# Ours: an island that reaches above this many box heights may have more iterations. With 30, a stack of 16 is as
+# springy as a reed, and one in 25 sways until it falls, as in Box2D.
+TALL = 13.0
+TALL_VELOCITY_ITERATIONS = 60
+
 _REALS = (
     "dt gravity spin_decay inverse_mass inverse_inertia half_width half_height radius box_friction floor_friction "
     "floor_left floor_right"

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from boxjump.lanes import Constants, Floats, Row, floats, floor, inlined, ints, where
+from boxjump.lanes import Constants, Floats, Mask, Row, floats, floor, inlined, ints, where
 from boxjump.physics.constants import FLOOR_DEPTH
 
 
@@ -52,6 +52,12 @@ def floor_outline(physics: Constants, x: Floats) -> Outline:
     left, right = max(near - reach, physics.floor_left), min(near + reach, physics.floor_right)
     half_depth = floats(FLOOR_DEPTH / 2)
     return Outline((left + right) * 0.5, -half_depth, floats(1), floats(0), (right - left) * 0.5, half_depth)
+
+
+@inlined
+def near_edge(physics: Constants, box: Row) -> Mask:
+    """Whether a corner of the box could be beyond an end of the floor."""
+    return (box.x - physics.radius < physics.floor_left) | (box.x + physics.radius > physics.floor_right)
 
 
 @inlined

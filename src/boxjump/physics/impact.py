@@ -7,7 +7,7 @@ for the time that remains.
 from boxjump.lanes import Constants, Floats, Mask, Row, Table, any_lane, floats, inlined, ints, kernel, where
 from boxjump.physics.constants import SLOP
 from boxjump.physics.contact import adopt
-from boxjump.physics.geometry import box_outline, clearance, face_gaps, floor_outline
+from boxjump.physics.geometry import box_outline, clearance, face_gaps, floor_outline, near_edge
 from boxjump.physics.motion import travel, turn_to
 from boxjump.physics.pairs import touch
 from boxjump.physics.solver import solve_positions, solve_velocities
@@ -27,7 +27,7 @@ def _gap_at(physics: Constants, contact: Row, box: Row, body: Row, path: tuple[F
     box.y = where(chosen, path[1] + (body.start_y - path[1]) * back, box.y)
     turn_to(contact, box, chosen, path[2] + (body.start_angle - path[2]) * back)
     gap = clearance(physics, box)
-    at_edge = chosen & ((box.x - physics.radius < physics.floor_left) | (box.x + physics.radius > physics.floor_right))
+    at_edge = chosen & near_edge(physics, box)
     if any_lane(at_edge):
         outline, ground = box_outline(physics, box), floor_outline(physics, box.x)
         own, other = face_gaps(outline, ground), face_gaps(ground, outline)

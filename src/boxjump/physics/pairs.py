@@ -1,9 +1,9 @@
 """Finds what touches what."""
 
-from boxjump.lanes import Constants, Mask, Row, Table, any_lane, floats, kernel, mask
+from boxjump.lanes import Constants, Mask, Row, Table, any_lane, floats, kernel
 from boxjump.physics.constants import SKIN
 from boxjump.physics.contact import collide
-from boxjump.physics.geometry import box_outline, clearance, floor_outline
+from boxjump.physics.geometry import box_outline, clearance, floor_outline, near_edge
 
 OUT_OF_ROOM = -1
 
@@ -14,11 +14,12 @@ def touch(physics: Constants, boxes: Table, contact: Row, a: int, b: int, near: 
     first, second = boxes[a], boxes[b]
     contact.a, contact.b = a, b
     if a == b:
-        outline, a_leads = floor_outline(physics, second.x), mask(True)
+        # In Box2D the box always leads. That decides how it tips over an edge; elsewhere it only loses warm starts.
+        outline, a_leads = floor_outline(physics, second.x), ~near_edge(physics, second)
     else:
         outline, a_leads = box_outline(physics, first), first.id < second.id
     contact.touching = collide(contact, outline, box_outline(physics, second), a_leads, near)
-    return any_lane(contact.touching)
+    return any_lane(contact.touching)  # type: ignore[no-any-return]
 
 
 @kernel

@@ -44,7 +44,9 @@ class Box2DWorld:
     def __init__(self, config: Config, history: History) -> None:
         box2d = import_box2d()
         self._dt = config.substep_seconds
-        self.world = box2d.b2World(gravity=(0, -config.gravity))  # resting boxes sleep, as by default; a force wakes them
+        self.world = box2d.b2World(
+            gravity=(0, -config.gravity)
+        )  # resting boxes sleep, as by default; a force wakes them
         shape = box2d.b2PolygonShape(box=(config.box_width / 2, config.box_height / 2))
         fixture = box2d.b2FixtureDef(shape=shape, density=1, friction=config.friction)
         self.bodies = [

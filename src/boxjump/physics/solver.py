@@ -5,7 +5,7 @@ lanes have all stopped leaves the queue.
 """
 
 from boxjump.lanes import Constants, Table, any_lane, inlined, kernel, mask
-from boxjump.physics.constants import SETTLED_IMPULSE, VELOCITY_ITERATIONS
+from boxjump.physics.constants import SETTLED_IMPULSE, TALL, TALL_VELOCITY_ITERATIONS, VELOCITY_ITERATIONS
 from boxjump.physics.contact import prepare, relax, separate
 
 # The velocity iterations, from 0, after which islands may stop. A check costs about a third of an iteration, and an
@@ -50,13 +50,28 @@ def _drop_settled(bodies: Table, contacts: Table, queued: int) -> int:
     return kept
 
 
+@inlined
+def _keep_tall(physics: Constants, boxes: Table, bodies: Table, contacts: Table, queued: int) -> int:
+    found = mask(False)
+    for place in range(queued):
+        contact = contacts[contacts[place].queued]
+        tall = contact.solving & (max(boxes[contact.a].y, boxes[contact.b].y) > 2 * TALL * physics.half_height)
+        bodies[contact.b].restless |= tall
+        found |= tall
+    return _drop_settled(bodies, contacts, queued) if any_lane(found) else 0
+
+
 @kernel
 def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: Table, first: int, last: int) -> None:
     """Change the boxes' velocities so that contacts `first` to `last` stop closing, and friction acts."""
     queued = _queue_all(bodies, contacts, first, last)
     for index in range(first, last):
         prepare(contacts[index], physics, boxes)
-    for iteration in range(VELOCITY_ITERATIONS):
+    for iteration in range(TALL_VELOCITY_ITERATIONS):
+        if iteration == VELOCITY_ITERATIONS:
+            queued = _keep_tall(physics, boxes, bodies, contacts, queued)
+        if queued == 0:
+            break
         checking = _CHECKS >> iteration & 1
         for place in range(queued):
             contact = contacts[contacts[place].queued]
@@ -65,8 +80,6 @@ def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: 
                 bodies[contact.b].restless |= contact.solving & (change > SETTLED_IMPULSE)
         if checking:
             queued = _drop_settled(bodies, contacts, queued)
-            if queued == 0:
-                break
 
 
 @kernel

@@ -1,5 +1,7 @@
 """What the physics needs only during one substep of one block. Each thread has its own."""
 
+from typing import Any
+
 from boxjump.lanes import BITS, FLOATS, INDEX, INTS, layout
 
 # One row per rank.
@@ -18,7 +20,7 @@ BODY = layout(
 )
 
 # A contact joins the same two ranks in every lane, so the solver needs no gathers.
-_CONTACT = {
+_CONTACT: dict[str, Any] = {
     "a": INDEX,
     "b": INDEX,  # above a, or equal to it for the contact of that box with the floor, which then acts as a
     "queued": INDEX,  # not about this row: the rows' `queued` fields list the contacts still being solved

@@ -1,0 +1,1 @@
+"""What `boxjump bench` measures. docs/performance.md gives the method."""

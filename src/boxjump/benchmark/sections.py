@@ -1,0 +1,154 @@
+"""The benchmark's tables. Each section is a list of jobs, and each job measures one row."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boxjump.benchmark.timing import BOXES, WORKLOADS, Workload, time_batch, time_box2d, time_single
+from boxjump.engines.threads import available_cores
+from boxjump.lanes.target import CPU_NAME, INSTRUCTION_SET, LANES, VECTOR_BITS
+from boxjump.vector_env import BoxJumpVectorEnv
+
+Result = dict[str, Any]
+Job = Callable[[], Result]
+
+PEER_EPISODES = 4  # in each round
+_FIRST_STEP = "import boxjump; e = boxjump.BoxJumpVectorEnv(16, num_boxes=16); e.reset(); e.step([[0] * 16] * 16)"
+
+
+class Effort(NamedTuple):
+    worlds: int
+    rounds: int
+
+    def medians(self, *timers: Callable[[int], float | None]) -> list[Any]:
+        """Run the timers in turn, round after round, so that a change in the machine's load meets them all."""
+        rounds = [[timer(seed) for timer in timers] for seed in range(self.rounds)]
+        return [None if None in times else median(times) for times in zip(*rounds, strict=True)]
+
+
+def machine() -> Result:
+    def installed(package: str) -> str | None:
+        try:
+            return version(package)
+        except PackageNotFoundError:
+            return None
+
+    return {
+        "cpu": CPU_NAME,
+        "cores": available_cores(),
+        "instruction_set": INSTRUCTION_SET,
+        "vector_bits": VECTOR_BITS,
+        "worlds_per_block": LANES,
+        "python": platform.python_version(),
+    } | {package: installed(package) for package in ("boxjump", "numba", "numpy", "box2d")}
+
+
+def _speed(effort: Effort, workload: Workload) -> Result:
+    ours, peer = effort.medians(
+        partial(time_batch, workload, worlds=effort.worlds), partial(time_box2d, workload, episodes=PEER_EPISODES)
+    )
+    return workload._asdict() | {"native_us": ours, "box2d_us": peer, "times_faster": peer and peer / ours}
+
+
+def _threads(effort: Effort, workload: Workload, worlds: int) -> Result:
+    cores = available_cores()
+    one, every = effort.medians(*(partial(time_batch, workload, worlds=worlds, threads=count) for count in (1, cores)))
+    measured = {"one_thread_us": one, "all_threads_us": every, "speed_up": one / every, "steps_per_s": 1e6 / every}
+    return workload._asdict() | {"worlds": worlds} | measured
+
+
+def _growth(effort: Effort, boxes: int, worlds: int) -> Result:
+    """With rotation on, under both policies."""
+    random, crowd = effort.medians(*(partial(time_batch, each, worlds=worlds, boxes=boxes) for each in WORKLOADS[:2]))
+    per_box = {"random_ns_per_box": 1e3 * random / boxes, "crowd_ns_per_box": 1e3 * crowd / boxes}
+    return {"boxes": boxes, "worlds": worlds, "random_us": random, "crowd_us": crowd} | per_box
+
+
+def _single(effort: Effort, workload: Workload) -> Result:
+    ours, peer = effort.medians(
+        *(partial(timer, workload, episodes=PEER_EPISODES) for timer in (time_single, time_box2d))
+    )
+    return workload._asdict() | {"single_us": ours, "box2d_us": peer, "times_box2d": peer and ours / peer}
+
+
+def bytes_per_world(boxes: int, worlds: int) -> float:
+    """The most memory that a batch takes while stepping, with its spaces, its scratch and two steps' results."""
+    BoxJumpVectorEnv(1, num_boxes=boxes).reset()  # loading the kernel is not counted
+    actions = np.zeros((worlds, boxes), np.int64)
+    tracemalloc.start()
+    try:
+        envs = BoxJumpVectorEnv(worlds, num_boxes=boxes, threads=1)
+        _held = envs.reset(seed=0), envs.step(actions)
+        return tracemalloc.get_traced_memory()[1] / worlds
+    finally:
+        tracemalloc.stop()
+
+
+def _memory(boxes: int, worlds: int) -> Result:
+    size = bytes_per_world(boxes, worlds)
+    return {"boxes": boxes, "worlds": worlds, "bytes_per_world": round(size), "bytes_per_box": round(size / boxes)}
+
+
+def _seconds_to_run(arguments: list[str], **variables: str) -> float:
+    began = time.perf_counter()
+    subprocess.run([sys.executable, *arguments], env=os.environ | variables, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def _warm_start(effort: Effort, task: str, *arguments: str) -> Result:
+    _seconds_to_run(list(arguments))  # fills the caches
+    return {"task": task, "seconds": effort.medians(lambda _: _seconds_to_run(list(arguments)))[0]}
+
+
+def _cold_start() -> Result:
+    with tempfile.TemporaryDirectory() as empty:
+        return {"task": "first step, compiling", "seconds": _seconds_to_run(["-c", _FIRST_STEP], NUMBA_CACHE_DIR=empty)}
+
+
+def sections(effort: Effort) -> dict[str, tuple[str, list[Job]]]:
+    """Each section's title and jobs."""
+    worlds, once = effort.worlds, effort._replace(rounds=1)
+    # The same number of boxes in all, but whole blocks of worlds.
+    teams = [(boxes, max(LANES, worlds * BOXES // boxes)) for boxes in (4, 16, 64, 256, 1024, 4096)]
+    batches = sorted({1, 16, 64, 256, worlds, 10 * worlds})
+    small: list[Job] = [partial(_threads, effort, WORKLOADS[2], count) for count in (32, 256) if count < worlds]
+    return {
+        "speed": (
+            f"One thread, {worlds:,} worlds of {BOXES} boxes: our whole step, and Box2D's bare one",
+            [partial(_speed, effort, workload) for workload in WORKLOADS],
+        ),
+        "threads": (
+            f"All {available_cores()} threads, {BOXES} boxes",
+            [*(partial(_threads, effort, workload, worlds) for workload in WORKLOADS), *small],
+        ),
+        "boxes": ("Growth with boxes: rotating, one thread", [partial(_growth, once, *team) for team in teams]),
+        "worlds": (
+            "Growth with worlds: rotating, one thread",
+            [partial(_growth, once, BOXES, count) for count in batches],
+        ),
+        "single": (
+            f"The PettingZoo environment's whole step, {BOXES} boxes",
+            [partial(_single, effort, workload) for workload in WORKLOADS],
+        ),
+        "memory": ("Memory", [partial(_memory, boxes, worlds) for boxes in (16, 256)]),
+        "startup": (
+            "Start-up, in a new process",
+            [
+                partial(_warm_start, effort, "import boxjump", "-c", "import boxjump"),
+                partial(_warm_start, effort, "boxjump --help", "-m", "boxjump", "--help"),
+                partial(_warm_start, effort, "first step, cached", "-c", _FIRST_STEP),
+                _cold_start,
+            ],
+        ),
+    }

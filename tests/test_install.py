@@ -1,0 +1,42 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="asks the package index; set CI=true to run it")
+def test_the_core_installs_from_wheels_alone():
+    options = ["--dry-run", "--ignore-installed", "--only-binary", ":all:", "--quiet", "--report", "-"]
+    done = subprocess.run([sys.executable, "-m", "pip", "install", *options, ROOT], capture_output=True, check=True)
+    sources = {
+        item["metadata"]["name"].lower(): item["download_info"]["url"] for item in json.loads(done.stdout)["install"]
+    }
+    del sources["boxjump"]
+    assert "numba" in sources
+    assert "box2d" not in sources
+    assert all(url.endswith(".whl") for url in sources.values())
+
+
+def test_the_core_plays_without_box2d_and_loads_no_drawing_library():
+    script = """
+import sys
+sys.modules["Box2D"] = None
+import boxjump
+assert "numba" not in sys.modules
+env = boxjump.BoxJumpEnvironment(2, fixed_rotation=True)
+env.reset(seed=0)
+env.step({"box_0": 3, "box_1": 1})
+assert not {"pygame", "PIL", "matplotlib"} & set(sys.modules)
+try:
+    boxjump.BoxJumpEnvironment(engine="box2d")
+except ImportError as error:
+    print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert "[box2d]" in done.stdout, done.stderr
+    assert "engine='native'" in done.stdout
