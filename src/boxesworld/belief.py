@@ -122,7 +122,7 @@ class Belief:
         return f"<Belief: {'ended ' * self.is_terminal}at {where}, seen {shown(self.seen)}>"
 
     def _possible_contents(self) -> tuple[NDArray[np.int32], NDArray[np.float64]] | None:
-        """The joint prior's rows that agree with what was seen, and their posterior; None if there is no joint prior."""
+        """The joint prior's rows that agree with what was seen, and their posterior; None without a joint prior."""
         rows, probabilities = self.world.arrays.joint_contents, self.world.arrays.joint_probabilities
         if rows is None or probabilities is None:
             return None

@@ -217,7 +217,7 @@ class BoxWorld:
         return {location: place for place, location in enumerate(self.locations)}
 
     def _place(self, state: State) -> int | None:
-        """0 for the spawn, a box's number, or None if terminal. Items are checked only when read, to keep steps O(1)."""
+        """0 for the spawn, a box's number, or None if terminal. Items are checked when read, to keep steps O(1)."""
         if not isinstance(state, State):
             raise ValueError(f"{shown(state)} is not a state; use State(location, contents).")
         if state == TERMINAL:

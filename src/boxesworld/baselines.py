@@ -1,0 +1,80 @@
+"""Simple policies to compare a planner with. Each works in any world."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxesworld.arrays import TAKE_COST
+from boxesworld.belief import Belief
+from boxesworld.checks import optional_seed
+from boxesworld.values import Action, Move, Take
+
+
+class RandomPolicy:
+    """Every action is equally likely. `simulate` and `evaluate` replace its seed with one drawn from theirs."""
+
+    def __init__(self, seed: int | None = None) -> None:
+        self.reset(seed)
+
+    def reset(self, seed: int | None) -> None:
+        self._rng = np.random.default_rng(optional_seed(seed))
+
+    def __call__(self, belief: Belief) -> Action:
+        actions = belief.world.actions
+        return actions[self._rng.integers(len(actions))]
+
+
+class NearestPolicy:
+    """Walk to the nearest unopened box, unless the item at hand is as good as that box's is expected to be.
+
+    With every box opened, take the item at hand or go back to a better one, whichever pays more.
+    """
+
+    def __call__(self, belief: Belief) -> Action:
+        arrays, (place, seen) = belief.world.arrays, belief.knowledge
+        distances = _distances(belief)
+        if len(seen) == len(distances):
+            return _best_fallback(belief, distances)[1]
+        distances[np.fromiter(seen, np.intp) - 1] = np.inf
+        nearest = int(distances.argmin())
+        if place and (arrays.rewards - arrays.rewards[seen[place]]) @ belief.marginals()[nearest] <= 0:
+            return Take()
+        return Move(nearest + 1)
+
+
+class GreedyPolicy:
+    """Weitzman's index rule for Pandora's box, with the walk to a box as the price of opening it.
+
+    A box's index z solves z = -distance + discount * E[max(payoff, z)]. Open the box with the highest index, unless an
+    item already seen pays as much. It ignores where a walk leaves the agent, and what one box tells about another.
+    """
+
+    def __call__(self, belief: Belief) -> Action:
+        arrays, distances = belief.world.arrays, _distances(belief)
+        best_first = np.argsort(-arrays.rewards)
+        chances = belief.marginals()[:, best_first]
+        # The equation is linear once we know which items beat z. They are the k best, for the k that gives most.
+        accepted = chances.cumsum(axis=1)
+        gains = (chances * (arrays.rewards[best_first] - TAKE_COST)).cumsum(axis=1)
+        indices = ((arrays.discount * gains - distances[:, None]) / (1 - arrays.discount * (1 - accepted))).max(axis=1)
+        indices = np.maximum(indices, -distances / (1 - arrays.discount))  # k = 0
+        indices[np.fromiter(belief.knowledge.seen, np.intp) - 1] = -np.inf
+        value, fallback = _best_fallback(belief, distances)
+        return fallback if value >= indices.max() else Move(int(indices.argmax()) + 1)
+
+
+def _distances(belief: Belief) -> NDArray[np.float64]:
+    return np.asarray(np.hypot(*(belief.world.arrays.positions[1:] - belief.location).T))
+
+
+def _best_fallback(belief: Belief, distances: NDArray[np.float64]) -> tuple[float, Action]:
+    """The best way to end with an item already seen. Going back only for a better item rules out walking in circles."""
+    arrays, (place, seen) = belief.world.arrays, belief.knowledge
+    if not place:
+        return -np.inf, Take()
+    boxes = np.fromiter(seen, np.intp)
+    payoffs = arrays.rewards[list(seen.values())] - TAKE_COST
+    here = float(arrays.rewards[seen[place]]) - TAKE_COST
+    values = np.where(payoffs > here, arrays.discount * payoffs - distances[boxes - 1], -np.inf)
+    if values.max() <= here:
+        return here, Take()
+    return float(values.max()), Move(int(boxes[values == values.max()].min()))

@@ -1,0 +1,107 @@
+"""Score a policy against the optimum."""
+
+import math
+import sys
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from boxesworld.arrays import TAKE_COST, WAIT_COST
+from boxesworld.checks import optional_seed, whole_number
+from boxesworld.simulation import DEFAULT_MAX_STEPS, PolicyFunction, begin_episode, check_policy, play
+from boxesworld.world import BoxWorld
+
+if TYPE_CHECKING:
+    from boxesworld.solver import Solution
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    episodes: int
+    mean_return: float  # discounted
+    standard_error: float  # of the mean return, and so of the regret
+    truncated: int  # episodes that the step limit cut short; they count with their return so far
+    truncation_error: float  # the most by which playing those out could change the mean return
+    optimum_lower: float
+    optimum_upper: float
+
+    @property
+    def regret(self) -> float:
+        """How far the mean return falls short of `optimum_lower`. Chance can make it negative."""
+        return self.optimum_lower - self.mean_return
+
+
+def evaluate(
+    world: BoxWorld,
+    policy: PolicyFunction,
+    *,
+    episodes: int = 1000,
+    seed: int | None = 0,
+    max_steps: int = DEFAULT_MAX_STEPS,
+    solution: "Solution | None" = None,
+    progress: bool | None = None,
+) -> Evaluation:
+    """Play episodes with a policy, which is any function from a belief to an action.
+
+    If it has a `reset(seed)` method, that is called before each episode. One seed shows every policy the same contents.
+    The optimum comes from `solution`, or else from `solve(world)`. `progress=None` shows a bar on a terminal.
+    """
+    episodes, max_steps = whole_number(episodes, "episodes", 2), whole_number(max_steps, "max_steps", 1)
+    rng = np.random.default_rng(optional_seed(seed))
+    check_policy(policy)
+    if solution is None:
+        solution = _solve(world, progress)
+    elif solution.policy.world != world:
+        raise ValueError("The solution belongs to another world; pass solve(world), or leave it out.")
+
+    returns, truncated = [], 0
+    with closing(_counted(episodes, progress)) as counter:
+        for _ in counter:
+            total, weight, ended = 0.0, 1.0, False
+            for step, belief in play(world, policy, begin_episode(world, policy, rng), max_steps):
+                total, weight, ended = total + weight * step.reward, weight * world.discount, belief.is_terminal
+            returns.append(total)
+            truncated += not ended
+    return Evaluation(
+        episodes=episodes,
+        mean_return=float(np.mean(returns)),
+        standard_error=float(np.std(returns, ddof=1)) / math.sqrt(episodes),
+        truncated=truncated,
+        truncation_error=truncated / episodes * world.discount**max_steps * _largest_return(world)
+        if truncated
+        else 0.0,
+        optimum_lower=solution.lower,
+        optimum_upper=solution.upper,
+    )
+
+
+def _solve(world: BoxWorld, progress: bool | None) -> "Solution":
+    from boxesworld.solver import solve
+
+    solution = solve(world, progress=progress)
+    if solution.stopped == "interrupt":  # the solver answers Ctrl-C with its best so far, but it was meant for us
+        raise KeyboardInterrupt
+    return solution
+
+
+def _largest_return(world: BoxWorld) -> float:
+    """A bound on any return's size: each is a weighted mean of one Take's reward and the value of walking for ever."""
+    longest_step = max(math.hypot(*np.ptp(world.arrays.positions, axis=0)), WAIT_COST, TAKE_COST)
+    return max(longest_step / (1 - world.discount), float(np.abs(world.arrays.rewards - TAKE_COST).max()))
+
+
+def _counted(episodes: int, progress: bool | None) -> Generator[int, None, None]:
+    if not (sys.stderr.isatty() if progress is None else progress):
+        yield from range(episodes)
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Playing", total=episodes)
+        for episode in range(episodes):
+            yield episode
+            bar.advance(task)
