@@ -129,15 +129,15 @@ def _discover(problem: Problem, memory_limit: float, keep_going: Callable[[float
         done = kernels.discover(problem, classes, done)
         if done == FULL:
             return None
-        if done == classes.count[0]:
+        if done == classes.found[0]:
             return classes
-        fraction = max(fraction, _DISCOVERY_SHARE * done / int(classes.count[0]))
+        fraction = max(fraction, _DISCOVERY_SHARE * done / int(classes.found[0]))
     return None
 
 
 def _evaluate(problem: Problem, classes: Classes, keep_going: Callable[[float], bool]) -> NDArray[np.float64] | None:
     """The optimal values, (classes, places)."""
-    count, places, done = int(classes.count[0]), len(problem.costs), 0
+    count, places, done = int(classes.found[0]), len(problem.costs), 0
     smallest_first = np.argsort(np.diff(classes.offsets[: count + 1]), kind="stable")
     values, actions = np.empty((count, places)), np.empty(places, np.int32)
     while done < count:

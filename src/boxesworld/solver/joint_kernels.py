@@ -34,13 +34,13 @@ class Classes(NamedTuple):
     members: Ints  # class c's rows, ascending, are members[offsets[c] : offsets[c + 1]]
     offsets: NDArray[np.int64]
     slots: Ints  # a hash table of class numbers plus 1; its size is a power of two
-    count: NDArray[np.int64]  # (1,)
+    found: NDArray[np.int64]  # (1,): how many classes there are
 
 
 @njit(cache=True, inline="always")
 def _number_of(classes: Classes, rows: Ints, begin: int, end: int) -> int:
     """The number of the class rows[begin:end], which is added if it is new."""
-    members, offsets, slots, count = classes
+    members, offsets, slots, found = classes
     code = np.uint64(0)
     for index in range(begin, end):
         code = (code + np.uint64(rows[index] + 1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -55,13 +55,13 @@ def _number_of(classes: Classes, rows: Ints, begin: int, end: int) -> int:
             if index == end:
                 return int(number)
         slot = (slot + 1) & (len(slots) - 1)
-    number = count[0]
+    number = found[0]
     shift = offsets[number] - begin
     if number + 1 == len(offsets) or end + shift > len(members):
         return FULL
     for index in range(begin, end):
         members[index + shift] = rows[index]
-    offsets[number + 1], slots[slot], count[0] = end + shift, number + 1, number + 1
+    offsets[number + 1], slots[slot], found[0] = end + shift, number + 1, number + 1
     return int(number)
 
 
@@ -111,9 +111,9 @@ def discover(problem: Problem, classes: Classes, done: int) -> int:
     """Add the classes that one more box can lead to from class `done` onwards. Returns the next to do, or FULL."""
     contents, places, work = problem.contents, len(problem.costs), 0
     cursors, grouped, ends = _scratch(problem)
-    if classes.count[0] == 0 and _number_of(classes, np.arange(len(grouped)).astype(np.int32), 0, len(grouped)) == FULL:
+    if classes.found[0] == 0 and _number_of(classes, np.arange(len(grouped)).astype(np.int32), 0, len(grouped)) == FULL:
         return FULL
-    while done < classes.count[0] and work < _SLICE_WORK:
+    while done < classes.found[0] and work < _SLICE_WORK:
         rows = classes.members[classes.offsets[done] : classes.offsets[done + 1]]
         for box in range(1, places):
             if _is_certain(contents, box, rows):

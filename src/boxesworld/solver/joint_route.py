@@ -18,7 +18,7 @@ def follow_route(problem: Problem, start: Knowledge) -> tuple[float, Controller]
         keys, node_of_row = np.unique(node_of_row * items + problem.contents[box], return_inverse=True)
         parents.append(keys // items)
         shown.append(keys % items)
-        masses.append(np.bincount(node_of_row, problem.probabilities))
+        masses.append(np.bincount(node_of_row, problem.probabilities).astype(np.float64))
 
     choices, onward = [], np.full(len(masses[-1]), -np.inf)
     for step, place in reversed(list(enumerate(route))):
