@@ -1,0 +1,1 @@
+"""BoxesWorld in the terms of other planning libraries. Each module loads its own library."""
