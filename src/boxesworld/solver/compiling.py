@@ -1,0 +1,34 @@
+"""Compiles the search's kernels, and keeps the machine code between runs."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, and counting references to their many arrays would take most of their time.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = ("problem", "relaxation", "plans", "routes", "nodes", "fallbacks", "outcomes", "choices", "search", "unfold")
+_FINGERPRINT = hashlib.sha256(b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _SOURCES))
+
+
+def kernel(function: Function) -> Function:
+    """A function that only other kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def entry_point(function: Function) -> Function:
+    """A kernel that Python calls. Numba's cache misses edits to other files, so its name holds a hash of them all."""
+    function.__qualname__ += "_" + _FINGERPRINT.hexdigest()[:16]
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable, so every process compiles for itself
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)

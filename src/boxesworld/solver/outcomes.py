@@ -1,0 +1,78 @@
+"""What is known so far about opening a box."""
+
+import numpy as np
+
+from boxesworld.solver.compiling import inlined, kernel
+from boxesworld.solver.fallbacks import FEW_CLOSED, add_fallback, best_level, keep_nearest
+from boxesworld.solver.nodes import OPEN_BOX, WORK, Record, Search, exact_key, find, twin_key, with_fact
+from boxesworld.solver.plans import END, TAKE_HERE
+from boxesworld.solver.problem import Problem
+from boxesworld.solver.relaxation import Relaxation, memory_at
+from boxesworld.solver.routes import best_stop
+
+
+@inlined
+def next_fallbacks(problem: Problem, search: Search, frame: Record, box: int, item: int) -> int:
+    """After the frame's own list, write the one for finding `item` in `box`. Returns where it ends."""
+    end = add_fallback(problem, search.fallbacks, frame["first"], frame["last"], box, item)
+    if len(search.seen) - frame["opened"] <= FEW_CLOSED:
+        end = keep_nearest(problem, search.seen, search.fallbacks, frame["last"], end, box)
+    return end
+
+
+@kernel
+def assess(problem: Problem, table: Relaxation, search: Search, frame: Record, box: int) -> tuple[float, float]:
+    """Fill in `search.outcomes` for each item that `box` may hold, and return the bounds' means.
+
+    For a relaxed frame, an outcome's `plan` is its route.
+    """
+    memory = memory_at(problem, table, search.seen, box)
+    open_set = with_fact((frame["open_high"], frame["open_low"]), OPEN_BOX, box, 0)
+    mean_lower = mean_upper = 0.0
+    for item in range(len(problem.takes)):
+        chance, take = problem.priors[box, item], problem.takes[item]
+        lower, upper, plan = take, take, TAKE_HERE if frame["exact"] else END
+        level = max(frame["level"], problem.levels[item])
+        if chance > 0 and problem.levels[item] >= 0 and table.leave[box, level, memory] > take:
+            search.counts[WORK] += 60
+            going_on, going_on_plan, end = -np.inf, END, frame["last"]
+            if frame["exact"]:
+                end = next_fallbacks(problem, search, frame, box, item)
+                level = best_level(problem, search.fallbacks[frame["last"] : end])
+            upper = table.leave[box, level, memory]
+            node = search.nodes[find(search.nodes, twin_key(open_set, box, level))]
+            if node["low"] != 0:
+                going_on, upper, going_on_plan = node["lower"], min(upper, node["upper"]), node["route"]
+            if frame["exact"] and upper > take:
+                search.counts[WORK] += 100
+                fallbacks = search.fallbacks[frame["last"] : end]
+                node = search.nodes[find(search.nodes, exact_key(open_set, box, fallbacks))]
+                if node["low"] != 0:
+                    going_on, upper, going_on_plan = node["lower"], min(upper, node["upper"]), node["plan"]
+                else:
+                    going_on, going_on_plan = best_stop(problem, fallbacks, box)
+            if going_on > take and upper > take:
+                lower, plan = going_on, going_on_plan
+            upper = max(upper, take)
+        outcome = search.outcomes[item]
+        outcome["lower"], outcome["upper"], outcome["plan"] = lower, upper, plan
+        mean_lower += chance * lower
+        mean_upper += chance * upper
+    return mean_lower, mean_upper
+
+
+@inlined
+def outcome_tolerance(problem: Problem, search: Search, box: int, tolerance: float) -> float:
+    """The gap that each outcome may keep, if their mean is to be within `tolerance`. Narrow ones lend their slack."""
+    each, open_chance = tolerance, np.inf
+    while True:
+        spent = wide = 0.0
+        for item in range(len(problem.takes)):
+            gap = search.outcomes[item]["upper"] - search.outcomes[item]["lower"]
+            if gap > each:
+                wide += problem.priors[box, item]
+            else:
+                spent += problem.priors[box, item] * max(gap, 0)
+        if wide == 0 or wide >= open_chance:
+            return each
+        each, open_chance = (tolerance - spent) / wide, wide

@@ -1,0 +1,116 @@
+"""A solved policy, and its file."""
+
+import json
+import os
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from boxesworld.arrays import Knowledge
+from boxesworld.belief import Belief
+from boxesworld.files import atomic_write, read_text
+from boxesworld.solver.controller import TAKE, Controller
+from boxesworld.values import Action, Move, Take
+from boxesworld.world import BoxWorld
+
+KIND, FORMAT = "boxesworld policy", 1
+MAX_FILE_BYTES = 1 << 30
+REPLANNING_GAP = 1e-9
+REPLANNING_WORK = 500_000_000  # about a second; counted, not timed, so that the answer is always the same
+
+
+class Policy:
+    """Maps a belief to an action.
+
+    On the beliefs that it leads to itself, it looks the action up. On any other it plans afresh from there, for up to
+    about a second, which in a small world is exact.
+    """
+
+    def __init__(self, world: BoxWorld, controller: Controller) -> None:
+        self.world = world
+        self._controller = controller
+        self._detours: deque[Controller] = deque(maxlen=16)
+
+    def __call__(self, belief: Belief) -> Action:
+        check_belief(self.world, belief)
+        if belief.is_terminal:
+            return Take()
+        knowledge = belief.knowledge
+        for controller in (self._controller, *self._detours):
+            if (action := controller.action_at(knowledge)) is not None:
+                return as_action(action)
+        from boxesworld.solver.methods import certify
+
+        detour = certify(self.world.arrays, knowledge, REPLANNING_GAP, most_work=REPLANNING_WORK)[0].controller
+        self._detours.appendleft(detour)
+        return as_action(int(detour.actions[0]))
+
+    def __repr__(self) -> str:
+        return f"Policy({len(self._controller.actions):,} nodes, for {len(self.world.boxes):,} boxes)"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy, with its world, as JSON for `load_policy`."""
+        controller = self._controller
+        contents = {
+            "kind": KIND,
+            "format": FORMAT,
+            "world": self.world.to_dict(),
+            "place": controller.start.place,
+            "seen": list(controller.start.seen.items()),
+            "actions": controller.actions.tolist(),
+            "successors": controller.successors.ravel().tolist(),
+        }
+        with atomic_write(path) as file:
+            file.write(json.dumps(contents, separators=(",", ":")).encode() + b"\n")
+
+
+def as_action(number: int) -> Action:
+    return Take() if number == TAKE else Move(number)
+
+
+def check_belief(world: BoxWorld, belief: Belief) -> None:
+    if not isinstance(belief, Belief):
+        raise ValueError(f"Expected a belief, not a {type(belief).__name__}; start from world.initial_belief().")
+    if belief.world is not world and belief.world != world:
+        raise ValueError(f"The belief is about another world, {belief.world!r}; use one from this world's initial_belief().")
+
+
+def load_policy(path: str | os.PathLike[str]) -> Policy:
+    """Read a file that `Policy.save` wrote. Its world is the policy's `world`."""
+    text, shown = read_text(path, MAX_FILE_BYTES), repr(os.fspath(path))
+    try:
+        contents = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{shown} is damaged, or is not a policy file ({error}); solve and save it again.") from None
+    if not isinstance(contents, dict) or contents.get("kind") != KIND:
+        raise ValueError(f"{shown} is not a policy file; write one with Policy.save, or `boxesworld solve`.")
+    if contents.get("format") != FORMAT:
+        raise ValueError(f"{shown} has format {contents.get('format')!r}, and this version reads {FORMAT}; upgrade it.")
+    try:
+        world = BoxWorld.from_dict(contents["world"])
+        return Policy(world, _read_controller(contents, len(world.boxes), len(world.items)))
+    except (KeyError, ValueError, TypeError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise ValueError(f"{shown} is damaged: {fault}. Solve and save it again.") from None
+
+
+def _read_controller(contents: dict[str, Any], boxes: int, items: int) -> Controller:
+    def numbers(name: str, values: Any, count: int, low: int, high: int) -> Any:
+        if not isinstance(values, list) or len(values) != count:
+            raise ValueError(f"{name!r} should list {count} numbers")
+        if not all(type(value) is int and low <= value <= high for value in values):
+            raise ValueError(f"{name!r} should hold whole numbers from {low} to {high}")
+        return np.array(values, np.int32)
+
+    seen, nodes = dict(contents["seen"]), max(len(contents["actions"]), 1)
+    numbers("seen", list(seen), len(seen), 1, boxes)
+    numbers("seen", list(seen.values()), len(seen), 0, items - 1)
+    numbers("place", [contents["place"]], 1, 0, boxes)
+    if contents["place"] not in (seen or [0]):
+        raise ValueError("'place' should be a box of 'seen', or 0 if nothing is seen")
+    return Controller(
+        Knowledge(contents["place"], seen),
+        numbers("actions", contents["actions"], nodes, 0, boxes),
+        numbers("successors", contents["successors"], nodes * items, 0, nodes - 1).reshape(nodes, items),
+    )

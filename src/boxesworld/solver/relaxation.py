@@ -1,0 +1,153 @@
+"""A table of upper bounds, from an easier game that has few states.
+
+In that game the agent remembers only which of its place's few nearest boxes are open, so it may open a forgotten one
+again (the ng-route relaxation). It can fetch the best item seen from as close as the nearest box. And it may pass
+through any box. Whatever the real agent does, this one can copy for no less, so its values are upper bounds; and value
+iteration from above keeps them so after every sweep.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxesworld.solver.compiling import entry_point, inlined
+from boxesworld.solver.problem import Floats, Ints, Problem, distance, lists_every_box
+
+
+class Relaxation(NamedTuple):
+    """A *memory* has a bit for each of a place's nearest boxes, set if that box is known to be open."""
+
+    arrive: Floats  # (places, levels, memories): on reaching a closed box, before seeing what it holds
+    leave: Floats  # (places, levels, memories): at an open box, when not taking its item now
+    best_arrive: Floats  # (places, levels): over the memories
+    best_anywhere: Floats  # (levels,): over the places too
+    width: int  # bits in a memory
+
+
+def table_bytes(problem: Problem, width: int) -> int:
+    return 16 * len(problem.positions) * len(problem.level_takes) << width
+
+
+def loosest_relaxation(problem: Problem) -> Relaxation:
+    shape = len(problem.positions), len(problem.level_takes)
+    most = max(problem.takes[problem.priors.any(axis=0)].max(), 0.0)
+    arrive, leave = np.full((2, *shape, 1), most)
+    return Relaxation(arrive, leave, np.full(shape, most), np.full(shape[1], most), 0)
+
+
+def widened(table: Relaxation, width: int) -> Relaxation:
+    """The same bounds with a longer memory, for sweeps to tighten."""
+    copies = 1 << width - table.width
+    return table._replace(arrive=np.tile(table.arrive, copies), leave=np.tile(table.leave, copies), width=width)
+
+
+@inlined
+def memory_at(problem: Problem, table: Relaxation, seen: Ints, box: int) -> int:
+    """`seen` is negative for a closed box."""
+    memory = 0
+    for bit in range(table.width):
+        memory |= (seen[problem.nearby[box, bit]] >= 0) << bit
+    return memory
+
+
+@inlined
+def _carry_memories(problem: Problem, width: int, here: int, there: int, carried: Ints) -> int:
+    """Fill in the memory at `there` for each memory at `here`. Returns the bit that stands for `there`, or 0."""
+    own_bit = 0
+    for bit in range(-1, width):
+        box, image = here if bit < 0 else problem.nearby[here, bit], 0
+        for other_bit in range(width):
+            image |= (problem.nearby[there, other_bit] == box) << other_bit
+        if bit < 0:
+            carried[0] = image
+            continue
+        own_bit |= (box == there) << bit
+        for lower_bits in range(1 << bit):
+            carried[(1 << bit) + lower_bits] = carried[lower_bits] | image
+    return own_bit
+
+
+@inlined
+def _best_departures(
+    problem: Problem, table: Relaxation, seen: Ints, here: int, values: Floats, floors: Floats, carried: Ints
+) -> int:
+    """Set `values` (levels, memories) to the best that leaving `here` can be worth. Returns the work done."""
+    discount, count, work = problem.discount, problem.nearby.shape[1], 0
+    for level in range(len(floors)):
+        floor = problem.waiting
+        if count:
+            floor = max(floor, discount * problem.level_takes[level] - distance(problem, here, problem.nearby[here, 0]))
+        if not lists_every_box(problem):
+            beyond = distance(problem, here, problem.nearby[here, count - 1])
+            floor = max(floor, discount * max(table.best_anywhere[level], 0) - beyond)
+        floors[level] = floor  # the least of this level's values
+        for memory in range(values.shape[1]):
+            values[level, memory] = floor
+
+    for rank in range(count):
+        there = problem.nearby[here, rank]
+        cost, own_bit, hopeless = distance(problem, here, there), -1, True
+        for level in range(len(floors)):
+            hopeless &= discount * max(table.best_anywhere[level], 0) - cost <= floors[level]
+            opens = seen[there] < 0 and discount * table.best_arrive[there, level] - cost > floors[level]
+            passes = -cost > floors[level]  # passing through an open box pays only if the value there is negative
+            if not (opens or passes):
+                continue
+            if own_bit < 0:
+                own_bit = _carry_memories(problem, table.width, here, there, carried)
+            arrive, leave, row, floor = table.arrive[there, level], table.leave[there, level], values[level], np.inf
+            for memory in range(len(row)):
+                after = arrive[carried[memory]] if opens and not memory & own_bit else -np.inf
+                if passes:
+                    after = max(after, min(leave[carried[memory]], 0))
+                row[memory] = max(row[memory], discount * after - cost)
+                floor = min(floor, row[memory])
+            floors[level] = floor
+            work += len(row) + 40
+        if hopeless:
+            return work + 4 * rank
+    return work + 4 * count
+
+
+@entry_point
+def sweep(
+    problem: Problem,
+    table: Relaxation,
+    seen: Ints,
+    first: int,
+    most_work: int,
+    scratch: tuple[Floats, Floats, NDArray[np.int32]],
+) -> tuple[int, int, float]:
+    """Back up the boxes from `first` on. Returns the box to go on from, the work done and the largest change."""
+    values, floors, carried = scratch
+    here, work, change = first, 0, 0.0
+    while here < len(problem.positions) and work < most_work:
+        work += _best_departures(problem, table, seen, here, values, floors, carried)
+        for level in range(len(floors)):
+            leave, row = table.leave[here, level], values[level]
+            for memory in range(len(row)):
+                change = max(change, leave[memory] - row[memory])
+                leave[memory], row[memory] = min(leave[memory], row[memory]), 0
+        for level in range(len(floors)):
+            arrive, row, best = table.arrive[here, level], values[level], -np.inf
+            for item in range(len(problem.takes)):
+                chance, take = problem.priors[here, item], problem.takes[item]
+                if chance > 0:
+                    leave = table.leave[here, max(level, problem.levels[item])]
+                    for memory in range(len(row)):
+                        row[memory] += chance * (take if problem.levels[item] < 0 else max(take, leave[memory]))
+                    work += len(row) // 2 + 2
+            for memory in range(len(row)):
+                change = max(change, arrive[memory] - row[memory])
+                arrive[memory] = min(arrive[memory], row[memory])
+                best = max(best, arrive[memory])
+            table.best_arrive[here, level] = best
+        here += 1
+    if here == len(problem.positions):
+        for level in range(len(floors)):
+            best = -np.inf
+            for box in range(1, here):
+                best = max(best, table.best_arrive[box, level])
+            table.best_anywhere[level] = best
+    return here, work, change
