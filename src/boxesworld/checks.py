@@ -73,7 +73,7 @@ def record(value: Any, where: str, required: Sequence[str], optional: Sequence[s
         letters = "".join(str(written).casefold().replace("_", "").replace("-", "").split())
         key = key_for.get(letters)
         if key is None:
-            close = get_close_matches(letters[:100], known, 1)
+            close = get_close_matches(letters[:100], known, n=1, cutoff=0.75)
             remedy = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}."
             raise ValueError(f"{prefix}unknown key {shown(written)}; {remedy}")
         if key in fields:

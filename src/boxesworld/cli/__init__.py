@@ -8,8 +8,11 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from boxesworld.cli.bench import bench
 from boxesworld.cli.demo import demo
+from boxesworld.cli.export import export
 from boxesworld.cli.generate import generate
+from boxesworld.cli.plot import plot
 from boxesworld.cli.simulate import simulate
 from boxesworld.cli.solve import solve
 
@@ -23,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help and usage errors appear sooner
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, solve, simulate, generate):
+for command in (demo, solve, simulate, plot, export, generate, bench):
     app.command()(command)
 
 

@@ -118,7 +118,8 @@ def _print_score(world: "BoxWorld", score: "Evaluation", as_json: bool) -> None:
         return
     print_world(world)
     print(
-        f"Mean return:   {score.mean_return:.3f} (standard error {score.standard_error:.3f}, {score.episodes:,} episodes)"
+        f"Mean return:   {score.mean_return:.3f} "
+        f"(standard error {score.standard_error:.3f}, {score.episodes:,} episodes)"
     )
     print(f"Optimal value: {bounds_text(score.optimum_lower, score.optimum_upper)}")
     print(f"Regret:        {score.regret:.3f}")
