@@ -53,10 +53,12 @@ class EpisodePicture:
         outline_place(sheet, layout, self._places[steps], TAKEN if belief.is_terminal else ROUTE)
         self._route.draw_numbers(sheet, steps)
         if belief.is_terminal and self._places[steps]:
-            x, y = layout.centres[self._places[steps]]
+            reach = layout.side / 2 + (8 if layout.detailed else 12)
+            below_or_above = layout.centres[self._places[steps]] + np.array([(0, reach), (8, -reach)])
+            x, y = max(below_or_above, key=self._route.clearance)
             sheet.badge(
                 x,
-                y + layout.side / 2 + (8 if layout.detailed else 12),
+                y,
                 "taken",
                 max(7, 3.5 + layout.side / 10),
                 fill=TAKEN,

@@ -47,9 +47,9 @@ def draw_distances(sheet: Sheet, layout: Layout, positions: Floats) -> None:
     for a, b in pairs:
         diagonal = np.maximum(apart[a], apart[b]).min() < 0.99 * apart[a, b]  # two may cross at their middles
         for fraction in (0.3, 0.7) if diagonal else (0.5, 0.3, 0.7):
-            spot = centres[a] + fraction * (centres[b] - centres[a])
+            x, y = spot = centres[a] + fraction * (centres[b] - centres[a])
             clear_of_boxes = np.abs(centres - spot).max(axis=1).min() > layout.side / 2 + _LABEL_ROOM / 2 + 2
             if clear_of_boxes and (np.hypot(*(labels - spot).T) > _LABEL_ROOM).all():
-                sheet.badge(*spot, f"{apart[a, b]:.3g}", min(9, 4 + layout.side / 9), fill=GROUND, colour=GREY)
+                sheet.badge(x, y, f"{apart[a, b]:.3g}", min(9, 4 + layout.side / 9), fill=GROUND, colour=GREY)
                 labels = np.vstack([labels, spot])
                 break

@@ -68,10 +68,10 @@ def _side(boxes: int) -> float:
 def _spread(points: Floats, gap: float, area: Rectangle) -> Floats:
     """Push points apart until they are `gap` from one another."""
     turns = 2.4 * np.arange(len(points))  # a different nudge for each, so that a crowded row can buckle
-    points = points + 1e-3 * np.column_stack([np.cos(turns), np.sin(turns)])
+    moved: Floats = points + 1e-3 * np.column_stack([np.cos(turns), np.sin(turns)])
     for _ in range(_SPREADING_ROUNDS):
-        offsets = points[:, None] - points
+        offsets = moved[:, None] - moved
         distances = np.maximum(np.hypot(offsets[..., 0], offsets[..., 1]), 1e-9)
         pushes = 0.4 * np.maximum(gap - distances, 0) / distances
-        points = np.clip(points + (offsets * pushes[..., None]).sum(axis=1), area[:2], area[2:])
-    return points
+        moved = np.clip(moved + (offsets * pushes[..., None]).sum(axis=1), area[:2], area[2:])
+    return moved

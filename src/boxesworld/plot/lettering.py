@@ -2,11 +2,8 @@
 
 import unicodedata
 from functools import cache
-from pathlib import Path
 
-import matplotlib
-from matplotlib.font_manager import FontProperties, fontManager
-from matplotlib.ft2font import FT2Font
+from matplotlib.font_manager import FontProperties, fontManager, get_font
 from matplotlib.textpath import text_to_path
 
 _FAMILY = "DejaVu Sans"  # ships with Matplotlib
@@ -86,14 +83,11 @@ def counted(count: int, singular: str, plural: str) -> str:
 @cache
 def _fonts() -> dict[str, frozenset[int]]:
     """The characters of each family, in order of preference."""
-    folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
-    fonts = {_FAMILY: _characters(folder / "DejaVuSans.ttf") & _characters(folder / "DejaVuSans-Bold.ttf")}
-    installed = {entry.name: Path(entry.fname) for entry in fontManager.ttflist}
-    for family in _FALLBACKS:
-        if family in installed and installed[family].is_file():
-            fonts[family] = _characters(installed[family])
-    return fonts
+    installed = {entry.name for entry in fontManager.ttflist}
+    families = [_FAMILY, *(family for family in _FALLBACKS if family in installed)]
+    return {family: _characters(family, "normal") & _characters(family, "bold") for family in families}
 
 
-def _characters(font_file: Path) -> frozenset[int]:
-    return frozenset(FT2Font(str(font_file)).get_charmap())
+def _characters(family: str, weight: str) -> frozenset[int]:
+    face = get_font(fontManager.findfont(FontProperties(family=[family], style="normal", weight=weight)))
+    return frozenset(face.get_charmap())

@@ -40,6 +40,10 @@ class Route:
                 spots = np.vstack([spots, spot])
                 sheet.badge(x, y, label, size, fill=ROUTE)
 
+    def clearance(self, point: Floats) -> float:
+        """The distance to the nearest arrow."""
+        return min((float(np.hypot(*(curve - point).T).min()) for curve in self._curves.values()), default=np.inf)
+
     def _label_spot(self, curve: Floats, size: float) -> Floats:
         """On the arrow, or beside it if the number would hide it."""
         middle: Floats = curve[int(0.45 * len(curve))]

@@ -49,7 +49,8 @@ class Rectangle(NamedTuple):
 class Sheet:
     def __init__(self, width: float, height: float) -> None:
         self.width, self.height = width, height
-        self._figure = Figure((width / 72, height / 72), dpi=_DPI, facecolor=PAPER, frameon=True, layout="none")
+        self._figure = Figure((width / 72, height / 72), dpi=_DPI, facecolor=PAPER, frameon=True)
+        self._figure.set_layout_engine("none")
         self._points = BboxTransformFrom(Bbox([[0, height], [width, 0]])) + self._figure.transFigure
 
     def heading(self, title: str, subtitle: str) -> None:
@@ -87,7 +88,7 @@ class Sheet:
     def rectangle(
         self, area: Rectangle, fill: str, *, edge: str = "none", weight: float = 1, radius: float = 0, alpha: float = 1
     ) -> None:
-        style = BoxStyle("round", pad=0, rounding_size=radius) if radius else BoxStyle("square", pad=0)
+        style = BoxStyle.Round(pad=0, rounding_size=radius) if radius else BoxStyle.Square(pad=0)
         outline = style(area.left, area.top, area.right - area.left, area.bottom - area.top, 1)
         self._add(PathPatch(outline, facecolor=fill, edgecolor=edge, linewidth=weight, alpha=alpha))
 
