@@ -57,7 +57,9 @@ def lay_out(positions: Floats, turned: bool, route: list[int] | None = None) -> 
     layout = Layout(exact, exact.copy(), boxes, _side(len(boxes)), rotation * scale)
     if layout.detailed:
         shown = [0, *boxes]
-        layout.centres[shown] = _spread(exact[shown], 1.5 * layout.side, inner)
+        visited = np.isin(shown, route or [])
+        gaps = layout.side * np.where(np.outer(visited, visited), 2.1, 1.5)  # arrows need room of their own
+        layout.centres[shown] = _spread(exact[shown], gaps, inner)
     return layout
 
 
@@ -65,13 +67,13 @@ def _side(boxes: int) -> float:
     return next((side for most, side in _SIDES if boxes <= most), float(np.clip(170 / np.sqrt(boxes), 0.9, 9)))
 
 
-def _spread(points: Floats, gap: float, area: Rectangle) -> Floats:
-    """Push points apart until they are `gap` from one another."""
+def _spread(points: Floats, gaps: Floats, area: Rectangle) -> Floats:
+    """Push points apart until they are `gaps`, (points, points), from one another."""
     turns = 2.4 * np.arange(len(points))  # a different nudge for each, so that a crowded row can buckle
     moved: Floats = points + 1e-3 * np.column_stack([np.cos(turns), np.sin(turns)])
     for _ in range(_SPREADING_ROUNDS):
         offsets = moved[:, None] - moved
         distances = np.maximum(np.hypot(offsets[..., 0], offsets[..., 1]), 1e-9)
-        pushes = 0.4 * np.maximum(gap - distances, 0) / distances
+        pushes = 0.4 * np.maximum(gaps - distances, 0) / distances
         moved = np.clip(moved + (offsets * pushes[..., None]).sum(axis=1), area[:2], area[2:])
     return moved
