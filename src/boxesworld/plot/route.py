@@ -34,7 +34,7 @@ class Route:
         size = max(6.5, 4.6 + self._layout.side / 12)
         for leg, numbers in self._steps.items():
             done = [str(number) for number in numbers if number <= steps]
-            x, y = spot = self._label_spot(self._curves[leg], size)
+            x, y = spot = self._label_spot(leg, size)
             if done and (self._layout.detailed or (np.hypot(*(spots - spot).T) > _NUMBER_ROOM).all()):
                 label = ", ".join(done if len(done) <= 2 else [*done[:2], "…"])
                 spots = np.vstack([spots, spot])
@@ -44,14 +44,16 @@ class Route:
         """The distance to the nearest arrow."""
         return min((float(np.hypot(*(curve - point).T).min()) for curve in self._curves.values()), default=np.inf)
 
-    def _label_spot(self, curve: Floats, size: float) -> Floats:
-        """On the arrow, or beside it if the number would hide it."""
+    def _label_spot(self, leg: tuple[int, int], size: float) -> Floats:
+        """On the arrow, or beside it if the number would hide it or the arrow that comes back."""
+        curve, two_way = self._curves[leg], leg[0] != leg[1] and leg[::-1] in self._curves
+        shortest = 12 if two_way else 3.5 if self._layout.detailed else 6  # in font sizes
         middle: Floats = curve[int(0.45 * len(curve))]
         chord = curve[-1] - curve[0]
-        if np.hypot(*np.diff(curve, axis=0).T).sum() > (3.5 if self._layout.detailed else 6) * size:
+        if np.hypot(*np.diff(curve, axis=0).T).sum() > shortest * size:
             return middle
         left = np.array([chord[1], -chord[0]]) / max(float(np.hypot(*chord)), 1e-9)
-        return np.asarray(middle + 2 * size * left)
+        return np.asarray(middle + 1.6 * size * left)
 
     def _reach(self, place: int) -> float:
         return self._layout.side / 2 + 3 if place else spawn_radius(self._layout) + 2
