@@ -133,10 +133,10 @@ class Belief:
         """One row of `marginals`."""
         num_items = len(self.world.items)
         if box in self._seen:
-            return (np.arange(num_items) == self._seen[box]).astype(np.float64)
+            return np.asarray(np.arange(num_items) == self._seen[box], np.float64)
         if joint := self._possible_contents():
             rows, probabilities = joint
-            return joint_marginals(rows[:, box - 1 : box], probabilities, num_items).ravel()
+            return np.asarray(joint_marginals(rows[:, box - 1 : box], probabilities, num_items)[0])
         return np.asarray(self.world.arrays.priors[box - 1])
 
     def _impossible(self, action: Action, observation: Observation) -> ValueError:

@@ -49,6 +49,6 @@ class Items:
             identity = _identity(name)
             if identity in self._numbers:
                 return self._numbers[identity]
-            if any_case and len(matches := self._caseless.get(identity.casefold().strip(), ())) == 1:
+            if any_case and len(matches := self._caseless.get(identity.casefold().strip(), [])) == 1:
                 return matches[0]
         raise ValueError(f"{where}: {shown(name)} is not an item; use one of {shown(list(self.names))}.")

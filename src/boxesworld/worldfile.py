@@ -54,7 +54,7 @@ def check_world_path(path: str | os.PathLike[str]) -> None:
 def world_text(world: BoxWorld, *, toml: bool) -> str:
     """The file's text, with a line for each box and each prior."""
     entries = []
-    for key, value in ({"format": FORMAT} | world.to_dict()).items():
+    for key, value in {"format": FORMAT, **world.to_dict()}.items():
         if key in ("boxes", "priors", "joint_prior"):
             written = "[\n  " + ",\n  ".join(_inline(row, toml) for row in value) + "\n]"
         else:

@@ -1,0 +1,23 @@
+import pkgutil
+import subprocess
+import sys
+
+import boxesworld
+
+
+def test_every_public_name_loads_and_no_module_hides_one():
+    assert all(getattr(boxesworld, name).__name__ == name for name in boxesworld.__all__)
+    assert not {module.name for module in pkgutil.iter_modules(boxesworld.__path__)} & set(boxesworld.__all__)
+
+
+def _modules_after(code):
+    script = f"import sys; {code}; print(*sys.modules)"
+    return set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
+
+
+def test_libraries_load_only_when_needed():
+    assert "numpy" not in _modules_after("import boxesworld.cli")
+    model = _modules_after("from boxesworld import BoxWorld, evaluate, load_world, simulate")
+    assert not model & {"numba", "scipy", "matplotlib", "gymnasium", "boxjump"}
