@@ -8,10 +8,8 @@ from boxjump.physics.reference import POSE_FIELDS
 WORKLOADS = [(fixed, policy) for fixed in (False, True) for policy in ("random", "crowd")]
 VARIATIONS = {
     "defaults": {},
-    "wide": {"box_width": 1.4, "box_height": 0.7, "spacing": 2.0},
-    "small": {"box_width": 0.4, "box_height": 0.5, "spacing": 0.8},
-    "gravity": {"gravity": 15.0},
-    "friction": {"friction": 0.3},
+    "wide, slippery": {"box_width": 1.4, "box_height": 0.7, "spacing": 2.0, "friction": 0.3},
+    "small, heavy": {"box_width": 0.4, "box_height": 0.5, "spacing": 0.8, "gravity": 15.0},
     "timestep": {"physics_timestep_multiplier": 2},
 }
 

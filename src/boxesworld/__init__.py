@@ -1,6 +1,5 @@
 """BoxesWorld: a MOMDP of searching boxes, with a solver that certifies its optimal value."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -77,9 +76,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
-
-
-# For gymnasium.make("boxesworld:BoxesWorld-v0"). Programs that have no use for Gymnasium do not wait for it to load;
-# one that imports it after this package calls `boxesworld.env.register_env()` itself.
-if "gymnasium" in sys.modules:
-    import_module("boxesworld.env").register_env()

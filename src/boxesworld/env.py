@@ -107,7 +107,5 @@ class BoxesWorldEnv(gymnasium.Env[dict[str, Any], int | np.integer[Any]]):
         return observation
 
 
-def register_env() -> None:
-    """Make `gymnasium.make("BoxesWorld-v0")` work. Calling it again does nothing."""
-    if ENV_ID not in gymnasium.registry:
-        gymnasium.register(ENV_ID, "boxesworld.env:BoxesWorldEnv", max_episode_steps=DEFAULT_MAX_STEPS)
+# The id "boxesworld.env:BoxesWorld-v0" has Gymnasium import this module first.
+gymnasium.register(ENV_ID, "boxesworld.env:BoxesWorldEnv", max_episode_steps=DEFAULT_MAX_STEPS)

@@ -12,6 +12,7 @@ import numpy as np
 
 MAX_BOXES = 4096
 MAX_TIMESTEP = 10**9  # the clock is 32 bits wide
+MAX_ARENA_WIDTH = 1e5  # m. Positions are float32, which here still resolves half the gap between resting boxes
 ENGINES = ("native", "box2d")
 RENDER_MODES = ("human", "rgb_array")
 
@@ -53,7 +54,7 @@ _REAL_RANGES = {
     "angular_damping": (0, 1e4),
     "spacing": (0.01, 1e4),
     "random_spacing": (0, 1e4),
-    "arena_width": (0.01, 1e8),
+    "arena_width": (0.01, MAX_ARENA_WIDTH),
     "ray_length": (1e-3, 1e6),
     "physics_timestep_multiplier": (1e-3, 100),
     "penalty_fall": (-1e12, 1e12),
@@ -192,6 +193,11 @@ def _check_row(config: Config) -> None:
         raise ValueError(
             f"spacing={config.spacing:g} is under box_width={config.box_width:g}, so the boxes would start inside "
             "one another; raise spacing, or lower box_width."
+        )
+    if config.arena_width > MAX_ARENA_WIDTH:
+        raise ValueError(
+            f"{config.num_boxes} boxes at spacing={config.spacing:g} need an arena {config.arena_width:g} m wide, and "
+            f"positions are too coarse beyond {MAX_ARENA_WIDTH:g} m; lower num_boxes or spacing."
         )
     row = config.spacing * (config.num_boxes - 1) + config.box_width + 2 * config.random_spacing
     if row > config.arena_width * (1 + 1e-12):  # an exact fit is not refused for rounding

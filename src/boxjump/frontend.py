@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.checks import ResetNeededError
-from boxjump.config import RENDER_MODES, Config, check_option, check_render_mode
+from boxjump.config import MAX_TIMESTEP, RENDER_MODES, Config, check_option, check_render_mode, check_whole
 from boxjump.simulation import Simulation, Snapshot
 
 if TYPE_CHECKING:
@@ -57,7 +57,14 @@ class Frontend:
         self._simulation.set_max_timestep(check_option("max_timestep", steps))
         self._cover(self.config)
 
-    max_cycles = max_timestep
+    @property
+    def max_cycles(self) -> int:
+        """PettingZoo's name for `max_timestep`."""
+        return self.max_timestep
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self.max_timestep = check_whole("max_cycles", steps, 1, MAX_TIMESTEP)
 
     def _require_reset(self, wanted: str) -> None:
         if not self._simulation.started:

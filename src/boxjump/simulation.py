@@ -42,7 +42,11 @@ def bytes_needed(config: Config, num_worlds: int) -> int:
     """The state, the actions, and the results of two steps: the caller still holds one while the next is made."""
     results = config.num_boxes * (4 * obs_size(config) + 8) + 14
     state = -(-num_worlds // LANES) * State.bytes_per_block(config.num_boxes)
-    return state + num_worlds * (4 * config.num_boxes + 2 * results)
+    per_world = 4 * config.num_boxes + 2 * results
+    if config.engine == "box2d":  # a b2World holds a 100 KB stack; and an episode's moves are kept, for snapshots
+        moves = min(config.max_timestep, 10_000) * config.physics_steps_per_action
+        per_world += 110_000 + 2_000 * config.num_boxes + moves * (12 * config.num_boxes + 150)
+    return state + num_worlds * per_world
 
 
 def _check_memory(config: Config, num_worlds: int) -> None:

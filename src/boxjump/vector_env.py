@@ -126,7 +126,9 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
     def restore(self, snapshot: Snapshot) -> tuple[Observations, Info]:
         """Go back to a snapshot, and return what `reset` would there. A snapshot of one world fills the batch."""
         self._restore(snapshot)
-        return self._first_observation(self._simulation.observe(), np.arange(self.num_envs))
+        # In same-step mode no world is ever left finished, so one that the snapshot caught so begins anew.
+        over = self._simulation.state.world_field("over") * (self.autoreset_mode == AutoresetMode.SAME_STEP)
+        return self._first_observation(self._simulation.reset(np.flatnonzero(over)), np.arange(self.num_envs))
 
     def render(self, save_path: str | os.PathLike[str] | None = None) -> Any:
         """In "rgb_array" mode, a tuple with a picture of each world. The window and `save_path` get world 0."""

@@ -7,14 +7,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from boxesworld import BoxWorld, generate_world, save_world, standard_example
-from boxesworld.env import BoxesWorldEnv, register_env
+from boxesworld.env import BoxesWorldEnv
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-@pytest.fixture(autouse=True)
-def _registered():
-    register_env()
 
 
 def certain_world(**options):
@@ -30,7 +25,7 @@ def test_gymnasiums_checker_has_no_complaint(observe_belief):
 
 
 def test_naming_the_package_is_enough_to_make_it():
-    code = "import gymnasium; gymnasium.make('boxesworld:BoxesWorld-v0').reset(seed=0)"
+    code = "import gymnasium; gymnasium.make('boxesworld.env:BoxesWorld-v0').reset(seed=0)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -2,6 +2,7 @@ import math
 from dataclasses import asdict
 
 import numpy as np
+import psutil
 import pytest
 
 from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, env, raw_env
@@ -16,7 +17,7 @@ REAL_LIMITS = {
     "angular_damping": (0, 1e4),
     "spacing": (0.01, 1e4),
     "random_spacing": (0, 1e4),
-    "arena_width": (0.01, 1e8),
+    "arena_width": (0.01, 1e5),
     "ray_length": (1e-3, 1e6),
     "physics_timestep_multiplier": (1e-3, 100),
     "penalty_fall": (-1e12, 1e12),
@@ -66,7 +67,7 @@ def test_defaults(make):
 
 @pytest.mark.parametrize("name", LIMITS)
 def test_limits_are_inclusive(name):
-    room = {"num_boxes": 1, "box_width": 0.01, "spacing": 1e4, "random_spacing": 0, "arena_width": 1e8}
+    room = {"num_boxes": 1, "box_width": 0.01, "spacing": 1e4, "random_spacing": 0, "arena_width": 1e5}
     for limit in LIMITS[name]:
         assert getattr(make_config(**room | {name: limit}), name) == limit
 
@@ -175,3 +176,14 @@ def test_spacing_under_the_box_width_is_refused():
 def test_a_batch_too_large_for_memory_is_refused(num_envs, num_boxes):
     with pytest.raises(ValueError, match=r"^num_envs=.*(memory|whole number from)"):
         BoxJumpVectorEnv(num_envs, num_boxes=num_boxes)
+
+
+def test_a_row_too_long_for_float32_positions_is_refused():
+    with pytest.raises(ValueError, match=r"4096 boxes at spacing=100 .*lower num_boxes or spacing"):
+        make_config(num_boxes=4096, spacing=100)
+
+
+def test_a_box2d_batch_is_charged_for_its_worlds():
+    """Their tables alone would take 3 KB each, and each b2World takes over 100 KB."""
+    with pytest.raises(ValueError, match="GB of memory"):
+        BoxJumpVectorEnv(psutil.virtual_memory().total // 100_000, engine="box2d")

@@ -6,6 +6,8 @@ import hashlib
 import multiprocessing
 import pickle
 import random
+import subprocess
+import sys
 import threading
 import weakref
 
@@ -250,3 +252,18 @@ def test_a_forked_child_plays_the_same_bytes_on_threads_of_its_own():
 
 def _workers():
     return sum(thread.name.startswith("boxjump") for thread in threading.enumerate())
+
+
+def test_threads_still_work_after_the_main_thread_has_ended():
+    script = """
+import threading, boxjump
+def train():
+    threading.main_thread().join()
+    envs.step(envs.action_space.sample())
+    print("stepped")
+envs = boxjump.BoxJumpVectorEnv(2048, num_boxes=16, fixed_rotation=True, threads=2)
+envs.reset()
+threading.Thread(target=train).start()
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=300, check=False)
+    assert done.stdout == "stepped\n", done.stderr

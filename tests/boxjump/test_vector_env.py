@@ -344,3 +344,13 @@ def test_a_world_plays_the_same_in_a_batch_and_alone_on_either_engine(engine):
     single.reset(seed=count - 1)
     for actions in random_actions(45, count, 6):
         assert as_bytes(envs.step(actions)[0][-1]) == as_bytes(step_in_arrays(single, actions[-1]).obs)
+
+
+def test_a_finished_world_restored_in_same_step_mode_begins_anew():
+    finished = BoxJumpVectorEnv(1, max_timestep=1)
+    finished.reset(seed=0)
+    finished.step([[0] * 4])
+    envs = BoxJumpVectorEnv(2, max_timestep=1, autoreset_mode="same_step")
+    obs, _ = envs.restore(finished.snapshot())
+    assert (obs == finished.reset()[0]).all()
+    assert envs.step([[0] * 4] * 2)[3].all()

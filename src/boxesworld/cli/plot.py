@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from boxesworld.cli.options import DEFAULT_GAP, DEFAULT_TIME_LIMIT, Gap, TimeLimit, WorldFile
-from boxesworld.cli.simulate import _choose_policy, _solve
+from boxesworld.cli.policies import choose_policy, solve_or_stop
 from boxesworld.plot.formats import ANIMATED, MOST_DEPTH, STILL, check_picture_path
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def plot(
         start = simulate(world, lambda belief: Take(), seed=seed, max_steps=1).steps[0].state
         plot_world(world, output, state=start, turned=turned)
     else:
-        player = _choose_policy(policy or "optimal", world, lambda: _solve(world, gap, time_limit))
+        player = choose_policy(policy or "optimal", world, lambda: solve_or_stop(world, gap, time_limit))
         if show is Subject.POLICY:
             plot_policy(_PolicyIn(world, player), output, depth=depth)
         else:

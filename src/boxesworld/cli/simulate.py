@@ -1,20 +1,18 @@
 """`boxesworld simulate`: one episode step by step, or the score of many."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from boxesworld.cli.options import DEFAULT_GAP, DEFAULT_TIME_LIMIT, Gap, Json, TimeLimit, WorldFile
 from boxesworld.cli.outputs import bounds_text, counted, print_json, print_table, print_world
+from boxesworld.cli.policies import choose_policy, solve_or_stop
 
 if TYPE_CHECKING:
     from boxesworld.evaluation import Evaluation
-    from boxesworld.simulation import History, PolicyFunction
-    from boxesworld.solver import Solution
+    from boxesworld.simulation import History
     from boxesworld.world import BoxWorld
 
 _PRINTED_STEPS = 40  # an episode that never ends would otherwise fill the screen
@@ -40,8 +38,8 @@ def simulate(
     from boxesworld.worldfile import load_world
 
     world = load_world(file)
-    solution = cache(lambda: _solve(world, gap, time_limit))
-    player = _choose_policy(policy, world, solution)
+    solution = cache(lambda: solve_or_stop(world, gap, time_limit))
+    player = choose_policy(policy, world, solution)
     if episodes == 1:
         _print_history(simulation.simulate(world, player, seed=seed, max_steps=max_steps), as_json)
     else:
@@ -49,38 +47,6 @@ def simulate(
             world, player, episodes=episodes, seed=seed, max_steps=max_steps, solution=solution()
         )
         _print_score(world, score, as_json)
-
-
-def _solve(world: "BoxWorld", gap: float, time_limit: float) -> "Solution":
-    from boxesworld.solver import solve
-
-    solution = solve(world, gap, time_limit)
-    if solution.stopped == "interrupt":
-        raise KeyboardInterrupt
-    return solution
-
-
-def _choose_policy(name: str, world: "BoxWorld", solution: Callable[[], "Solution"]) -> "PolicyFunction":
-    from boxesworld.baselines import GreedyPolicy, NearestPolicy, RandomPolicy
-
-    baselines: dict[str, PolicyFunction] = {
-        "greedy": GreedyPolicy(),
-        "nearest": NearestPolicy(),
-        "random": RandomPolicy(),
-    }
-    if name.lower() in baselines:
-        return baselines[name.lower()]
-    if name.lower() == "optimal":
-        return solution().policy
-    if not Path(name).is_file():
-        raise ValueError(f"--policy {name!r} is not a policy or a file; use optimal, {', '.join(baselines)} or a path.")
-
-    from boxesworld.solver import load_policy
-
-    saved = load_policy(name)
-    if saved.world != world:
-        raise ValueError(f"{name} was solved for another world; save one for this with `solve --save-policy`.")
-    return saved
 
 
 def _print_history(history: "History", as_json: bool) -> None:

@@ -12,17 +12,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, and counting references to their many arrays would take most of their time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SOURCES = ("problem", "relaxation", "plans", "routes", "nodes", "fallbacks", "outcomes", "choices", "search", "unfold")
-_FINGERPRINT = hashlib.sha256(b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _SOURCES))
+_SOURCES = "problem relaxation plans routes nodes fallbacks outcomes choices search beam unfold"
+_FINGERPRINT = hashlib.sha256(
+    b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _SOURCES.split())
+)
 
 
-def kernel(function: Function) -> Function:
-    """A function that only other kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+def kernel(function: Function, inline: bool = False) -> Function:
+    """A function that only other kernels call. It is compiled once, whichever kinds of integer they pass."""
+    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, keywords: template_for(tuple(map(_widest, kinds)), keywords)
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return kernel(function, inline=True)
+
+
+def _widest(kind: Any) -> Any:
+    return numba.int64 if isinstance(kind, numba.types.Integer) and kind.signed else kind
 
 
 def entry_point(function: Function) -> Function:

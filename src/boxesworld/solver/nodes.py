@@ -16,7 +16,7 @@ from boxesworld.solver.routes import Route
 
 # Nodes are told apart by 128-bit hashes. The chance that any two of a billion are confused is under 1e-20.
 Key = tuple[Any, Any]
-Records = NDArray[np.void]
+Records = NDArray[Any]
 Record = Any
 
 NODE = np.dtype([("high", "u8"), ("low", "u8"), ("lower", "f8"), ("upper", "f8"), ("plan", "i4"), ("route", "i4")])
@@ -29,12 +29,12 @@ FRAME = np.dtype(
         *((name, "f8") for name in ("enough", "tolerance")),  # it is done once upper <= max(enough, lower + tolerance)
         *((name, "i8") for name in ("slot", "place", "level", "opened")),
         *((name, "i8") for name in ("first", "last")),  # its fallbacks, in `Search.fallbacks`
-        *((name, "i8") for name in ("box", "item")),  # the move being examined, or 0, and its next outcome to refine
+        ("box", "i8"),  # the move being examined, or 0
         *((name, "?") for name in ("exact", "opened_place")),
     ],
     align=True,
 )
-OUTCOME = np.dtype([("lower", "f8"), ("upper", "f8"), ("plan", "i8")])
+OUTCOME = np.dtype([("lower", "f8"), ("upper", "f8"), ("base", "f8"), ("plan", "i8")])  # see outcomes.py
 
 OPEN_BOX, PLACE, LEVEL, FALLBACK = range(4)  # the kinds of fact that a key is made of
 
@@ -79,17 +79,18 @@ def twin_key(open_set: Key, place: int, level: int) -> Key:
 def exact_key(open_set: Key, place: int, fallbacks: Ints) -> Key:
     key = with_fact(open_set, PLACE, place, 0)
     for index in range(0, len(fallbacks), 2):
-        key = with_fact(key, FALLBACK, np.int64(fallbacks[index]), np.int64(fallbacks[index + 1]))
+        key = with_fact(key, FALLBACK, fallbacks[index], fallbacks[index + 1])
     return key
 
 
 @inlined
 def find(nodes: Records, key: Key) -> int:
     """The slot that holds this node, or the empty one where it belongs."""
-    slot, low = np.int64((key[0] >> np.uint64(32)) * np.uint64(len(nodes)) >> np.uint64(32)), key[1] | np.uint64(1)
+    slot: Any = np.int64((key[0] >> np.uint64(32)) * np.uint64(len(nodes)) >> np.uint64(32))
+    low = key[1] | np.uint64(1)
     while nodes[slot]["low"] != 0 and (nodes[slot]["low"] != low or nodes[slot]["high"] != key[0]):
         slot = slot + 1 if slot + 1 < len(nodes) else 0
-    return slot  # type: ignore[return-value]
+    return slot  # type: ignore[no-any-return]
 
 
 @entry_point

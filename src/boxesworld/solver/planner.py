@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from boxesworld.arrays import Knowledge, WorldArrays
 from boxesworld.solver import search
+from boxesworld.solver.beam import MAX_LEGS, new_beam, seek_route
 from boxesworld.solver.controller import Controller
 from boxesworld.solver.nodes import FRAME, NODE, OUTCOME, WORK, Search, copy_nodes
 from boxesworld.solver.plans import FIRST_RECORD, TAKE_HERE
@@ -19,15 +21,23 @@ from boxesworld.solver.unfold import Graph, unfold
 SLICE = 20_000_000  # between looks at the clock
 MAX_WIDTH = 16  # bits of the relaxation's memory
 MAX_SWEEPS = 150  # at one width
+MAX_WALKERS = 4096  # in a beam
 MAX_DEPTH = 8192  # moves that the search looks ahead
+FIRST_STEP = 5e-4  # by which the upper bound is pressed down, as a share of the values' size
 FINEST = 1e-12  # the least gap that is sought, as a share of the values' size
 
 # Shares of the memory limit. Growing an array needs room for the old one too, and the policy needs the rest.
-TABLE_SHARE, NODES_SHARE, PLANS_SHARE = 0.08, 0.40, 0.12
+TABLE_SHARE, BEAM_SHARE, NODES_SHARE, PLANS_SHARE = 0.08, 0.02, 0.40, 0.12
 
 
-class OutOfMemory(Exception):  # noqa: N818
+class OutOfMemory(Exception):
     """The search cannot go on within its limit. Its bounds so far stand."""
+
+
+class Answer(NamedTuple):
+    done: bool
+    lower: float
+    upper: float
 
 
 class Planner:
@@ -43,7 +53,7 @@ class Planner:
         self._search = Search(
             nodes=np.zeros(1024, NODE),
             counts=np.zeros(2, np.int64),
-            plans=np.zeros(4096 + 2 * (places + 4) * (items + 4), np.int32),
+            plans=np.zeros(4096 + 2 * (places + 4) * (items + 6), np.int32),
             frames=np.zeros(depth, FRAME),
             seen=np.zeros(places, np.int32),
             opened=np.zeros(places, np.int32),
@@ -66,8 +76,9 @@ class Planner:
         search.set_root(problem, self._search, knowledge.place, boxes, items)
         self._take_now = float(problem.takes[knowledge.seen[knowledge.place]]) if knowledge.place else -math.inf
         self.lower, self.upper, self._plan = self._take_now, self._greatest_take, TAKE_HERE
+        self._step, self._narrowing = FIRST_STEP * (1 + self._greatest_take), 0.9
         if self._take_now < self.upper:
-            self._ask(True, math.inf, math.inf, 0)
+            self._ask(True, math.inf, math.inf, 1000)
 
     def tighten(self, gap: float) -> Iterator[None]:
         """Work until the bounds are within `gap`, pausing every few hundredths of a second. Raises OutOfMemory."""
@@ -76,10 +87,11 @@ class Planner:
             if width > self._table.width or self._table_work == 0:
                 before = self._table_work
                 yield from self._tabulate(width, gap)
+                yield from self._seek_route(gap, self._table_work - before)
                 if self._next_width() > width:
                     budget = self.work + 2 * (self._table_work - before) + 1_000_000
             while not self._within(gap) and self.work < budget:
-                yield from self._round(max(gap, (self.upper - self.lower) / 3, self._finest()), budget)
+                yield from self._round(max(gap, self._finest()), budget)
 
     def controller(self) -> Controller:
         """The policy that is worth `lower`."""
@@ -116,7 +128,7 @@ class Planner:
     def _tabulate(self, width: int, gap: float) -> Iterator[None]:
         problem = self._problem
         self._table = table = widened(self._table, width)
-        scratch = np.zeros(table.leave.shape[1:]), np.zeros(len(problem.level_takes)), np.zeros(1 << width, np.int32)
+        scratch = np.zeros(table.leave.shape[1:]), np.zeros(len(problem.level_takes)), np.zeros(1 << width, np.uint32)
         for _ in range(MAX_SWEEPS):
             box, largest = 1, 0.0
             while box < len(problem.positions):
@@ -126,27 +138,51 @@ class Planner:
             if largest <= max(gap / 30, min(self.upper - self.lower, self._greatest_take) / 1000, self._finest()):
                 break
 
-    def _round(self, gap: float, budget: float) -> Iterator[None]:
-        """Narrow the gap to `gap`: first in the relaxed game, which is cheaper, and then in the real one."""
-        twin_lower = -math.inf
-        for exact in (False, True):
-            done = False
-            while not done and self.work < budget:
-                # Routes are sought to a finer tolerance than the proof needs, which leaves the proof some slack.
-                enough, tolerance = (self.lower + gap, gap / 2) if exact else (twin_lower + gap / 2, gap / 8)
-                done, lower = self._ask(exact, enough, tolerance, int(min(SLICE, budget - self.work)))
-                if not exact:
-                    twin_lower = lower
-                    self._ask(True, math.inf, math.inf, 0)  # takes up the twin's route at once
-                yield
+    def _seek_route(self, gap: float, work: int) -> Iterator[None]:
+        """Spend about a quarter of `work` on a beam search, for the lower bound."""
+        places = len(self._problem.positions)
+        walkers = int(np.clip(min(work, 20 * SLICE) / 4000 / min(places, 200), 1, MAX_WALKERS))
+        walkers = max(
+            1, min(walkers, int(BEAM_SHARE * self._memory_limit / (places / 4 + 8 * min(places, MAX_LEGS) + 300)))
+        )
+        while not self._ask(False, math.inf, math.inf, 1000).done:  # makes the twin, and room for its route
+            pass
+        least_weight = max(gap, self._finest()) / 100 / (1 + self._greatest_take - self._problem.waiting)
+        seek_route(self._problem, self._table, self._search, new_beam(self._problem, walkers), least_weight)
+        self._ask(True, math.inf, math.inf, 1000)
+        yield
 
-    def _ask(self, exact: bool, enough: float, tolerance: float, work: int) -> tuple[bool, float]:
-        status, lower, upper, plan = search.run(self._problem, self._table, self._search, exact, enough, tolerance, work)
+    def _round(self, gap: float, budget: float) -> Iterator[None]:
+        """Narrow the gap by a step: in the relaxed game, which is cheaper, while that has much to give."""
+        twin, width = self._ask(False, math.inf, math.inf, 1000), self.upper - self.lower
+        exact = twin.upper - twin.lower <= max(gap / 4, width / 50)
+        if exact:
+            tolerance = max(gap, width * self._narrowing)
+            enough = self.lower + tolerance
+        else:  # coming from above, the search visits only nodes that look better than the optimum
+            step = min(max(self._step, gap / 4), (twin.upper - twin.lower) / 2 + gap / 8)
+            enough, tolerance = max(twin.upper - step, twin.lower + gap / 5), max(step / 2, gap / 5)
+        began, done = self.work, False
+        while not done and self.work < budget and not self._within(gap):
+            done = self._ask(exact, enough, tolerance, int(min(SLICE, budget - self.work))).done
+            self._ask(True, math.inf, math.inf, 1000)  # takes up the twin's route at once
+            yield
+        # A round that is cut short shows little, so steps shrink as they grow dear.
+        share = (self.work - began) / self.work
+        if done and exact:
+            self._narrowing = 0.5 if share < 0.1 else 0.8 if share < 0.5 else 0.9
+        elif done:
+            self._step = step * (2 if share < 0.1 else 1 if share < 0.5 else 0.5)
+
+    def _ask(self, exact: bool, enough: float, tolerance: float, work: int) -> Answer:
+        status, lower, upper, plan = search.run(
+            self._problem, self._table, self._search, exact, enough, tolerance, work
+        )
         if exact and lower > self.lower:
             self.lower, self._plan = lower, plan
         self.upper = max(min(self.upper, upper), self.lower)  # the lower bound includes taking at once
         self._make_room(status)
-        return status == search.DONE, lower
+        return Answer(status == search.DONE, lower, upper)
 
     def _make_room(self, status: int) -> None:
         nodes, plans = self._search.nodes, self._search.plans

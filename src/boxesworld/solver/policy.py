@@ -73,7 +73,9 @@ def check_belief(world: BoxWorld, belief: Belief) -> None:
     if not isinstance(belief, Belief):
         raise ValueError(f"Expected a belief, not a {type(belief).__name__}; start from world.initial_belief().")
     if belief.world is not world and belief.world != world:
-        raise ValueError(f"The belief is about another world, {belief.world!r}; use one from this world's initial_belief().")
+        raise ValueError(
+            f"The belief is about another world, {belief.world!r}; use one from this world's initial_belief()."
+        )
 
 
 def load_policy(path: str | os.PathLike[str]) -> Policy:

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from boxesworld.solver.compiling import entry_point, inlined
 from boxesworld.solver.problem import Floats, Ints, Problem, distance, lists_every_box
 
+Memories = NDArray[np.uint32]
+
 
 class Relaxation(NamedTuple):
     """A *memory* has a bit for each of a place's nearest boxes, set if that box is known to be open."""
@@ -52,7 +54,7 @@ def memory_at(problem: Problem, table: Relaxation, seen: Ints, box: int) -> int:
 
 
 @inlined
-def _carry_memories(problem: Problem, width: int, here: int, there: int, carried: Ints) -> int:
+def _carry_memories(problem: Problem, width: int, here: int, there: int, carried: Memories) -> int:
     """Fill in the memory at `there` for each memory at `here`. Returns the bit that stands for `there`, or 0."""
     own_bit = 0
     for bit in range(-1, width):
@@ -63,14 +65,15 @@ def _carry_memories(problem: Problem, width: int, here: int, there: int, carried
             carried[0] = image
             continue
         own_bit |= (box == there) << bit
-        for lower_bits in range(1 << bit):
-            carried[(1 << bit) + lower_bits] = carried[lower_bits] | image
+        lower, upper = carried[: 1 << bit], carried[1 << bit : 2 << bit]
+        for memory in range(len(lower)):
+            upper[memory] = lower[memory] | image
     return own_bit
 
 
 @inlined
 def _best_departures(
-    problem: Problem, table: Relaxation, seen: Ints, here: int, values: Floats, floors: Floats, carried: Ints
+    problem: Problem, table: Relaxation, seen: Ints, here: int, values: Floats, floors: Floats, carried: Memories
 ) -> int:
     """Set `values` (levels, memories) to the best that leaving `here` can be worth. Returns the work done."""
     discount, count, work = problem.discount, problem.nearby.shape[1], 0
@@ -81,7 +84,7 @@ def _best_departures(
         if not lists_every_box(problem):
             beyond = distance(problem, here, problem.nearby[here, count - 1])
             floor = max(floor, discount * max(table.best_anywhere[level], 0) - beyond)
-        floors[level] = floor  # the least of this level's values
+        floors[level] = floor  # the least of this level's values: remembering more can only lower them
         for memory in range(values.shape[1]):
             values[level, memory] = floor
 
@@ -96,18 +99,26 @@ def _best_departures(
                 continue
             if own_bit < 0:
                 own_bit = _carry_memories(problem, table.width, here, there, carried)
-            arrive, leave, row, floor = table.arrive[there, level], table.leave[there, level], values[level], np.inf
-            for memory in range(len(row)):
-                after = arrive[carried[memory]] if opens and not memory & own_bit else -np.inf
-                if passes:
-                    after = max(after, min(leave[carried[memory]], 0))
-                row[memory] = max(row[memory], discount * after - cost)
-                floor = min(floor, row[memory])
-            floors[level] = floor
+            arrive, leave, row = table.arrive[there, level], table.leave[there, level], values[level]
+            for memory in range(len(row) if opens else 0):
+                value = discount * arrive[carried[memory]] - cost
+                row[memory] = max(row[memory], -np.inf if memory & own_bit else value)
+            for memory in range(len(row) if passes else 0):
+                row[memory] = max(row[memory], discount * min(leave[carried[memory]], 0) - cost)
+            floors[level] = row[-1]
             work += len(row) + 40
         if hopeless:
             return work + 4 * rank
-    return work + 4 * count
+    return int(work + 4 * count)
+
+
+@inlined
+def _lower_to(bounds: Floats, better: Floats) -> float:
+    """Returns the change at the emptiest or the fullest memory, which stand for the rest."""
+    change = max(bounds[0] - better[0], bounds[-1] - better[-1])
+    for memory in range(len(bounds)):
+        bounds[memory] = min(bounds[memory], better[memory])
+    return change  # type: ignore[no-any-return]
 
 
 @entry_point
@@ -117,7 +128,7 @@ def sweep(
     seen: Ints,
     first: int,
     most_work: int,
-    scratch: tuple[Floats, Floats, NDArray[np.int32]],
+    scratch: tuple[Floats, Floats, Memories],
 ) -> tuple[int, int, float]:
     """Back up the boxes from `first` on. Returns the box to go on from, the work done and the largest change."""
     values, floors, carried = scratch
@@ -125,24 +136,20 @@ def sweep(
     while here < len(problem.positions) and work < most_work:
         work += _best_departures(problem, table, seen, here, values, floors, carried)
         for level in range(len(floors)):
-            leave, row = table.leave[here, level], values[level]
-            for memory in range(len(row)):
-                change = max(change, leave[memory] - row[memory])
-                leave[memory], row[memory] = min(leave[memory], row[memory]), 0
+            change = max(change, _lower_to(table.leave[here, level], values[level]))
         for level in range(len(floors)):
-            arrive, row, best = table.arrive[here, level], values[level], -np.inf
+            row = values[level]
+            for memory in range(len(row)):
+                row[memory] = 0
             for item in range(len(problem.takes)):
                 chance, take = problem.priors[here, item], problem.takes[item]
-                if chance > 0:
-                    leave = table.leave[here, max(level, problem.levels[item])]
-                    for memory in range(len(row)):
-                        row[memory] += chance * (take if problem.levels[item] < 0 else max(take, leave[memory]))
-                    work += len(row) // 2 + 2
-            for memory in range(len(row)):
-                change = max(change, arrive[memory] - row[memory])
-                arrive[memory] = min(arrive[memory], row[memory])
-                best = max(best, arrive[memory])
-            table.best_arrive[here, level] = best
+                leave = table.leave[here, max(level, problem.levels[item])]
+                going_on = np.inf if problem.levels[item] >= 0 else -np.inf
+                for memory in range(len(row) if chance > 0 else 0):
+                    row[memory] += chance * max(take, min(leave[memory], going_on))
+                work += len(row) // 4 + 2
+            change = max(change, _lower_to(table.arrive[here, level], row))
+            table.best_arrive[here, level] = table.arrive[here, level, 0]
         here += 1
     if here == len(problem.positions):
         for level in range(len(floors)):

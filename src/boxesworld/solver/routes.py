@@ -90,7 +90,9 @@ def follow(problem: Problem, plans: Ints, route: Route, place: int, leg: int, fa
             way_back = distance(problem, here, box) if age else np.inf
             for which in range(REMEMBERED_ITEMS):
                 mind = age * REMEMBERED_ITEMS + which
-                value, choice = (values[mind] - cost, WALK_ON) if values[mind] - cost > stop_value else (stop_value, stop_plan)
+                value, choice = (
+                    (values[mind] - cost, WALK_ON) if values[mind] - cost > stop_value else (stop_value, stop_plan)
+                )
                 if which < len(problem.remembered_items):
                     back = problem.discount * problem.takes[problem.remembered_items[which]] - way_back
                     if back > value:

@@ -13,7 +13,7 @@ from boxesworld.solver.choices import best_opening, best_passing, nearest_open, 
 from boxesworld.solver.compiling import entry_point, inlined, kernel
 from boxesworld.solver.fallbacks import add_fallback, best_level
 from boxesworld.solver.nodes import NODES_USED, OPEN_BOX, WORK, Record, Search, exact_key, find, twin_key, with_fact
-from boxesworld.solver.outcomes import assess, next_fallbacks, outcome_tolerance
+from boxesworld.solver.outcomes import assess, next_fallbacks, outcome_demand, outcome_tolerance
 from boxesworld.solver.plans import END, FOLLOW, LEG, OPEN, PASS, SHUTTLE, WAIT, new_link, new_record
 from boxesworld.solver.problem import Ints, Problem, distance
 from boxesworld.solver.relaxation import Relaxation, memory_at
@@ -43,7 +43,11 @@ def _enter(problem: Problem, table: Relaxation, search: Search, frame: Record, e
         node["high"], node["low"], node["upper"], node["route"] = key[0], key[1] | np.uint64(1), np.inf, END
         node["lower"], node["plan"] = _stopping(problem, search, frame)
     if place:
-        node["upper"] = min(node["upper"], table.leave[place, frame["level"], memory_at(problem, table, search.seen, place)])
+        node["upper"] = min(
+            node["upper"], table.leave[place, frame["level"], memory_at(problem, table, search.seen, place)]
+        )
+    else:
+        node["upper"] = min(node["upper"], max(table.best_anywhere[0], 0))
     search.counts[WORK] += 150
 
 
@@ -121,17 +125,10 @@ def _refine_move(problem: Problem, table: Relaxation, search: Search, depth: int
 
     rounding = ROUNDING * (abs(upper) + cost + max(table.best_anywhere[-1], 0))
     tolerance = outcome_tolerance(problem, search, box, max(frame["tolerance"] - rounding, 0) / discount)
-    chosen, sharing = -1, 0.0
-    for start in (frame["item"], 0):  # outcomes take turns, and each is asked for its share of what is left to prove
-        for item in range(start, len(problem.takes) if chosen < 0 else 0):
-            if search.outcomes[item]["upper"] > search.outcomes[item]["lower"] + tolerance:
-                chosen, sharing = item if chosen < 0 else chosen, sharing + problem.priors[box, item]
+    chosen, enough = outcome_demand(problem, search, box, (goal + cost) / discount - rounding, tolerance)
     if chosen < 0:  # only rounding is left, so widen the frame's tolerance to take it in
         frame["tolerance"] += rounding + 1e-300
         return False
-    excess = upper - (goal + cost) / discount + rounding
-    enough = max(search.outcomes[chosen]["upper"] - excess / sharing, problem.takes[chosen] + tolerance)
-    frame["item"] = chosen + 1
 
     search.frames[depth + 1] = frame
     child = search.frames[depth + 1]
@@ -160,7 +157,10 @@ def _try_passing(problem: Problem, table: Relaxation, search: Search, depth: int
     search.frames[depth + 1] = frame
     child = search.frames[depth + 1]
     child["place"], child["opened_place"] = box, False
-    enough, tolerance = (_goal(frame, node) + cost - rounding) / discount, max(frame["tolerance"] - rounding, 0) / discount
+    enough, tolerance = (
+        (_goal(frame, node) + cost - rounding) / discount,
+        max(frame["tolerance"] - rounding, 0) / discount,
+    )
     _enter(problem, table, search, child, enough, tolerance)
     frame["tolerance"] += rounding / 8
     return True
@@ -177,7 +177,6 @@ def _advance(problem: Problem, table: Relaxation, search: Search, depth: int) ->
         if frame["box"] and _refine_move(problem, table, search, depth):
             return True
         opening, frame["box"] = best_opening(problem, table, search, frame, _goal(frame, node))
-        frame["item"] = 0
         # Passing through an open box can be best only where the value is negative.
         bound = max(opening, node["lower"])
         passing = rough_passing(problem, table, search, frame) if bound < 0 else -np.inf
@@ -211,7 +210,7 @@ def set_root(problem: Problem, search: Search, place: int, boxes: Ints, items: I
         search.seen[box] = -1
     for index in range(len(boxes)):
         search.seen[boxes[index]], search.opened[index] = items[index], boxes[index]
-        open_set = with_fact(open_set, OPEN_BOX, np.int64(boxes[index]), 0)
+        open_set = with_fact(open_set, OPEN_BOX, boxes[index], 0)
         end = add_fallback(problem, search.fallbacks, 0, size, boxes[index], items[index])
         for entry in range(size, end):
             search.fallbacks[entry - size] = search.fallbacks[entry]
@@ -235,7 +234,7 @@ def run(
         listed = frame["last"] - frame["first"]
         if search.counts[NODES_USED] + 2 > MAX_LOAD * len(search.nodes):
             status = NEEDS_NODES
-        elif search.plans[0] + listed + (len(search.seen) + 4) * (len(problem.takes) + 4) > len(search.plans):
+        elif search.plans[0] + listed + (len(search.seen) + 4) * (len(problem.takes) + 6) > len(search.plans):
             status = NEEDS_PLANS
         elif depth + 1 == len(search.frames) or frame["last"] + listed + 2 > len(search.fallbacks):
             status = TOO_DEEP

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from boxesworld.solver.compiling import entry_point, inlined, kernel
 from boxesworld.solver.controller import TAKE
 from boxesworld.solver.plans import FOLLOW, OPEN, PASS, SHUTTLE, TAKE_HERE, WAIT
@@ -27,7 +25,7 @@ class Graph(NamedTuple):
 @inlined
 def _new_node(graph: Graph) -> int:
     graph.size[0] += 1
-    return min(graph.size[0] - 1, len(graph.actions) - 1)  # type: ignore[no-any-return]
+    return min(graph.size[0] - 1, len(graph.actions) - 1)
 
 
 @kernel
@@ -70,7 +68,7 @@ def _unfold_route(problem: Problem, route: Route, graph: Graph, first_node: int,
                 if mind < 0 or problem.priors[box, item] == 0:
                     continue
                 if route.choices[stop, mind] != WALK_ON:
-                    graph.successors[node, item] = _stop_node(graph, np.int64(route.choices[stop, mind]), np.int64(box))
+                    graph.successors[node, item] = _stop_node(graph, route.choices[stop, mind], box)
                     continue
                 if graph.node_of_mind[stop, mind] < 0:
                     graph.node_of_mind[stop, mind] = _new_node(graph)
@@ -90,7 +88,7 @@ def unfold(problem: Problem, plans: Ints, route: Route, graph: Graph, root_plan:
     while waiting:
         waiting -= 1
         plan, place = graph.pending[waiting, 0], graph.pending[waiting, 1]
-        node, kind, box = graph.node_of_plan[plan], plans[plan], np.int64(plans[plan + 1])
+        node, kind, box = graph.node_of_plan[plan], plans[plan], plans[plan + 1]
         if kind == SHUTTLE:
             back = _new_node(graph)
             _set(graph, node, box, _set(graph, back, place, node))
@@ -100,7 +98,7 @@ def unfold(problem: Problem, plans: Ints, route: Route, graph: Graph, root_plan:
         elif kind in (OPEN, PASS):
             graph.actions[node] = box
             for item in range(len(problem.takes)):
-                then = np.int64(plans[plan + 2 + (item if kind == OPEN else 0)])
+                then = plans[plan + 2 + (item if kind == OPEN else 0)]
                 if then > WAIT and graph.node_of_plan[then] == UNMADE:
                     graph.node_of_plan[then] = _new_node(graph)
                     graph.pending[waiting, 0], graph.pending[waiting, 1] = then, box

@@ -21,7 +21,7 @@ def test_one_step_from_box2ds_state_lands_beside_box2d(fixed, policy):
     assert velocity <= (2e-3 if policy == "random" else 0.2)
 
 
-@pytest.mark.parametrize("variation", ["wide", "small", "timestep"])
+@pytest.mark.parametrize("variation", list(VARIATIONS)[1:])
 def test_one_step_agrees_with_other_sizes_and_timesteps(variation):
     position, velocity = one_step_errors(False, "random", worlds=3, **VARIATIONS[variation])
     assert position <= 1e-3

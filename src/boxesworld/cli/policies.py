@@ -1,0 +1,42 @@
+"""The policy that a command's --policy names."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from boxesworld.simulation import PolicyFunction
+    from boxesworld.solver import Solution
+    from boxesworld.world import BoxWorld
+
+
+def solve_or_stop(world: "BoxWorld", gap: float, time_limit: float) -> "Solution":
+    from boxesworld.solver import solve
+
+    solution = solve(world, gap, time_limit)
+    if solution.stopped == "interrupt":
+        raise KeyboardInterrupt
+    return solution
+
+
+def choose_policy(name: str, world: "BoxWorld", solution: Callable[[], "Solution"]) -> "PolicyFunction":
+    from boxesworld.baselines import GreedyPolicy, NearestPolicy, RandomPolicy
+
+    baselines: dict[str, PolicyFunction] = {
+        "greedy": GreedyPolicy(),
+        "nearest": NearestPolicy(),
+        "random": RandomPolicy(),
+    }
+    if name.lower() in baselines:
+        return baselines[name.lower()]
+    if name.lower() == "optimal":
+        return solution().policy
+    if not Path(name).is_file():
+        raise ValueError(f"--policy {name!r} is not a policy or a file; use optimal, {', '.join(baselines)} or a path.")
+
+    from boxesworld.solver import load_policy
+
+    saved = load_policy(name)
+    if saved.world != world:
+        raise ValueError(f"{name} was solved for another world; save one for this with `solve --save-policy`.")
+    return saved
