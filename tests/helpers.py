@@ -34,7 +34,7 @@ def step_in_arrays(env, actions):
     actions = np.broadcast_to(actions, env.num_boxes).tolist()
     obs, rewards, terminations, truncations, infos = env.step(dict(zip(env.possible_agents, actions, strict=True)))
     (terminated,), (truncated,) = set(terminations.values()), set(truncations.values())
-    return Step(in_rows(obs), in_rows(rewards), terminated, truncated, infos["box_0"]["best_height"])
+    return Step(in_rows(obs), in_rows(rewards), terminated, truncated, infos[env.possible_agents[0]]["best_height"])
 
 
 class Game:

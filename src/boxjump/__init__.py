@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from boxjump.registry import register_now_or_later
+
 if TYPE_CHECKING:
     from boxjump.box_env import BoxJumpEnvironment, env, parallel_env, raw_env
     from boxjump.policies import load_policy
@@ -22,3 +24,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+register_now_or_later()

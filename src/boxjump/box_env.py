@@ -1,7 +1,8 @@
 """One world behind PettingZoo's interfaces. Run this file to watch random agents."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,14 @@ from boxjump.game.rules import NUM_ACTIONS
 from boxjump.game.spaces import agent_space, state_space
 from boxjump.simulation import Simulation, Snapshot
 from boxjump.step import Outcome
+from boxjump.versions import V0_KWARGS
 
-__all__ = ["BoxJumpEnvironment", "env", "parallel_env", "raw_env"]
+__all__ = ["BoxJumpEnvironment", "env", "parallel_env", "raw_env", "v0_kwargs"]
 
 Observations = dict[str, NDArray[np.float32]]
 Infos = dict[str, dict[str, float]]
+
+v0_kwargs = dict(V0_KWARGS)
 
 _ONLY_WORLD = np.zeros(1, np.intp)
 
@@ -33,7 +37,7 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
     metadata = {"name": "boxjump_v2", "render_modes": list(RENDER_MODES), "render_fps": 40, "is_parallelizable": True}  # noqa: RUF012
 
     def __init__(self, num_boxes: int = 4, *, render_mode: str | None = None, **options: Any) -> None:
-        config = make_config(num_boxes=num_boxes, **options)
+        config = make_config(True, num_boxes=num_boxes, **options)
         self.possible_agents = config.agents
         self.agents: list[str] = []
         self._names = tuple(self.possible_agents)  # wrappers may change the two lists
@@ -44,6 +48,16 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
     def _declare_spaces(self, config: Config) -> None:
         self.observation_spaces = dict.fromkeys(self._names, agent_space(config))
         self.state_space = state_space(config)
+
+    @property
+    def highest_y(self) -> float:
+        """The best height so far in this episode, in boxes."""
+        return float(self._simulation.state.world_field("best_height")[0])
+
+    @property
+    def timestep(self) -> int:
+        """Steps taken in this episode."""
+        return int(self._simulation.state.world_field("clock")[0])
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
@@ -178,6 +192,13 @@ def raw_env(num_boxes: int = 4, **options: Any) -> AECEnv:
 def env(num_boxes: int = 4, **options: Any) -> AECEnv:
     """`raw_env`, with PettingZoo's check on the order of calls."""
     return _InOrder(raw_env(num_boxes, **options))
+
+
+def constructors_for(
+    version: str,
+) -> tuple[Callable[..., AECEnv], Callable[..., BoxJumpEnvironment], Callable[..., AECEnv]]:
+    """`env`, `parallel_env` and `raw_env`, for one version."""
+    return partial(env, version=version), partial(parallel_env, version=version), partial(raw_env, version=version)
 
 
 def _watch_random_agents() -> None:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from boxjump.versions import DEFAULTS, RULE_SETS, RuleSet
+
 MAX_BOXES = 4096
 MAX_TIMESTEP = 10**9  # the clock is 32 bits wide
 MAX_ARENA_WIDTH = 1e5  # m. Positions are float32, which here still resolves half the gap between resting boxes
@@ -62,7 +64,7 @@ _REAL_RANGES = {
     "termination_max_height": (1e-6, 1e12),
     "termination_reward_coef": (-1e12, 1e12),
 }
-_CHOICES: dict[str, Collection[str]] = {"version": ("v2",), "engine": ENGINES, "reward_mode": REWARD_MODES}
+_CHOICES: dict[str, Collection[str]] = {"version": RULE_SETS, "engine": ENGINES, "reward_mode": REWARD_MODES}
 _IGNORED = ("world_width", "world_height")
 
 
@@ -108,11 +110,23 @@ class Config:
 
     @property
     def agents(self) -> list[str]:
-        return [f"box_{index}" for index in range(self.num_boxes)]
+        return [self.rules.agent_pattern.format(index=index, number=index + 1) for index in range(self.num_boxes)]
+
+    @property
+    def rules(self) -> RuleSet:
+        return RULE_SETS[self.version]
+
+    @property
+    def floor_left(self) -> float:
+        """The floor runs from here to `arena_width`."""
+        return -self.arena_width if self.rules.screen_frame else 0
 
 
-def make_config(**options: Any) -> Config:
-    """Check the keywords that a user gave, and fill in the rest. Raises ValueError naming the first bad one."""
+def make_config(single: bool = False, /, **options: Any) -> Config:
+    """Check the keywords that a user gave, and fill in the rest, for a `single` environment or a batch.
+
+    Raises ValueError naming the first bad one.
+    """
     for name in _IGNORED:
         if options.pop(name, None) is not None:
             warnings.warn(f"{name} has no effect; arena_width sets the width of the floor.", stacklevel=3)
@@ -125,7 +139,9 @@ def make_config(**options: Any) -> Config:
     for name in ("engine", "arena_width", "termination_max_height"):
         if options.get(name) is None:
             options.pop(name, None)
-    checked = {name: check_option(name, value) for name, value in options.items()}
+    version = check_option("version", options.get("version", Config.version))
+    defaults = DEFAULTS[version] | {"engine": RULE_SETS[version].single_engine if single else "native"}
+    checked = {name: check_option(name, value) for name, value in (defaults | options).items()}
     given = Config(**checked)
     checked.setdefault("arena_width", max(given.arena_width, given.spacing * given.num_boxes + 6))
     config = Config(**checked)
@@ -201,7 +217,10 @@ def _check_row(config: Config) -> None:
         )
     row = config.spacing * (config.num_boxes - 1) + config.box_width + 2 * config.random_spacing
     if row > config.arena_width * (1 + 1e-12):  # an exact fit is not refused for rounding
-        raise ValueError(
+        overhang = (
             f"{config.num_boxes} boxes can span {row:g} m at the start, but arena_width={config.arena_width:g}; "
             "raise arena_width, or lower num_boxes, spacing or random_spacing."
         )
+        if config.rules.arena_fits_row:
+            raise ValueError(overhang)
+        warnings.warn(f"Some boxes may overhang the floor: {overhang}", stacklevel=4)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from boxjump.config import Config
 from boxjump.engines.box2d import Box2DEngine
 from boxjump.engines.native import NativeEngine
-from boxjump.game.rules import obs_size, resting_y, rule_constants
+from boxjump.game.rules import obs_size, rule_constants, zero_y
 from boxjump.game.spaces import global_state
 from boxjump.game.spawn import seed_fields
 from boxjump.lanes import LANES
@@ -177,12 +177,12 @@ class Simulation:
             stable=stable.astype(np.bool_),
             box_width=config.box_width,
             box_height=config.box_height,
-            floor_left=0,
+            floor_left=config.floor_left,
             floor_right=config.arena_width,
             arena_width=config.arena_width,
             best_height=best,
-            best_y=resting_y(config) + best * config.box_height,
+            best_y=zero_y(config) + best * config.box_height,
             steps_taken=clock,
-            max_timestep=horizon,
+            max_timestep=horizon + config.rules.unpaid_steps,
             step_seconds=config.step_seconds,
         )

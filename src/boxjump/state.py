@@ -50,6 +50,7 @@ WORLD = layout(
     increment_high=WORDS,
     increment_low=WORDS,
     best_height=DOUBLES,
+    earlier_best=DOUBLES,  # as it was when the last step began
     clock=INTS,  # steps taken in this episode
     horizon=INTS,  # this episode's max_timestep
     playing=FLAGS,  # an episode is under way

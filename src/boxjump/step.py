@@ -103,7 +103,7 @@ def _begin_substep(block: Block, substep: int) -> None:
     """Say which boxes move. A world whose episode ended in the last step sits this one out, and then restarts."""
     world = block.world
     if substep == 0:
-        world.stepping, world.restart = world.playing, world.over
+        world.stepping, world.restart, world.earlier_best = world.playing, world.over, world.best_height
     for rank in range(block.rules.num_boxes):
         box = block.boxes[rank]
         block.bodies[rank].moving = world.playing & box.in_play
@@ -112,9 +112,22 @@ def _begin_substep(block: Block, substep: int) -> None:
 
 
 @inlined
-def _end_substep(block: Block, contact_count: int) -> None:
+def _judge(block: Block, contact_count: int) -> None:
     judge_boxes(block.rules, block.world, block.boxes, block.notes, block.contacts, contact_count)
     pay(block.rules, block.world, block.boxes, block.notes)
+
+
+@inlined
+def _before_move(block: Block, actions: NDArray[np.int32]) -> None:
+    if block.rules.judged_before_move:
+        _judge(block, 0)
+    act(block.rules, block.boxes, block.bodies, actions, block.first_world)
+
+
+@inlined
+def _after_move(block: Block, contact_count: int) -> None:
+    if not block.rules.judged_before_move:
+        _judge(block, contact_count)
     sort_by_x(block.physics, block.boxes, block.memory)
 
 
@@ -133,10 +146,13 @@ def _end_step(block: Block, outcome: Outcome) -> None:
         )
         total += box.reward - cost
     world.clock += ints(world.stepping)
-    terminated, truncated = world.stepping & ~world.playing, world.stepping & (world.clock >= world.horizon)
+    terminated, truncated = (
+        world.stepping & ~world.playing,
+        world.stepping & (world.clock >= world.horizon + rules.unpaid_steps),
+    )
     world.playing &= ~truncated
     world.over |= terminated | truncated
-    scatter(outcome.team_reward, first, lanes, exists, total / rules.num_boxes)
+    scatter(outcome.team_reward, first, lanes, exists, total / rules.team_divisor)
     scatter(outcome.terminated, first, lanes, exists, terminated)
     scatter(outcome.truncated, first, lanes, exists, truncated)
 
@@ -168,9 +184,9 @@ def run_native(
             if count == OUT_OF_ROOM:
                 restore_denormals(mode)
                 return int(position)
-            act(block.rules, block.boxes, block.bodies, actions, block.first_world)
+            _before_move(block, actions)
             move(block.physics, block.boxes, block.memory, block.bodies, block.contacts, count)
-            _end_substep(block, count)
+            _after_move(block, count)
             if substep < substeps - 1:
                 continue
             _end_step(block, outcome)
@@ -186,9 +202,9 @@ def run_rules(
     block = _open(batch, workspace, index)
     if task == BEFORE_MOVE:
         _begin_substep(block, number)
-        act(block.rules, block.boxes, block.bodies, actions, block.first_world)
+        _before_move(block, actions)
     elif task == AFTER_MOVE:
-        _end_substep(block, number)
+        _after_move(block, number)
     else:
         if task == FINISH:
             _end_step(block, outcome)

@@ -22,7 +22,10 @@ Seed = Annotated[
     int | None, typer.Option("--seed", min=0, metavar="N", help="Fixes the starts and any random actions.")
 ]
 Engine = Annotated[
-    str | None, typer.Option("--engine", metavar="NAME", help="The physics: native (the default) or box2d.")
+    str | None,
+    typer.Option(
+        "--engine", metavar="NAME", help="The physics: native or box2d. By default native, but box2d for v0 and v1."
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
@@ -38,7 +41,8 @@ def game_options(
     """Keywords for an environment. They are checked here, so that a mistake does not wait for the engine to load."""
     from boxjump.config import make_config
 
-    options = {"num_boxes": boxes, "fixed_rotation": fixed_rotation, "max_timestep": steps, "engine": engine}
+    options: dict[str, Any] = {"num_boxes": boxes, "max_timestep": steps, "engine": engine}
+    options |= {"fixed_rotation": True} if fixed_rotation else {}  # without the flag, the version decides
     options |= dict(map(_parse_setting, settings or ()))
     make_config(**options)
     return options

@@ -50,20 +50,21 @@ class Box2DEngine:
         restarting = np.flatnonzero(self._state.worlds["restart"][block]) + block * LANES
         run(task, block, 0)
         for world in restarting.tolist():
-            starts = np.stack(self._state.box_fields(world, "x", "y"), axis=1)
-            self.worlds[world] = Box2DWorld(self._config, History(starts))
+            self.worlds[world] = Box2DWorld(self._config, History(self._state.box_fields(world, "x")[0]))
 
     def _move(self, block: int) -> int:
-        """Move the block's playing worlds, write their boxes and contacts, and return the number of contacts."""
+        """Move the block's worlds, write their boxes and contacts, and return the number of contacts."""
         boxes, bodies = self._state.boxes[block], self._workspace.bodies
         moves = np.stack([bodies["force_x"], bodies["force_y"], boxes["in_play"]], axis=-1)
         rows: list[tuple[int, int, int, float]] = []
-        for lane in np.flatnonzero(self._state.worlds["playing"][block]).tolist():
+        moving = int(np.bitwise_or.reduce(bodies["moving"]))
+        for lane in (lane for lane in range(LANES) if moving >> lane & 1):
             world, ranks = self.worlds[block * LANES + lane], self._state.ranks(block * LANES + lane)
             world.move(moves[ranks, lane])
             for name, values in zip(POSE_FIELDS, world.poses(), strict=True):
                 boxes[name][ranks, lane] = values
-            rows += [(ranks[a], ranks[b], 1 << lane, ny) for a, b, ny in world.contacts()]
+            if self._config.rules.stable_needs_support:
+                rows += [(ranks[a], ranks[b], 1 << lane, ny) for a, b, ny in world.contacts()]
         if len(rows) > len(self._workspace.contacts):
             self._workspace = self._workspace._replace(contacts=allocate(UPRIGHT_CONTACT, 2 * len(rows)))
         if rows:

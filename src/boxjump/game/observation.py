@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from boxjump.game.centre_sensors import centre_readings, find_centres
 from boxjump.game.rewards import height_at
-from boxjump.game.rules import BODY_VALUES, SPIN_UNIT, VX_UNIT, VY_UNIT
+from boxjump.game.rules import BODY_VALUES, DIP, SPIN_UNIT, VX_UNIT, VY_UNIT
 from boxjump.game.sensors import cast_rays, ray_readings
 from boxjump.lanes import (
     LANES,
@@ -32,6 +33,15 @@ def _within(speed: Floats, cap: float) -> Floats:
     return min(max(speed, -cap), cap)
 
 
+@inlined
+def _body_values(rules: Constants, box: Row) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Place across the arena, height, vertical speed, angle and spin, in the rule set's frame."""
+    across, height = box.x / rules.arena_width, height_at(rules, box.y)
+    if rules.screen_frame:
+        return 2 * across - 1, where(height < -DIP, -1, floats(height)), 0 - box.vy, 0 - box.angle, 0 - box.spin
+    return min(max(across, 0), 1), max(floats(height), -1), box.vy, box.angle, box.spin
+
+
 @kernel
 def observe(
     rules: Constants,
@@ -43,32 +53,35 @@ def observe(
     first_world: int,
 ) -> None:
     """Write the observations of a block of sorted boxes into `obs`, of shape (worlds, agents, values)."""
-    cast_rays(rules, physics, boxes, notes)
+    if rules.true_rays:
+        cast_rays(rules, physics, boxes, notes)
+    else:
+        find_centres(rules, boxes, notes)
     worlds = min(LANES, len(obs) - first_world)
     start, rows = first_world * rules.num_boxes * rules.obs_size, lane_numbers() * rules.num_boxes
     filled = BODY_VALUES + rules.shared_values
-    time_left = floats(world.horizon - world.clock) / floats(world.horizon)
-    first_shared = floats(world.best_height) if rules.include_highest else time_left
+    clock = floats(world.clock if rules.clock_counts_up else world.horizon - world.clock) / floats(world.horizon)
+    best = floats(world.earlier_best if rules.best_height_lags else world.best_height)
     for rank in range(rules.num_boxes):
-        box = boxes[rank]
+        box, note = boxes[rank], notes[rank]
         in_play = box.in_play
-        across = box.x / rules.arena_width
-        quarters = box.angle * (2 / math.pi)
-        left, right, up, down = ray_readings(rules, notes[rank])
+        across, height, vy, angle, spin = _body_values(rules, box)
+        quarters = angle * (2 / math.pi)
+        left, right, up, down = ray_readings(rules, note) if rules.true_rays else centre_readings(rules, box, note)
         values = (
-            where(in_play, min(max(across, 0), 1), floats(across > 0.5)),
-            where(in_play, max(floats(height_at(rules, box.y)), -1), -1),
+            where(in_play, across, floats(across > 0.5)),
+            where(in_play, height, -1),
             where(in_play, _within(box.vx, rules.top_speed) / VX_UNIT, 0),
-            where(in_play, _within(box.vy, rules.top_speed) / VY_UNIT, 0),
+            where(in_play, _within(vy, rules.top_speed) / VY_UNIT, 0),
             where(in_play, min(max(quarters - floor(quarters + 0.5), -0.5), _UNDER_HALF), 0),
-            where(in_play, _within(box.spin, rules.top_spin) / SPIN_UNIT, 0),
+            where(in_play, _within(spin, rules.top_spin) / SPIN_UNIT, 0),
             where(in_play, left, 1),
             where(in_play, right, 1),
             where(in_play, up, 1),
             where(in_play, down, 1),
             floats(box.stable),
-            first_shared,
-            time_left,
+            best if rules.include_highest else clock,
+            clock,
         )
         scatter_records(obs, start, (rows + box.id) * rules.obs_size, worlds, values, filled)
 

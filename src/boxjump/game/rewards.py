@@ -1,60 +1,94 @@
 """What a substep pays, and whether it ends the episode. Sums are kept in float64."""
 
 from boxjump.game.tower import mark_tower
-from boxjump.lanes import Constants, Doubles, Floats, Row, Table, doubles, floats, inlined, ints, kernel, where
+from boxjump.lanes import (
+    Constants,
+    Doubles,
+    Floats,
+    Ints,
+    Mask,
+    Row,
+    Table,
+    doubles,
+    floats,
+    inlined,
+    ints,
+    kernel,
+    where,
+)
+from boxjump.state import FLOOR_ID
+
+NOBODY = FLOOR_ID  # above every box's id
 
 
 @inlined
 def height_at(rules: Constants, y: Floats) -> Doubles:
     """The height, in boxes, of a box whose centre is at y."""
-    return (doubles(y) - rules.resting_y) * (1 / rules.box_height)
+    return (doubles(y) - rules.zero_y) * (1 / rules.box_height)
+
+
+@inlined
+def _has_fallen(rules: Constants, box: Row) -> Mask:
+    return ~box.in_play | (box.y < rules.fall_y) | (box.x < rules.fall_left) | (box.x > rules.fall_right)
 
 
 @inlined
 def _dense_reward(rules: Constants, world: Row, height: Doubles) -> Doubles:
-    reward = rules.scale / (doubles(world.horizon) * rules.substeps)
+    reward = rules.dense_scale / doubles(world.horizon)
     for _ in range(rules.power):
         reward *= height
-    return reward
+    return min(reward, rules.dense_cap)
+
+
+@inlined
+def _bearing_own_fall(rules: Constants, world: Row, box: Row, earned: Doubles, ended_by: Ints) -> Doubles:
+    """A fallen box's penalty replaces its reward. Agents are paid in order, up to one whose fall ends the episode."""
+    earned = where(_has_fallen(rules, box), -rules.penalty_fall / (doubles(world.horizon) * rules.substeps), earned)
+    return where(box.id == ended_by, rules.penalty_fall_termination, where(box.id > ended_by, 0, earned))
 
 
 @kernel
 def pay(rules: Constants, world: Row, boxes: Table, notes: Table) -> None:
     """Raise the best height, add to each box's reward, and stop the worlds whose episode terminates."""
-    top = stable_top = floats(rules.resting_y)
-    fallen = ints(0)
+    top = stable_top = floats(-1e30)
+    ended_by = ints(NOBODY)
     for rank in range(rules.num_boxes):
         box = boxes[rank]
         top = where(box.in_play, max(top, box.y), top)
         stable_top = where(box.stable, max(stable_top, box.y), stable_top)
-        fallen += ints(~box.in_play)
+        if rules.termination_on_fall:
+            ended_by = where(_has_fallen(rules, box), min(ended_by, box.id), ended_by)
 
     playing, old_best = world.playing, world.best_height
-    greatest = height_at(rules, stable_top if rules.stable_only else top)
-    best = max(old_best, greatest if rules.pays_rise else height_at(rules, top))
+    highest = max(height_at(rules, top), rules.least_height)
+    greatest = max(height_at(rules, stable_top), 0) if rules.stable_only else highest
+    best = max(old_best, greatest if rules.pays_rise else highest)
     world.best_height = where(playing, best, old_best)
-    reached, lost = best >= rules.termination_max_height, (fallen > 0) & rules.termination_on_fall
+    reached, lost = best >= rules.termination_max_height, ended_by != NOBODY
     world.playing = playing & ~(reached | lost)
 
-    shared = best - old_best if rules.pays_rise else _dense_reward(rules, world, greatest)
+    shared = (best - old_best) * rules.rise_scale if rules.pays_rise else _dense_reward(rules, world, greatest)
     bonus = where(reached, rules.termination_reward_coef, doubles(1))
-    penalty = where(lost, rules.penalty_fall_termination, doubles(0))
+    penalty = where(lost & rules.team_bears_falls, rules.penalty_fall_termination, doubles(0))
+    paying = playing & (world.clock < world.horizon)
     if rules.reward_only_biggest_tower:
         mark_tower(rules, boxes, notes)
     for rank in range(rules.num_boxes):
         box, earned = boxes[rank], shared
         if rules.own_height:
-            counts = box.stable if rules.stable_only else box.in_play
-            earned = where(counts, _dense_reward(rules, world, max(height_at(rules, box.y), 0)), 0)
+            height = max(height_at(rules, box.y), rules.least_own_height)
+            earned = where(box.stable if rules.stable_only else box.in_play, _dense_reward(rules, world, height), 0)
+        if not rules.team_bears_falls:
+            earned = _bearing_own_fall(rules, world, box, earned, ended_by)
         if rules.reward_only_biggest_tower:
             earned = where(notes[rank].paid, earned, 0)
-        box.reward = where(playing, box.reward + earned * bonus + penalty, box.reward)
+        box.reward = where(paying, box.reward + earned * bonus + penalty, box.reward)
 
 
 @inlined
 def fall_cost(rules: Constants, world: Row, boxes: Table) -> Doubles:
-    """What the fallen boxes cost every agent in this step."""
+    """What the boxes that are out of play cost every agent in this step."""
     fallen = ints(0)
-    for rank in range(rules.num_boxes):
+    for rank in range(rules.num_boxes if rules.penalty_fall else 0):
         fallen += ints(~boxes[rank].in_play)
     return where(world.stepping, doubles(fallen) * rules.penalty_fall / doubles(world.horizon), 0)

@@ -19,6 +19,10 @@ CALM_SPEED = 0.5  # m/s
 CALM_SUBSTEPS = 10
 HOLDING_SLOPE = 0.5  # a contact holds a box up if its normal's y is at least this: within 60 degrees of straight up
 
+DIP = 0.001  # box heights below 0 at which a box that stays in the physics reads as fallen
+BAND_MARGIN = 0.1  # m by which the centre sensors' bands are narrower than a box
+DENSE_CAP = 1000.0  # on an agent's share of a team's squared or cubed height
+
 BODY_VALUES = 11  # the observation's values that describe the agent's own box
 VX_UNIT, VY_UNIT, SPIN_UNIT = 2, 8, 2  # what reads as 1 in an observation
 
@@ -41,14 +45,20 @@ NOTES = layout(
 _FIELDS = {
     np.int64: "num_boxes substeps power obs_size shared_values",
     np.float64: (
-        "box_height resting_y first_x spacing random_spacing scale penalty_fall penalty_fall_termination "
-        "termination_max_height termination_reward_coef"
+        "box_height zero_y first_x spacing random_spacing rise_scale dense_scale dense_cap least_height "
+        "least_own_height team_divisor penalty_fall penalty_fall_termination termination_max_height "
+        "termination_reward_coef"
     ),
-    np.int32: "max_timestep",
-    np.float32: "push_force jump_force top_speed top_spin arena_width ray_x ray_y support_x support_y",
+    np.int32: "max_timestep unpaid_steps",
+    np.float32: (
+        "push_force jump_force top_speed top_spin arena_width ray_x ray_y band_x band_y support_x support_y "
+        "tower_y removal_y fall_y fall_left fall_right"
+    ),
     np.bool_: (
         "pays_rise own_height stable_only termination_on_fall reward_only_biggest_tower "
-        "include_highest agent_one_hot include_num_boxes"
+        "include_highest agent_one_hot include_num_boxes "
+        "screen_frame stable_needs_support judged_before_move team_bears_falls true_rays best_height_lags "
+        "clock_counts_up"
     ),
 }
 RULES = np.dtype([(name, kind) for kind, names in _FIELDS.items() for name in names.split()], align=True)
@@ -59,30 +69,57 @@ def obs_size(config: Config) -> int:
     return BODY_VALUES + config.include_highest + config.include_time + extras
 
 
-def resting_y(config: Config) -> float:
-    """The y of a box that rests on the floor, rounded as the state rounds it so that its height is exactly 0."""
-    return float(np.float32(config.box_height / 2 + RESTING_GAP))
+def zero_y(config: Config) -> float:
+    """The y at which boxes start and height is 0, rounded as the state rounds it."""
+    return float(np.float32(config.box_height / 2 + RESTING_GAP * config.rules.allows_for_gap))
+
+
+def _pay_rates(config: Config) -> dict[str, float]:
+    mode, shares = REWARD_MODES[config.reward_mode], config.rules.rewards_are_shares
+    agents, substeps = config.num_boxes if shares else 1, config.physics_steps_per_action
+    return {
+        "rise_scale": 1 / (agents * substeps) if shares else 1,
+        "dense_scale": mode.scale / (agents * substeps),
+        "dense_cap": DENSE_CAP / substeps if shares and mode.power > 1 and not mode.own_height else math.inf,
+        "team_divisor": 1 if shares else config.num_boxes,
+    }
+
+
+def _fall_limits(config: Config) -> dict[str, float]:
+    """Where a box falls, and how low the boxes that remain can count."""
+    nowhere = {"removal_y": -math.inf, "fall_y": -math.inf, "fall_left": -math.inf, "fall_right": math.inf}
+    staying = {"least_height": -1, "least_own_height": -math.inf, "tower_y": zero_y(config) - config.box_height}
+    limits: dict[str, dict[str, float]] = {
+        "under the floor": {"removal_y": 0, "least_height": 0, "least_own_height": 0, "tower_y": -math.inf},
+        "below height 0": staying | {"fall_y": zero_y(config) - DIP * config.box_height},
+        "past the ends": staying | {"fall_left": 0, "fall_right": config.arena_width},
+    }
+    return nowhere | limits[config.rules.fallen_when]
 
 
 def rule_constants(config: Config) -> NDArray[np.void]:
     """The options as the rules read them: an array of one RULES record."""
-    strength = config.box_width * config.box_height / config.physics_timestep_multiplier
-    support_margin = max(0.05 * config.box_height, SKIN)  # a low box must still find what it rests on
-    values = vars(config) | REWARD_MODES[config.reward_mode]._asdict()
+    mass = config.box_width * config.box_height if config.rules.forces_scale_with_mass else 1
+    support_margin = max(0.05 * config.box_height, SKIN * config.rules.allows_for_gap)
+    values = vars(config) | REWARD_MODES[config.reward_mode]._asdict() | config.rules._asdict()
+    values |= _pay_rates(config) | _fall_limits(config)
     values |= {
         "substeps": config.physics_steps_per_action,
         "obs_size": obs_size(config),
         "shared_values": config.include_highest + config.include_time,
-        "resting_y": resting_y(config),
+        "zero_y": zero_y(config),
         "first_x": config.arena_width / 2 - config.spacing * (config.num_boxes - 1) / 2,
         "termination_max_height": config.termination_max_height or math.inf,
-        "push_force": PUSH_FORCE * strength,
-        "jump_force": JUMP_FORCE * strength,
+        "push_force": PUSH_FORCE * mass / config.physics_timestep_multiplier,
+        "jump_force": JUMP_FORCE * mass / config.physics_timestep_multiplier,
         "top_speed": MAX_TRAVEL / config.substep_seconds,
         "top_spin": MAX_TURN / config.substep_seconds,
         "ray_x": config.ray_length * config.box_width,
         "ray_y": config.ray_length * config.box_height,
-        "support_x": config.box_width - min(support_margin, config.box_width / 2),
+        "band_x": config.box_width - BAND_MARGIN,
+        "band_y": config.box_height - BAND_MARGIN,
+        "support_x": config.box_width
+        - min(support_margin, config.box_width / 2 if config.rules.allows_for_gap else math.inf),
         "support_y": support_margin,
     }
     return np.array([tuple(values[name] for name in RULES.names or ())], RULES)

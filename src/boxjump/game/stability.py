@@ -6,10 +6,10 @@ from boxjump.lanes import Constants, Row, Table, any_lane, kernel, mask, where
 
 @kernel
 def judge_boxes(rules: Constants, world: Row, boxes: Table, notes: Table, contacts: Table, count: int) -> None:
-    """Update `in_play`, `calm` and `stable` after a substep in which the solver used these contacts."""
+    """Update `in_play`, `calm` and `stable`, given the contacts that the last substep's solver used."""
     for rank in range(rules.num_boxes):
-        notes[rank].held = mask(False)
-    spreading = True
+        notes[rank].held = mask(not rules.stable_needs_support)
+    spreading = rules.stable_needs_support
     while spreading:  # from the floor up, until no further box is found to be held
         newly_held = mask(False)
         for index in range(count):
@@ -29,6 +29,6 @@ def judge_boxes(rules: Constants, world: Row, boxes: Table, notes: Table, contac
     playing = world.playing
     for rank in range(rules.num_boxes):
         box = boxes[rank]
-        box.in_play &= box.y >= 0
+        box.in_play &= box.y >= rules.removal_y
         box.calm = where(playing, where(abs(box.vy) < CALM_SPEED, min(box.calm + 1, CALM_SUBSTEPS), 0), box.calm)
         box.stable = where(playing, box.in_play & notes[rank].held & (box.calm == CALM_SUBSTEPS), box.stable)

@@ -33,7 +33,7 @@ def mark_tower(rules: Constants, boxes: Table, notes: Table) -> None:
     for rank in range(rules.num_boxes):
         box = boxes[rank]
         notes[rank].paid = mask(False)
-        higher = box.in_play & ((box.y > top) | ((box.y == top) & (box.id < wanted)))
+        higher = box.in_play & (box.y > rules.tower_y) & ((box.y > top) | ((box.y == top) & (box.id < wanted)))
         wanted, top = where(higher, box.id, wanted), where(higher, box.y, top)
     while any_lane(wanted != FLOOR_ID):
         below = ints(FLOOR_ID)

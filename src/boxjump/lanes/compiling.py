@@ -21,14 +21,21 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _KERNEL_SOURCES = ("lanes/*.py", "physics/*.py", "game/*.py", "state.py", "step.py")
 
 
-def kernel(function: Function) -> Function:
-    """Compile a stage, which only other kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+def kernel(function: Function, inline: bool = False) -> Function:
+    """Compile a stage, which only other kernels call: once, whichever kinds of integer they pass."""
+    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)
+    template_for = dispatcher.get_call_template
+
+    def widened(kinds: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        return template_for(tuple(numba.int64 if isinstance(k, numba.types.Integer) else k for k in kinds), keywords)
+
+    dispatcher.get_call_template = widened
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
     """Compile a small kernel into each of its callers."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    return kernel(function, inline=True)
 
 
 def variants(field: str, *, present: Callable[..., Any], absent: Callable[..., Any]) -> Callable[..., Any]:

@@ -51,7 +51,7 @@ def physics_constants(config: Config) -> NDArray[np.void]:
         "radius": math.hypot(width, height) / 2,
         "box_friction": config.friction,
         "floor_friction": math.sqrt(config.friction * FLOOR_FRICTION),
-        "floor_left": 0,
+        "floor_left": config.floor_left,
         "floor_right": config.arena_width,
     }
     return np.array([tuple(values[name] for name in PHYSICS.names or ())], PHYSICS)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config
-from boxjump.physics.constants import FLOOR_DEPTH, FLOOR_FRICTION, POSITION_ITERATIONS, VELOCITY_ITERATIONS
+from boxjump.physics.constants import FLOOR_DEPTH, FLOOR_FRICTION, POSITION_ITERATIONS, RESTING_GAP, VELOCITY_ITERATIONS
 
+SCREEN_FLOOR_Y = 15.0  # where y points down
 POSE_FIELDS = "x", "y", "angle", "cos", "sin", "vx", "vy", "spin"
 
 
@@ -23,8 +24,8 @@ def import_box2d() -> ModuleType:
             import Box2D
     except ImportError as error:
         raise ImportError(
-            "engine='box2d' needs the box2d extra: run `pip install \".[box2d]\"` in the project's folder, "
-            "or choose engine='native'."
+            "engine='box2d', the default for a single v0 or v1 environment, needs the box2d extra: run "
+            "`pip install \".[box2d]\"` in the project's folder, or choose engine='native'."
         ) from error
     return Box2D  # type: ignore[no-any-return]
 
@@ -33,7 +34,7 @@ def import_box2d() -> ModuleType:
 class History:
     """All that has been done to a world. Box2D's hidden state cannot be copied, but it can be played again."""
 
-    starts: NDArray[np.float32]  # (boxes, 2)
+    starts: NDArray[np.float32]  # each box's x
     moves: list[NDArray[np.float32]] = field(default_factory=list)  # each (boxes, 3): force x, force y, 1 if in play
 
     def copy(self) -> "History":
@@ -44,23 +45,24 @@ class Box2DWorld:
     def __init__(self, config: Config, history: History) -> None:
         box2d = import_box2d()
         self._dt = config.substep_seconds
-        self.world = box2d.b2World(
-            gravity=(0, -config.gravity)
-        )  # resting boxes sleep, as by default; a force wakes them
+        # Rounding depends on the frame, so an exact replay of the original needs the original's.
+        self._up, self._surface = (-1, SCREEN_FLOOR_Y) if config.rules.screen_frame else (1, 0)
+        self.world = box2d.b2World(gravity=(0, -self._up * config.gravity))  # resting boxes sleep; a force wakes them
+        start_y = config.box_height / 2 + RESTING_GAP * config.rules.allows_for_gap
         shape = box2d.b2PolygonShape(box=(config.box_width / 2, config.box_height / 2))
         fixture = box2d.b2FixtureDef(shape=shape, density=1, friction=config.friction)
         self.bodies = [
             self.world.CreateDynamicBody(
-                position=start,
+                position=(x, self._surface + self._up * start_y),
                 fixtures=fixture,
                 fixedRotation=config.fixed_rotation,
                 angularDamping=config.angular_damping,
             )
-            for start in history.starts.tolist()
+            for x in history.starts.tolist()
         ]
-        shape = box2d.b2PolygonShape(box=(config.arena_width / 2, FLOOR_DEPTH / 2))
+        shape = box2d.b2PolygonShape(box=((config.arena_width - config.floor_left) / 2, FLOOR_DEPTH / 2))
         floor = self.world.CreateStaticBody(
-            position=(config.arena_width / 2, -FLOOR_DEPTH / 2),
+            position=((config.floor_left + config.arena_width) / 2, self._surface - self._up * FLOOR_DEPTH / 2),
             fixtures=box2d.b2FixtureDef(shape=shape, friction=FLOOR_FRICTION),
         )
         self._agents = {int(body.fixtures[0].this): agent for agent, body in enumerate([*self.bodies, floor])}
@@ -76,7 +78,7 @@ class Box2DWorld:
             if not in_play:
                 body.active = False
             elif force_x or force_y:
-                body.ApplyForceToCenter((force_x, force_y), True)
+                body.ApplyForceToCenter((force_x, self._up * force_y), True)
         step, dt = self.world.Step, self._dt
         began = time.perf_counter()
         step(dt, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
@@ -84,7 +86,9 @@ class Box2DWorld:
 
     def poses(self) -> NDArray[np.float64]:
         """The POSE_FIELDS of every box: shape (fields, boxes)."""
-        return np.array([_pose(body) for body in self.bodies]).T
+        x, y, angle, vx, vy, spin = np.array([_pose(body) for body in self.bodies]).T
+        up, angle = self._up, self._up * angle
+        return np.array([x, up * (y - self._surface), angle, np.cos(angle), np.sin(angle), vx, up * vy, up * spin])
 
     def contacts(self) -> list[tuple[int, int, float]]:
         """(a, b, y of the normal from a to b) for all that touches, by agent; the floor's contact with b has a = b."""
@@ -93,11 +97,11 @@ class Box2DWorld:
             if contact.touching:
                 a, b = self._agents[int(contact.fixtureA.this)], self._agents[int(contact.fixtureB.this)]
                 manifold = contact.worldManifold  # kept alive, as its normal points into it
-                ny = manifold.normal.y
+                ny = self._up * manifold.normal.y
                 found.append((a, a, -ny) if b == floor else (b, b, ny) if a == floor else (a, b, ny))
         return found
 
 
 def _pose(body: Any) -> tuple[float, ...]:
     position, velocity, angle = body.position, body.linearVelocity, math.remainder(body.angle, math.tau)
-    return position.x, position.y, angle, math.cos(angle), math.sin(angle), velocity.x, velocity.y, body.angularVelocity
+    return position.x, position.y, angle, velocity.x, velocity.y, body.angularVelocity

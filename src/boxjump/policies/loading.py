@@ -36,7 +36,7 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
             f"The {name!r} policy reads Box Jump's own observations, but a wrapper ({type(env).__name__} or one "
             "inside it) changes them; play it without that wrapper."
         )
-    return policy_type(config.agents, bounds.shape[-1], seed)
+    return policy_type(config, bounds.shape[-1], seed)
 
 
 def find_policy(name: str | os.PathLike[str]) -> type[Policy]:

@@ -1,11 +1,13 @@
 """What every policy shares: the forms of observation that it accepts, and their checks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from boxjump.config import Config
 
 Actions = NDArray[np.int64]
 IDLE, LEFT, RIGHT, JUMP = range(4)
@@ -16,9 +18,9 @@ class Policy(ABC):
 
     reads_observations: ClassVar[bool] = True  # if not, wrappers are free to rescale them
 
-    def __init__(self, agents: Sequence[str], observation_size: int, seed: int | None) -> None:
-        self._agents = list(agents)
-        self._world_shape = (len(agents), observation_size)
+    def __init__(self, config: Config, observation_size: int, seed: int | None) -> None:
+        self._config, self._agents = config, config.agents
+        self._world_shape = (config.num_boxes, observation_size)
         self._generator = np.random.default_rng(seed)
 
     def reset(self) -> None:  # noqa: B027 - only a policy with a memory has anything to do

@@ -35,7 +35,9 @@ class Crowd(Policy):
     """Every box walks towards the middle, and jumps at whatever blocks its way unless it is carrying another."""
 
     def _act(self, observations: NDArray[Any]) -> Actions:
-        heads_right = observations[..., _X] < 0.5
-        blocked = np.where(heads_right, observations[..., _RIGHT_RAY], observations[..., _LEFT_RAY]) < 0.5
-        free_to_jump = (observations[..., _STABLE] == 1) & (observations[..., _UP_RAY] == 1)
+        rules = self._config.rules
+        middle, close = 0 if rules.screen_frame else 0.5, 0.5 if rules.true_rays else 0.05
+        heads_right = observations[..., _X] < middle
+        blocked = np.where(heads_right, observations[..., _RIGHT_RAY], observations[..., _LEFT_RAY]) < close
+        free_to_jump = (observations[..., _STABLE] == 1) & (observations[..., _UP_RAY] >= 1)
         return np.where(blocked & free_to_jump, JUMP, np.where(heads_right, RIGHT, LEFT))
