@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxesworld.solver.compiling import entry_point, inlined, kernel
-from boxesworld.solver.nodes import OPEN_BOX, PLACE, WORK, Records, Search, find, twin_key, with_fact
+from boxesworld.solver.nodes import OPEN_BOX, PLACE, WORK, Record, Records, Search, root_twin, with_fact
 from boxesworld.solver.plans import END, LEG, new_link
 from boxesworld.solver.problem import Floats, Ints, Problem, distance
 from boxesworld.solver.relaxation import Relaxation
@@ -25,9 +25,10 @@ class Beam(NamedTuple):
     trail: Ints  # (legs, walkers, 2): the box, and the walker of the step before
     moves: Records  # a heap of the best moves, the worst on top
     taken: NDArray[np.uint64]  # a hash table, to drop walkers that differ only in the order of their past
+    forgetful: bool  # whether walkers never go back for what they find, which errs the other way from the relaxed game
 
 
-def new_beam(problem: Problem, walkers: int) -> Beam:
+def new_beam(problem: Problem, walkers: int, forgetful: bool) -> Beam:
     places = len(problem.positions)
     return Beam(
         opened=np.zeros((2, walkers, places // 8 + 1), np.uint8),
@@ -37,6 +38,7 @@ def new_beam(problem: Problem, walkers: int) -> Beam:
         trail=np.zeros((min(places, MAX_LEGS), walkers, 2), np.int32),
         moves=np.zeros(walkers + 1, MOVE),
         taken=np.zeros(8 * walkers, np.uint64),
+        forgetful=forgetful,
     )
 
 
@@ -107,7 +109,7 @@ def _walk(
         earned -= beam.weights[side, old, level] * cost
         for item in range(len(problem.takes)):
             weight = beam.weights[side, old, level] * problem.discount * problem.priors[box, item]
-            after = max(level, problem.levels[item])
+            after = level if beam.forgetful else max(level, problem.levels[item])
             stop = max(problem.takes[item], problem.waiting, problem.discount * problem.level_takes[after] - way_back)
             if problem.levels[item] < 0 or stop >= table.leave[box, after, memory]:
                 earned += weight * stop
@@ -133,8 +135,9 @@ def seek_route(problem: Problem, table: Relaxation, search: Search, beam: Beam, 
             search.counts[WORK] += _offer_moves(problem, table, beam, side, walker, beam.trail[leg - 1, walker, 0])
         for size in range(walkers - 1, 0, -1):  # heapsort, which leaves the best first
             moves[walkers] = moves[size]
+            moved: Record = moves[walkers]
             moves[size] = moves[0]
-            _replace_worst(moves, size, moves[walkers]["score"], moves[walkers]["walker"], moves[walkers]["box"])
+            _replace_worst(moves, size, moved["score"], moved["walker"], moved["box"])
         count, heaviest = 0, 0.0
         for slot in range(walkers):
             old, box = moves[slot]["walker"], moves[slot]["box"]
@@ -154,9 +157,7 @@ def seek_route(problem: Problem, table: Relaxation, search: Search, beam: Beam, 
         if heaviest < least_weight:
             break
 
-    twin = search.nodes[
-        find(search.nodes, twin_key((root["open_high"], root["open_low"]), root["place"], root["level"]))
-    ]
+    twin = root_twin(search)
     twin["route"] = END
     for leg in range(best_leg, 0, -1):
         twin["route"] = new_link(search.plans, LEG, beam.trail[leg, best_walker, 0], twin["route"])

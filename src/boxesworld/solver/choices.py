@@ -4,15 +4,16 @@ import numpy as np
 
 from boxesworld.solver.compiling import inlined, kernel
 from boxesworld.solver.nodes import WORK, Record, Search, exact_key, find
-from boxesworld.solver.outcomes import assess
+from boxesworld.solver.outcomes import assess, twins_upper
 from boxesworld.solver.problem import Problem, distance, lists_every_box
 from boxesworld.solver.relaxation import Relaxation, memory_at
 from boxesworld.solver.routes import best_stop
 
 
 @kernel
-def best_opening(problem: Problem, table: Relaxation, search: Search, frame: Record, goal: float) -> tuple[float, int]:
+def best_opening(problem: Problem, table: Relaxation, search: Search, depth: int, goal: float) -> tuple[float, int]:
     """The closed box with the highest upper bound, and that bound. Bounds at or under `goal` are left rough."""
+    frame, ceilings = search.frames[depth], search.ceilings[depth]
     place, level, discount = frame["place"], frame["level"], problem.discount
     listed = problem.nearby.shape[1] if place else 0
     best, best_box = -np.inf, 0
@@ -27,10 +28,17 @@ def best_opening(problem: Problem, table: Relaxation, search: Search, frame: Rec
             break
         if discount * table.best_arrive[box, level] - cost <= best:
             continue
-        value = discount * table.arrive[box, level, memory_at(problem, table, search.seen, box)] - cost
+        value = ceilings[rank] if rank < len(ceilings) else np.inf
         if value > max(best, goal):
-            value = min(value, discount * assess(problem, table, search, frame, box)[1] - cost)
-        search.counts[WORK] += 20
+            memory = memory_at(problem, table, search.seen, box)
+            value = min(value, discount * table.arrive[box, level, memory] - cost)
+            if value > max(best, goal) and frame["exact"]:  # the twins are far cheaper to look up, and often suffice
+                value = min(value, discount * twins_upper(problem, table, search, frame, box, memory) - cost)
+            if value > max(best, goal):
+                value = min(value, discount * assess(problem, table, search, frame, box)[1] - cost)
+            search.counts[WORK] += 20
+        if rank < len(ceilings):
+            ceilings[rank] = value
         if value > best:
             best, best_box = value, box
     return best, best_box

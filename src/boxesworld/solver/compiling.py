@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, and counting references to their many arrays would take most of their time.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_SOURCES = "problem relaxation plans routes nodes fallbacks outcomes choices search beam unfold"
+_SOURCES = "problem relaxation plans routes nodes fallbacks outcomes choices search beam polish unfold"
 _FINGERPRINT = hashlib.sha256(
     b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _SOURCES.split())
 )

@@ -54,6 +54,8 @@ def keep_nearest(problem: Problem, seen: Ints, lists: Ints, first: int, last: in
         if max(best, here) < 0:
             return last
         useful |= best_bit if best > here else 0
+        if useful == (1 << (last - first) // 2) - 1:
+            return last
     end = first
     for index in range(first, last, 2):
         if useful >> (index - first) // 2 & 1:

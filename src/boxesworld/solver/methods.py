@@ -32,10 +32,17 @@ def widen(arrays: WorldArrays, lower: float, upper: float) -> tuple[float, float
     return lower - margin, upper + margin
 
 
-def run_planner(planner: Planner, gap: float, deadline: float, report: Report, most_work: float = math.inf) -> Stopped:
+def run_planner(
+    planner: Planner, gap: float, deadline: float, report: Report, most_work: float = math.inf, for_policy: bool = False
+) -> Stopped:
+    """With `for_policy`, it stops early enough to build the policy too, which it times once, halfway."""
+    rehearsal = (time.perf_counter() + deadline) / 2 if for_policy else math.inf
     try:
         for _ in planner.tighten(gap * 0.999):  # leaves room for `widen`
             report(f"{planner.lower:.6f} to {planner.upper:.6f}, gap {planner.upper - planner.lower:.2g}")
+            if rehearsal < (now := time.perf_counter()) < deadline:
+                planner.controller()
+                deadline, rehearsal = deadline - 2.5 * (time.perf_counter() - now), math.inf
             if time.perf_counter() > deadline or planner.work > most_work:
                 return "gap" if planner.upper - planner.lower <= gap * 0.999 else "time"
     except (OutOfMemory, MemoryError):
@@ -57,7 +64,7 @@ def certify(
     """`deadline` is by `time.perf_counter`."""
     if arrays.joint_contents is None:
         planner = Planner(arrays, start, memory_limit)
-        stopped = run_planner(planner, gap, deadline, report, most_work)
+        stopped = run_planner(planner, gap, deadline, report, most_work, for_policy=True)
         return Certificate(*widen(arrays, planner.lower, planner.upper), planner.controller()), stopped
 
     def keep_going(done: float) -> bool:
@@ -99,7 +106,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
     def on_start(self, started: Any) -> None:
         if not self.announced:
-            print("boxesworld: compiling the solver. This happens once, in up to 40 s.", file=sys.stderr, flush=True)
+            print("boxesworld: compiling the solver. This happens once, in about 40 s.", file=sys.stderr, flush=True)
         self.announced = True
 
     def on_end(self, ended: Any) -> None:

@@ -19,9 +19,11 @@ Key = tuple[Any, Any]
 Records = NDArray[Any]
 Record = Any
 
-NODE = np.dtype([("high", "u8"), ("low", "u8"), ("lower", "f8"), ("upper", "f8"), ("plan", "i4"), ("route", "i4")])
+NODE = np.dtype(
+    [("high", "u8"), ("low", "u8"), ("lower", "f8"), ("upper", "f8"), ("plan", "i4"), ("route", "i4"), ("tried", "i4")]
+)
 """`low` is odd, or 0 in an empty slot. A relaxed node's `lower` is for its own game, and it has a route but no plan; an
-exact node's `route` is the last one that it tried."""
+exact node's `route` is the best one that it has followed, and `tried` is the last one that its twin offered."""
 
 FRAME = np.dtype(
     [
@@ -36,6 +38,8 @@ FRAME = np.dtype(
 )
 OUTCOME = np.dtype([("lower", "f8"), ("upper", "f8"), ("base", "f8"), ("plan", "i8")])  # see outcomes.py
 
+KEPT_CEILINGS = 48
+
 OPEN_BOX, PLACE, LEVEL, FALLBACK = range(4)  # the kinds of fact that a key is made of
 
 
@@ -48,6 +52,7 @@ class Search(NamedTuple):
     opened: Ints  # the open boxes, in order
     fallbacks: Ints  # the frames' lists, end to end
     outcomes: Records  # (items,)
+    ceilings: Floats  # (frames, KEPT_CEILINGS): upper bounds already found for each frame's nearest moves
     route: Route
     scratch: Floats  # (3, places)
 
@@ -56,7 +61,7 @@ NODES_USED, WORK = range(2)
 
 
 @inlined
-def _scramble(word: Any) -> Any:
+def scramble(word: Any) -> Any:
     """SplitMix64's finaliser."""
     word = (word ^ word >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
@@ -67,7 +72,7 @@ def _scramble(word: Any) -> Any:
 def with_fact(key: Key, kind: int, first: int, second: int) -> Key:
     """Add a fact to a key; the order of adding makes no difference."""
     word = np.uint64((second << 32 | first) << 2 | kind) * np.uint64(0x9E3779B97F4A7C15)
-    return key[0] + _scramble(word + np.uint64(1)), key[1] + _scramble(word ^ np.uint64(0xD1B54A32D192ED03))
+    return key[0] + scramble(word + np.uint64(1)), key[1] + scramble(word ^ np.uint64(0xD1B54A32D192ED03))
 
 
 @inlined
@@ -91,6 +96,13 @@ def find(nodes: Records, key: Key) -> int:
     while nodes[slot]["low"] != 0 and (nodes[slot]["low"] != low or nodes[slot]["high"] != key[0]):
         slot = slot + 1 if slot + 1 < len(nodes) else 0
     return slot  # type: ignore[no-any-return]
+
+
+@inlined
+def root_twin(search: Search) -> Record:
+    root = search.frames[0]
+    key = twin_key((root["open_high"], root["open_low"]), root["place"], root["level"])
+    return search.nodes[find(search.nodes, key)]
 
 
 @entry_point

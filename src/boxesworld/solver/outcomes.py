@@ -20,6 +20,21 @@ def next_fallbacks(problem: Problem, search: Search, frame: Record, box: int, it
     return end
 
 
+@inlined
+def twins_upper(problem: Problem, table: Relaxation, search: Search, frame: Record, box: int, memory: int) -> float:
+    """An upper bound on opening `box`, from the outcomes' twins alone."""
+    open_set, mean = with_fact((frame["open_high"], frame["open_low"]), OPEN_BOX, box, 0), 0.0
+    last_level, going_on = -1, 0.0
+    for item in range(len(problem.takes)):
+        level = max(frame["level"], problem.levels[item])
+        if level != last_level:
+            node = search.nodes[find(search.nodes, twin_key(open_set, box, level))]
+            last_level, going_on = level, min(table.leave[box, level, memory], node["upper"] if node["low"] else np.inf)
+            search.counts[WORK] += 40
+        mean += problem.priors[box, item] * max(problem.takes[item], going_on if problem.levels[item] >= 0 else -np.inf)
+    return mean
+
+
 @kernel
 def assess(problem: Problem, table: Relaxation, search: Search, frame: Record, box: int) -> tuple[float, float]:
     """Fill in `search.outcomes` for each item that `box` may hold, and return the bounds' means.

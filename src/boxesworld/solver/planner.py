@@ -10,18 +10,20 @@ from boxesworld.arrays import Knowledge, WorldArrays
 from boxesworld.solver import search
 from boxesworld.solver.beam import MAX_LEGS, new_beam, seek_route
 from boxesworld.solver.controller import Controller
-from boxesworld.solver.nodes import FRAME, NODE, OUTCOME, WORK, Search, copy_nodes
+from boxesworld.solver.nodes import FRAME, KEPT_CEILINGS, NODE, OUTCOME, WORK, Search, copy_nodes
 from boxesworld.solver.plans import FIRST_RECORD, TAKE_HERE
+from boxesworld.solver.polish import polish_route
 from boxesworld.solver.problem import make_problem
 from boxesworld.solver.relaxation import loosest_relaxation, sweep, table_bytes, widened
 from boxesworld.solver.routes import new_route
 from boxesworld.solver.unfold import Graph, unfold
 
-# Work is counted, not timed, so that a run that ends on its gap gives the same policy every time. A unit is 1 to 2 ns.
+# Work is counted, not timed, so that a run that ends on its gap gives the same policy every time. A unit is 2 to 5 ns.
 SLICE = 20_000_000  # between looks at the clock
 MAX_WIDTH = 16  # bits of the relaxation's memory
 MAX_SWEEPS = 150  # at one width
 MAX_WALKERS = 4096  # in a beam
+PATIENCE = 60  # changes to a route, per stop, that may gain nothing before polishing ends
 MAX_DEPTH = 8192  # moves that the search looks ahead
 FIRST_STEP = 5e-4  # by which the upper bound is pressed down, as a share of the values' size
 FINEST = 1e-12  # the least gap that is sought, as a share of the values' size
@@ -59,6 +61,7 @@ class Planner:
             opened=np.zeros(places, np.int32),
             fallbacks=np.zeros(4 * places + depth * min(2 * places, 256), np.int32),
             outcomes=np.zeros(items, OUTCOME),
+            ceilings=np.zeros((depth, KEPT_CEILINGS)),
             route=new_route(min(places, MAX_DEPTH)),
             scratch=np.zeros((3, places)),
         )
@@ -77,27 +80,32 @@ class Planner:
         self._take_now = float(problem.takes[knowledge.seen[knowledge.place]]) if knowledge.place else -math.inf
         self.lower, self.upper, self._plan = self._take_now, self._greatest_take, TAKE_HERE
         self._step, self._narrowing = FIRST_STEP * (1 + self._greatest_take), 0.9
+        self._twin_is_spent = False
         if self._take_now < self.upper:
             self._ask(True, math.inf, math.inf, 1000)
 
     def tighten(self, gap: float) -> Iterator[None]:
         """Work until the bounds are within `gap`, pausing every few hundredths of a second. Raises OutOfMemory."""
+        if self._table_work == 0 and not self._within(gap):  # in a large world, even the first table takes seconds
+            yield from self._seek_route(gap, 0)
         while not self._within(gap):
-            width, budget = self._next_width(), math.inf
+            width, budget, cost = self._next_width(), math.inf, 0
             if width > self._table.width or self._table_work == 0:
                 before = self._table_work
                 yield from self._tabulate(width, gap)
-                yield from self._seek_route(gap, self._table_work - before)
+                cost = self._table_work - before
+                yield from self._seek_route(gap, cost)
                 if self._next_width() > width:
-                    budget = self.work + 2 * (self._table_work - before) + 1_000_000
-            while not self._within(gap) and self.work < budget:
-                yield from self._round(max(gap, self._finest()), budget)
+                    budget = self.work + 2 * cost + 1_000_000
+            yield from self._search_until(gap, budget)
+            if self._twin_is_spent:  # a wider table would mainly help the twin, so put it off
+                yield from self._search_until(gap, budget + 10 * cost)
 
     def controller(self) -> Controller:
         """The policy that is worth `lower`."""
         problem, plans, route = self._problem, self._search.plans, self._search.route
         places, items = problem.priors.shape
-        room = 1024
+        room = 1024 + 2 * int(plans[0]) // items  # pages that stay unused cost nothing
         while True:
             graph = Graph(
                 actions=np.zeros(room, np.int32),
@@ -106,12 +114,13 @@ class Planner:
                 node_of_plan=np.zeros(plans[0], np.int32),
                 node_of_stop=np.zeros((2, places), np.int32),
                 node_of_mind=np.zeros(route.values.shape, np.int32),
+                recent=np.zeros(room // 2, np.int32),
                 pending=np.zeros((plans[0] // 2 + 1, 2), np.int32),
             )
             unfold(problem, plans, route, graph, self._plan, self._root.place)
-            if (size := int(graph.size[0])) <= room:
+            if (size := int(graph.size[0])) < room:  # one more is needed for drafts
                 return Controller(self._root, graph.actions[:size], graph.successors[:size])
-            room = size
+            room = 2 * size
 
     def _finest(self) -> float:
         return FINEST * (1 + self._greatest_take + abs(self.upper))
@@ -130,38 +139,69 @@ class Planner:
         self._table = table = widened(self._table, width)
         scratch = np.zeros(table.leave.shape[1:]), np.zeros(len(problem.level_takes)), np.zeros(1 << width, np.uint32)
         for _ in range(MAX_SWEEPS):
-            box, largest = 1, 0.0
+            box, largest, before = 1, 0.0, self._table_work
             while box < len(problem.positions):
                 box, work, change = sweep(problem, table, self._open_at_start, box, SLICE, scratch)
                 self._table_work, largest = self._table_work + work + 1, max(largest, change)
                 yield
+            if self._table_work - before > SLICE / 20:  # dear enough that the root should not wait for the last sweep
+                self._ask(False, self.lower + gap, gap / 5, 1000)
+            if self._within(gap):
+                break
             if largest <= max(gap / 30, min(self.upper - self.lower, self._greatest_take) / 1000, self._finest()):
                 break
 
     def _seek_route(self, gap: float, work: int) -> Iterator[None]:
-        """Spend about a quarter of `work` on a beam search, for the lower bound."""
-        places = len(self._problem.positions)
-        walkers = int(np.clip(min(work, 20 * SLICE) / 4000 / min(places, 200), 1, MAX_WALKERS))
-        walkers = max(
-            1, min(walkers, int(BEAM_SHARE * self._memory_limit / (places / 4 + 8 * min(places, MAX_LEGS) + 300)))
-        )
-        while not self._ask(False, math.inf, math.inf, 1000).done:  # makes the twin, and room for its route
-            pass
+        """Spend about a quarter of `work` on each of two beam searches, and as much on polishing their routes."""
         least_weight = max(gap, self._finest()) / 100 / (1 + self._greatest_take - self._problem.waiting)
-        seek_route(self._problem, self._table, self._search, new_beam(self._problem, walkers), least_weight)
-        self._ask(True, math.inf, math.inf, 1000)
-        yield
+        for forgetful in (True, False):
+            if self._within(gap):
+                return
+            self._prepare_twin()
+            beam = new_beam(self._problem, self._walkers(work), forgetful)
+            seek_route(self._problem, self._table, self._search, beam, least_weight)
+            self._ask(True, math.inf, math.inf, 1000)
+            yield
+            yield from self._polish(gap, work // 4)
+
+    def _walkers(self, work: int) -> int:
+        places, items = self._problem.priors.shape
+        legs = min(places, MAX_LEGS)
+        affordable = work / 4000 / min(places, 200)  # few routes run to the last leg
+        prompt = 10 * SLICE / legs / (1000 + 40 * items)  # a beam search cannot pause for the clock
+        fitting = BEAM_SHARE * self._memory_limit / (places / 4 + 8 * legs + 300)
+        return max(1, int(min(affordable, prompt, fitting, MAX_WALKERS)))
+
+    def _polish(self, gap: float, work: int) -> Iterator[None]:
+        """Improve the twin's route until that stops paying, or `work` is spent."""
+        budget, fruitless = self.work + work, 0.0
+        while self.work < budget and fruitless < PATIENCE and not self._within(gap):
+            self._prepare_twin()
+            gain, tries = polish_route(self._problem, self._search, min(SLICE, work // 8 + 1))
+            fruitless = 0.0 if gain > (self.upper - self.lower) / 1000 else fruitless + tries
+            self._ask(True, math.inf, math.inf, 1000)
+            yield
+
+    def _prepare_twin(self) -> None:
+        """Make the root's twin, and room for a new route."""
+        while not self._ask(False, math.inf, math.inf, 1000).done:
+            pass
+
+    def _search_until(self, gap: float, budget: float) -> Iterator[None]:
+        while not self._within(gap) and self.work < budget:
+            yield from self._round(max(gap, self._finest()), budget)
 
     def _round(self, gap: float, budget: float) -> Iterator[None]:
         """Narrow the gap by a step: in the relaxed game, which is cheaper, while that has much to give."""
         twin, width = self._ask(False, math.inf, math.inf, 1000), self.upper - self.lower
-        exact = twin.upper - twin.lower <= max(gap / 4, width / 50)
+        exact = self._twin_is_spent = twin.upper - twin.lower <= max(gap / 4, width / 50)
         if exact:
             tolerance = max(gap, width * self._narrowing)
             enough = self.lower + tolerance
         else:  # coming from above, the search visits only nodes that look better than the optimum
             step = min(max(self._step, gap / 4), (twin.upper - twin.lower) / 2 + gap / 8)
-            enough, tolerance = max(twin.upper - step, twin.lower + gap / 5), max(step / 2, gap / 5)
+            enough = max(twin.upper - step, twin.lower + gap / 5, self.lower + gap * 0.99)
+            tolerance = max(step / 2, gap / 5)
         began, done = self.work, False
         while not done and self.work < budget and not self._within(gap):
             done = self._ask(exact, enough, tolerance, int(min(SLICE, budget - self.work))).done

@@ -57,13 +57,31 @@ def on_seeing(problem: Problem, route: Route, stop: int, item: int) -> tuple[flo
     return value, mind
 
 
-@kernel
+@inlined
+def route_work(problem: Problem, stops: int) -> int:
+    return stops * min(stops, WINDOW) * (5 + len(problem.takes))
+
+
+@inlined
 def follow(problem: Problem, plans: Ints, route: Route, place: int, leg: int, fallbacks: Ints) -> tuple[float, int]:
     """Fill in `route` for the chain that starts at `leg`. Returns its value, and its number of stops."""
+    last = load_route(plans, route, place, leg)
+    return value_route(problem, route, last, fallbacks), last + 1
+
+
+@inlined
+def load_route(plans: Ints, route: Route, place: int, leg: int) -> int:
+    """Returns the last stop."""
     last, route.places[0] = 0, place
     while leg != END and last + 1 < len(route.places):
         last += 1
         route.places[last], leg = plans[leg + 1], plans[leg + 2]
+    return last
+
+
+@kernel
+def value_route(problem: Problem, route: Route, last: int, fallbacks: Ints) -> float:
+    """Fill in the values and choices along `route.places`, and return the first value."""
     for stop in range(last, -1, -1):
         here, values, choices = route.places[stop], route.values[stop], route.choices[stop]
         minds = min(stop, WINDOW) * REMEMBERED_ITEMS
@@ -78,8 +96,11 @@ def follow(problem: Problem, plans: Ints, route: Route, place: int, leg: int, fa
                 weight = problem.discount * problem.priors[there, item]
                 if weight > 0:
                     fresh = on_seeing(problem, route, stop + 1, item)[0]
-                    for mind in range(minds):
-                        values[mind] += weight * max(fresh, after[older(mind)])
+                    aged = after[REMEMBERED_ITEMS:NOTHING]  # a slice, unlike `older`, lets the loop be vectorised
+                    for mind in range(min(minds, len(aged))):
+                        values[mind] += weight * max(fresh, aged[mind])
+                    for mind in range(len(aged), minds):
+                        values[mind] += weight * max(fresh, after[NOTHING])
                     values[NOTHING] += weight * max(fresh, after[NOTHING])
 
         stop_value, stop_plan = best_stop(problem, fallbacks, here)
@@ -98,4 +119,4 @@ def follow(problem: Problem, plans: Ints, route: Route, place: int, leg: int, fa
                     if back > value:
                         value, choice = back, -box
                 values[mind], choices[mind] = value, choice
-    return route.values[0, NOTHING], last + 1
+    return route.values[0, NOTHING]  # type: ignore[no-any-return]

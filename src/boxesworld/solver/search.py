@@ -12,12 +12,23 @@ import numpy as np
 from boxesworld.solver.choices import best_opening, best_passing, nearest_open, rough_passing
 from boxesworld.solver.compiling import entry_point, inlined, kernel
 from boxesworld.solver.fallbacks import add_fallback, best_level
-from boxesworld.solver.nodes import NODES_USED, OPEN_BOX, WORK, Record, Search, exact_key, find, twin_key, with_fact
+from boxesworld.solver.nodes import (
+    KEPT_CEILINGS,
+    NODES_USED,
+    OPEN_BOX,
+    WORK,
+    Record,
+    Search,
+    exact_key,
+    find,
+    twin_key,
+    with_fact,
+)
 from boxesworld.solver.outcomes import assess, next_fallbacks, outcome_demand, outcome_tolerance
 from boxesworld.solver.plans import END, FOLLOW, LEG, OPEN, PASS, SHUTTLE, WAIT, new_link, new_record
 from boxesworld.solver.problem import Ints, Problem, distance
 from boxesworld.solver.relaxation import Relaxation, memory_at
-from boxesworld.solver.routes import WINDOW, best_stop, follow
+from boxesworld.solver.routes import best_stop, follow, route_work
 
 DONE, OUT_OF_WORK, NEEDS_NODES, NEEDS_PLANS, TOO_DEEP = range(5)
 MAX_LOAD = 0.75  # of the table of nodes
@@ -67,23 +78,34 @@ def _stopping(problem: Problem, search: Search, frame: Record) -> tuple[float, i
 
 
 @kernel
+def _try_route(problem: Problem, search: Search, frame: Record, leg: int) -> None:
+    node, fallbacks = search.nodes[frame["slot"]], search.fallbacks[frame["first"] : frame["last"]]
+    value, stops = follow(problem, search.plans, search.route, frame["place"], leg, fallbacks)
+    search.counts[WORK] += route_work(problem, stops)
+    if value > node["lower"]:
+        plan = new_record(search.plans, FOLLOW, leg, 3 + len(fallbacks))
+        search.plans[plan + 2] = len(fallbacks) // 2
+        for index in range(len(fallbacks)):
+            search.plans[plan + 3 + index] = fallbacks[index]
+        node["lower"], node["plan"], node["route"] = value, plan, leg
+
+
+@kernel
 def _consult_twin(problem: Problem, table: Relaxation, search: Search, depth: int) -> bool:
     """Take the twin's upper bound and try its route. Returns True if the twin is pushed, having more to give."""
     frame = search.frames[depth]
     node, place = search.nodes[frame["slot"]], frame["place"]
     twin = search.nodes[find(search.nodes, twin_key((frame["open_high"], frame["open_low"]), place, frame["level"]))]
+    if frame["opened_place"] and node["tried"] == END and node["upper"] > _goal(frame, node):
+        leg = search.nodes[search.frames[depth - 1]["slot"]]["route"]
+        if leg != END and search.plans[leg + 1] == place:  # the rest of the parent's route may beat the twin's
+            _try_route(problem, search, frame, search.plans[leg + 2])
     if twin["low"] != 0:
         node["upper"] = min(node["upper"], twin["upper"])
-        if twin["route"] != node["route"] and (depth == 0 or node["upper"] > _goal(frame, node)):
-            node["route"], fallbacks = twin["route"], search.fallbacks[frame["first"] : frame["last"]]
-            value, stops = follow(problem, search.plans, search.route, place, twin["route"], fallbacks)
-            search.counts[WORK] += stops * min(stops, WINDOW) * (10 + 2 * len(problem.takes))
-            if value > node["lower"]:
-                plan = new_record(search.plans, FOLLOW, twin["route"], 3 + len(fallbacks))
-                search.plans[plan + 2] = len(fallbacks) // 2
-                for index in range(len(fallbacks)):
-                    search.plans[plan + 3 + index] = fallbacks[index]
-                node["lower"], node["plan"] = value, plan
+        if twin["route"] != node["tried"] and (depth == 0 or node["upper"] > _goal(frame, node)):
+            node["tried"] = twin["route"]
+            if twin["route"] != node["route"]:
+                _try_route(problem, search, frame, twin["route"])
     goal, tolerance = _goal(frame, node), frame["tolerance"] / 2
     if node["upper"] <= goal or (twin["low"] != 0 and twin["upper"] <= max(goal, twin["lower"] + tolerance)):
         return False
@@ -173,10 +195,13 @@ def _advance(problem: Problem, table: Relaxation, search: Search, depth: int) ->
     node = search.nodes[frame["slot"]]
     if frame["exact"] and frame["box"] == 0 and _consult_twin(problem, table, search, depth):
         return True
+    if frame["box"] == 0:
+        for rank in range(KEPT_CEILINGS):
+            search.ceilings[depth, rank] = np.inf
     while node["upper"] > _goal(frame, node):
         if frame["box"] and _refine_move(problem, table, search, depth):
             return True
-        opening, frame["box"] = best_opening(problem, table, search, frame, _goal(frame, node))
+        opening, frame["box"] = best_opening(problem, table, search, depth, _goal(frame, node))
         # Passing through an open box can be best only where the value is negative.
         bound = max(opening, node["lower"])
         passing = rough_passing(problem, table, search, frame) if bound < 0 else -np.inf
@@ -234,7 +259,7 @@ def run(
         listed = frame["last"] - frame["first"]
         if search.counts[NODES_USED] + 2 > MAX_LOAD * len(search.nodes):
             status = NEEDS_NODES
-        elif search.plans[0] + listed + (len(search.seen) + 4) * (len(problem.takes) + 6) > len(search.plans):
+        elif search.plans[0] + 2 * listed + (len(search.seen) + 4) * (len(problem.takes) + 6) > len(search.plans):
             status = NEEDS_PLANS
         elif depth + 1 == len(search.frames) or frame["last"] + listed + 2 > len(search.fallbacks):
             status = TOO_DEEP

@@ -8,6 +8,7 @@ from boxesworld.solver.plans import FOLLOW, OPEN, PASS, SHUTTLE, TAKE_HERE, WAIT
 from boxesworld.solver.problem import Ints, Problem
 from boxesworld.solver.routes import NOTHING, WALK_ON, Route, follow, older, on_seeing
 
+UNREACHED = -1
 UNMADE = 0  # no plan leads back to the first node
 TAKING = 1  # the node that takes
 
@@ -19,6 +20,7 @@ class Graph(NamedTuple):
     node_of_plan: Ints
     node_of_stop: Ints  # (2, places): waiting at a place, and going back to it
     node_of_mind: Ints  # (stops, minds), for the route in hand
+    recent: Ints  # nodes of routes, by a hash of their contents; a newer one overwrites an older
     pending: Ints  # (records, 2): plans that have a node but have not been unfolded, and where each is played from
 
 
@@ -48,31 +50,60 @@ def _stop_node(graph: Graph, plan: int, place: int) -> int:
     return graph.node_of_stop[going_back, box]  # type: ignore[no-any-return]
 
 
+@inlined
+def _shared(graph: Graph, draft: int) -> int:
+    """An earlier node that is the same as `draft`, the next unused one; or else `draft`, which is then used."""
+    row, mark = graph.successors[draft], int(graph.actions[draft])
+    for successor in row:
+        mark = (mark * 1_000_003 + successor) % 2_147_483_647
+    earlier = graph.recent[mark % len(graph.recent)]
+    same = earlier > TAKING and graph.actions[earlier] == graph.actions[draft]
+    for item in range(len(row)):
+        same &= graph.successors[earlier, item] == row[item]
+    if not same:
+        earlier = graph.recent[mark % len(graph.recent)] = _new_node(graph)
+    return earlier  # type: ignore[no-any-return]
+
+
+@inlined
+def _next_mind(problem: Problem, route: Route, stop: int, old_mind: int, item: int) -> int:
+    """What is in mind after seeing `item` at `stop`; -1 if it is taken, or cannot be there."""
+    value, mind = on_seeing(problem, route, stop, item)
+    if problem.priors[route.places[stop], item] == 0:
+        return -1
+    return older(old_mind) if route.values[stop, older(old_mind)] > value else mind
+
+
 @kernel
 def _unfold_route(problem: Problem, route: Route, graph: Graph, first_node: int, stops: int) -> None:
-    """Make the nodes that the route's choices can reach. It walks on from its first stop, or it would be no plan."""
+    """Make the nodes that the route's choices can reach. It walks on from its first stop, or it would be no plan.
+
+    They are made from the last stop back, so that the many plans that end alike can share them.
+    """
+    nodes = graph.node_of_mind
     for stop in range(stops):
         for mind in range(NOTHING + 1):
-            graph.node_of_mind[stop, mind] = -1
-    graph.node_of_mind[0, NOTHING] = first_node
+            nodes[stop, mind] = UNREACHED
+    nodes[0, NOTHING] = UNMADE
     for stop in range(1, stops):
-        box = route.places[stop]
         for old_mind in range(NOTHING + 1):
-            node = graph.node_of_mind[stop - 1, old_mind]
-            if node < 0:
+            for item in range(len(problem.takes) if nodes[stop - 1, old_mind] == UNMADE else 0):
+                mind = _next_mind(problem, route, stop, old_mind, item)
+                if mind >= 0 and route.choices[stop, mind] == WALK_ON:
+                    nodes[stop, mind] = UNMADE
+                elif mind >= 0:
+                    nodes[stop, mind] = _stop_node(graph, route.choices[stop, mind], route.places[stop])
+    for stop in range(stops - 1, 0, -1):
+        for old_mind in range(NOTHING + 1):
+            if nodes[stop - 1, old_mind] != UNMADE:
                 continue
-            _set(graph, node, box, TAKING)
+            node = first_node if stop == 1 else min(graph.size[0], len(graph.actions) - 1)
+            graph.actions[node] = route.places[stop]
             for item in range(len(problem.takes)):
-                value, mind = on_seeing(problem, route, stop, item)
-                mind = older(old_mind) if route.values[stop, older(old_mind)] > value else mind
-                if mind < 0 or problem.priors[box, item] == 0:
-                    continue
-                if route.choices[stop, mind] != WALK_ON:
-                    graph.successors[node, item] = _stop_node(graph, route.choices[stop, mind], box)
-                    continue
-                if graph.node_of_mind[stop, mind] < 0:
-                    graph.node_of_mind[stop, mind] = _new_node(graph)
-                graph.successors[node, item] = graph.node_of_mind[stop, mind]
+                mind = _next_mind(problem, route, stop, old_mind, item)
+                graph.successors[node, item] = nodes[stop, mind] if mind >= 0 else TAKING
+            if stop > 1:
+                nodes[stop - 1, old_mind] = _shared(graph, node)
 
 
 @entry_point
