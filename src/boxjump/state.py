@@ -39,9 +39,8 @@ MEMORY_SLOTS = 6
 MEMORY = layout(
     key=INTS,  # the other's id, then a byte for each point that says which corner touches which face
     normal1=FLOATS,
-    tangent1=FLOATS,
     normal2=FLOATS,
-    tangent2=FLOATS,
+    tangent=FLOATS,
 )
 
 WORLD = layout(

@@ -19,9 +19,11 @@ VELOCITY_ITERATIONS = 30  # with 15, tall stacks fall
 POSITION_ITERATIONS = 30
 MAX_CORRECTION = 0.2  # m that one contact point may push in one position iteration
 
-# Ours: an island leaves the velocity solver once no impulse changes a speed by this many m/s. At 1e-4 some tall stacks
-# fall.
+# Ours: an island leaves the velocity solver once no impulse changes a speed by this many m/s. What is left over is
+# taken up in the next substep. A stack magnifies it, and at 1e-4 some tall ones fall, so the limit is finer above LOW.
 SETTLED_IMPULSE = 1e-5
+LOW_SETTLED_IMPULSE = 2e-4
+LOW = 3.0  # box heights
 
 # Ours: an island that reaches above this many box heights may have more iterations. With 30, a stack of 16 is as
 # springy as a reed, and one in 25 sways until it falls, as in Box2D.

@@ -4,7 +4,7 @@ A box whose path in this substep meets the floor is taken back to that moment, s
 for the time that remains.
 """
 
-from boxjump.lanes import Constants, Floats, Mask, Row, Table, any_lane, floats, inlined, ints, kernel, where
+from boxjump.lanes import Constants, Floats, Mask, Row, Table, any_lane, floats, inlined, ints, kernel, mask, where
 from boxjump.physics.constants import SLOP
 from boxjump.physics.contact import adopt
 from boxjump.physics.geometry import box_outline, clearance, face_gaps, floor_outline, near_edge
@@ -66,7 +66,8 @@ def _rewind(physics: Constants, contact: Row, box: Row, body: Row) -> Mask:
 def stop_at_floor(physics: Constants, boxes: Table, bodies: Table, contacts: Table, first: int) -> None:
     """Handle this substep's impacts, using up to a row per box of `contacts` from `first` on."""
     for rank in range(physics.num_boxes):
-        bodies[rank].sweeping, bodies[rank].time_left = bodies[rank].moving, floats(physics.dt)
+        body = bodies[rank]
+        body.sweeping, body.time_left, body.linked = body.moving, floats(physics.dt), mask(False)
     for _ in range(MAX_IMPACTS):
         last = first
         for rank in range(physics.num_boxes):
@@ -76,7 +77,7 @@ def stop_at_floor(physics: Constants, boxes: Table, bodies: Table, contacts: Tab
             body.sweeping &= min(body.start_clearance, clearance(physics, box)) < IMPACT_GAP + IMPACT_TOLERANCE
             if any_lane(body.sweeping) and any_lane(_rewind(physics, contact, box, body)):
                 touch(physics, boxes, contact, rank, rank, body.sweeping)
-                adopt(contact, ints(0), (floats(0), floats(0), floats(0), floats(0)))
+                adopt(contact, ints(0), (floats(0), floats(0), floats(0)))
                 last += 1
         if last == first:
             break

@@ -1,6 +1,6 @@
 """Finds what touches what."""
 
-from boxjump.lanes import Constants, Mask, Row, Table, any_lane, floats, kernel
+from boxjump.lanes import Constants, Mask, Row, Table, any_lane, floats, kernel, mask
 from boxjump.physics.constants import SKIN
 from boxjump.physics.contact import collide
 from boxjump.physics.geometry import box_outline, clearance, floor_outline, near_edge
@@ -34,7 +34,7 @@ def find_contacts(physics: Constants, boxes: Table, bodies: Table, contacts: Tab
     count = widest = 0
     for rank in range(physics.num_boxes):
         box, body = boxes[rank], bodies[rank]
-        body.start_clearance = clearance(physics, box)
+        body.start_clearance, body.linked, body.restless = clearance(physics, box), mask(False), mask(False)
         near = body.moving & (body.start_clearance <= 2 * SKIN)
         if any_lane(near):
             count += touch(physics, boxes, contacts[count], rank, rank, near)
@@ -53,8 +53,12 @@ def find_contacts(physics: Constants, boxes: Table, bodies: Table, contacts: Tab
                 b = a + distance
                 dx, dy = boxes[b].x - boxes[a].x, boxes[b].y - boxes[a].y
                 near = bodies[a].moving & bodies[b].moving & (dx * dx + dy * dy <= reach * reach)
-                if any_lane(near):
-                    if count >= room:
-                        return OUT_OF_ROOM
-                    count += touch(physics, boxes, contacts[count], a, b, near)
+                if not any_lane(near):
+                    continue
+                if count >= room:
+                    return OUT_OF_ROOM
+                if touch(physics, boxes, contacts[count], a, b, near):
+                    for rank in range(a, b):
+                        bodies[rank].linked |= contacts[count].touching
+                    count += 1
     return count

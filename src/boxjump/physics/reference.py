@@ -46,7 +46,8 @@ class Box2DWorld:
         box2d = import_box2d()
         self._dt = config.substep_seconds
         # Rounding depends on the frame, so an exact replay of the original needs the original's.
-        self._up, self._surface = (-1, SCREEN_FLOOR_Y) if config.rules.screen_frame else (1, 0)
+        self._up = -1 if config.rules.screen_frame else 1
+        self._surface = SCREEN_FLOOR_Y if config.rules.screen_frame else 0.0
         self.world = box2d.b2World(gravity=(0, -self._up * config.gravity))  # resting boxes sleep; a force wakes them
         start_y = config.box_height / 2 + RESTING_GAP * config.rules.allows_for_gap
         shape = box2d.b2PolygonShape(box=(config.box_width / 2, config.box_height / 2))

@@ -8,19 +8,18 @@ MAX_CONDITION = 1000.0  # two points whose responses are closer to parallel than
 
 
 @inlined
-def adopt(contact: Row, features: Ints, impulses: tuple[Floats, Floats, Floats, Floats]) -> None:
-    """Start each point from the remembered impulses of the point with the same features."""
+def adopt(contact: Row, features: Ints, impulses: tuple[Floats, Floats, Floats]) -> None:
+    """Start each point from the remembered impulse of the point with the same features, with its share of friction."""
     old1, old2, new1, new2 = features >> 8, features & 0xFF, contact.features >> 8, contact.features & 0xFF
-    normal1, tangent1, normal2, tangent2 = impulses
+    normal1, normal2, tangent = impulses
     contact.normal1 = where(new1 == old1, normal1, where(new1 == old2, normal2, 0))
-    contact.tangent1 = where(new1 == old1, tangent1, where(new1 == old2, tangent2, 0))
     contact.normal2 = where(new2 == old2, normal2, where(new2 == old1, normal1, 0))
-    contact.tangent2 = where(new2 == old2, tangent2, where(new2 == old1, tangent1, 0))
+    contact.tangent = tangent * ((contact.normal1 + contact.normal2) / max(normal1 + normal2, 1e-30))
 
 
 @inlined
-def impulses(contact: Row) -> tuple[Floats, Floats, Floats, Floats]:
-    return contact.normal1, contact.tangent1, contact.normal2, contact.tangent2
+def impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
+    return contact.normal1, contact.normal2, contact.tangent
 
 
 @inlined
@@ -53,8 +52,8 @@ def _locate(
 @inlined
 def _lever_arms(
     contact: Row, a: Pose, b: Pose, a_weight: Floats, x: Floats, y: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Set the normal. Return a point's lever arms: a's and b's for the normal, then for the tangent."""
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Set the normal. Return a point's lever arms (a's and b's for the normal, then for the tangent) and its gap."""
     flip = contact.b_is_reference
     nx, ny, rx, ry, gap = _locate(contact, _choose(flip, b, a), _choose(flip, a, b), x, y)
     rx, ry = rx - 0.5 * gap * nx, ry - 0.5 * gap * ny  # impulses act midway between the outlines
@@ -63,84 +62,84 @@ def _lever_arms(
     dx, dy = b.x - a.x, b.y - a.y
     ax, ay = where(flip, rx, rx + dx) * a_weight, where(flip, ry, ry + dy) * a_weight
     bx, by = where(flip, rx - dx, rx), where(flip, ry - dy, ry)
-    return ax * ny - ay * nx, bx * ny - by * nx, -(ax * nx + ay * ny), -(bx * nx + by * ny)
+    return ax * ny - ay * nx, bx * ny - by * nx, -(ax * nx + ay * ny), -(bx * nx + by * ny), gap
 
 
 @inlined
-def _push(contact: Row, boxes: Table, normal: Floats, tangent: Floats, a_spin: Floats, b_spin: Floats) -> None:
-    """Apply an impulse to the boxes' velocities, and set their spins."""
-    a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
+def _push(
+    contact: Row, a: Row, b: Row, on_floor: bool, impulse: tuple[Floats, Floats], spins: tuple[Floats, Floats]
+) -> None:
+    """Apply an impulse, along the normal and the tangent, to the boxes' velocities; and set their spins."""
+    solving, (normal, tangent) = contact.solving, impulse
     px, py = contact.nx * normal + contact.ny * tangent, contact.ny * normal - contact.nx * tangent
-    if contact.a != contact.b:
+    if not on_floor:
         a.vx, a.vy = where(solving, a.vx - px, a.vx), where(solving, a.vy - py, a.vy)
-        a.spin = where(solving, a_spin, a.spin)
+        a.spin = where(solving, spins[0], a.spin)
     b.vx, b.vy = where(solving, b.vx + px, b.vx), where(solving, b.vy + py, b.vy)
-    b.spin = where(solving, b_spin, b.spin)
+    b.spin = where(solving, spins[1], b.spin)
 
 
 @inlined
 def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
     """Work out how the contact responds to impulses, and apply those that it starts from."""
     a, b, a_weight = _poses(contact, boxes)
-    an1, bn1, at1, bt1 = _lever_arms(contact, a, b, a_weight, contact.point1_x, contact.point1_y)
-    an2, bn2, at2, bt2 = _lever_arms(contact, a, b, a_weight, contact.point2_x, contact.point2_y)
-    contact.a_normal1, contact.b_normal1, contact.a_tangent1, contact.b_tangent1 = an1, bn1, at1, bt1
-    contact.a_normal2, contact.b_normal2, contact.a_tangent2, contact.b_tangent2 = an2, bn2, at2, bt2
-
+    an1, bn1, at1, bt1, gap1 = _lever_arms(contact, a, b, a_weight, contact.point1_x, contact.point1_y)
+    an2, bn2, at2, bt2, gap2 = _lever_arms(contact, a, b, a_weight, contact.point2_x, contact.point2_y)
     linear, angular = a_weight + 1, floats(physics.inverse_inertia)
     k11, k22 = linear + angular * (an1 * an1 + bn1 * bn1), linear + angular * (an2 * an2 + bn2 * bn2)
     k12 = linear + angular * (an1 * an2 + bn1 * bn2)
     determinant = k11 * k22 - k12 * k12
     both = contact.two_points & (k11 * k11 < MAX_CONDITION * determinant)
     inverse = where(both, 1 / determinant, 0)
+    contact.a_normal1, contact.b_normal1, contact.a_normal2, contact.b_normal2 = an1, bn1, an2, bn2
     contact.normal_mass1, contact.normal_mass2 = 1 / k11, where(both, 1 / k22, 0)
-    contact.normal_coupling, contact.inverse21, contact.inverse22 = k12, -k12 * inverse, k11 * inverse
-    contact.tangent_mass1 = 1 / (linear + angular * (at1 * at1 + bt1 * bt1))
-    contact.tangent_mass2 = where(both, 1 / (linear + angular * (at2 * at2 + bt2 * bt2)), 0)
-    contact.tangent_coupling = linear + angular * (at1 * at2 + bt1 * bt2)
+    contact.coupling, contact.inverse21, contact.inverse22 = k12, -k12 * inverse, k11 * inverse
+    contact.normal2 = where(both, contact.normal2, 0)
+    n1, n2, tangent = impulses(contact)
 
-    contact.normal2, contact.tangent2 = where(both, contact.normal2, 0), where(both, contact.tangent2, 0)
-    n1, t1, n2, t2 = impulses(contact)
-    a_spin = boxes[contact.a].spin - angular * (an1 * n1 + at1 * t1 + an2 * n2 + at2 * t2)
-    b_spin = boxes[contact.b].spin + angular * (bn1 * n1 + bt1 * t1 + bn2 * n2 + bt2 * t2)
-    _push(contact, boxes, n1 + n2, t1 + t2, a_spin, b_spin)
+    # Box2D has friction at each point, but the two act along all but the same line. One does, placed by their loads,
+    # or else at the deeper point.
+    share = where(n1 + n2 > 0, n2 / (n1 + n2), floats(both & (gap2 < gap1)))
+    at, bt = at1 + (at2 - at1) * share, bt1 + (bt2 - bt1) * share
+    contact.a_tangent, contact.b_tangent, contact.tangent_mass = at, bt, 1 / (linear + angular * (at * at + bt * bt))
+
+    first, second = boxes[contact.a], boxes[contact.b]
+    a_spin = first.spin - angular * (an1 * n1 + an2 * n2 + at * tangent)
+    b_spin = second.spin + angular * (bn1 * n1 + bn2 * n2 + bt * tangent)
+    _push(contact, first, second, contact.a == contact.b, (n1 + n2, tangent), (a_spin, b_spin))
 
 
 @inlined
-def relax(contact: Row, physics: Constants, boxes: Table) -> Floats:
-    """One velocity iteration: friction at each point, then both normals at once. Returns the largest change."""
+def relax(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Floats:
+    """One velocity iteration: friction, then both normals at once. Returns the largest change in an impulse."""
     a, b, solving, angular = boxes[contact.a], boxes[contact.b], contact.solving, floats(physics.inverse_inertia)
-    if contact.a == contact.b:
-        vx, vy, friction = b.vx, b.vy, floats(physics.floor_friction)
-    else:
-        vx, vy, friction = b.vx - a.vx, b.vy - a.vy, floats(physics.box_friction)
-    a_spin, b_spin = a.spin, b.spin  # the floor's lever arms are 0, so its spin never counts
-    sliding, parting = contact.ny * vx - contact.nx * vy, contact.nx * vx + contact.ny * vy
-    n1, t1, n2, t2 = impulses(contact)
+    vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
+    n1, n2, tangent = impulses(contact)
 
-    speed1 = sliding + (b_spin * contact.b_tangent1 - a_spin * contact.a_tangent1)
-    speed2 = sliding + b_spin * contact.b_tangent2 - a_spin * contact.a_tangent2
-    dt1 = min(max(-speed1 * contact.tangent_mass1, -friction * n1 - t1), friction * n1 - t1)
-    speed2 += contact.tangent_coupling * dt1
-    dt2 = min(max(-speed2 * contact.tangent_mass2, -friction * n2 - t2), friction * n2 - t2)
-    a_spin -= angular * (contact.a_tangent1 * dt1 + contact.a_tangent2 * dt2)
-    b_spin += angular * (contact.b_tangent1 * dt1 + contact.b_tangent2 * dt2)
+    sliding = contact.ny * vx - contact.nx * vy + b.spin * contact.b_tangent
+    if not on_floor:
+        sliding -= a.spin * contact.a_tangent
+    limit = (n1 + n2) * (physics.floor_friction if on_floor else physics.box_friction)
+    dt = min(max(-sliding * contact.tangent_mass, -limit - tangent), limit - tangent)
+    a_spin, b_spin = a.spin - angular * contact.a_tangent * dt, b.spin + angular * contact.b_tangent * dt
 
+    parting = contact.nx * vx + contact.ny * vy
+    speed1, speed2 = parting + b_spin * contact.b_normal1, parting + b_spin * contact.b_normal2
+    if not on_floor:
+        speed1, speed2 = speed1 - a_spin * contact.a_normal1, speed2 - a_spin * contact.a_normal2
     # Neither point may pull. Box2D tries the four cases in turn; this reaches the same answer without branches. Take
     # point 2's impulse from the unconstrained solution, clamped; point 1's best reply to that is exact, and so then is
     # point 2's reply to point 1.
-    speed1 = parting + b_spin * contact.b_normal1 - a_spin * contact.a_normal1
-    speed2 = parting + b_spin * contact.b_normal2 - a_spin * contact.a_normal2
     guess = min(contact.inverse21 * speed1 + contact.inverse22 * speed2, n2)
-    dn1 = max((contact.normal_coupling * guess - speed1) * contact.normal_mass1, -n1)
-    dn2 = max((-speed2 - contact.normal_coupling * dn1) * contact.normal_mass2, -n2)
+    dn1 = max((contact.coupling * guess - speed1) * contact.normal_mass1, -n1)
+    dn2 = max((-speed2 - contact.coupling * dn1) * contact.normal_mass2, -n2)
     a_spin -= angular * (contact.a_normal1 * dn1 + contact.a_normal2 * dn2)
     b_spin += angular * (contact.b_normal1 * dn1 + contact.b_normal2 * dn2)
 
-    contact.normal1, contact.tangent1 = where(solving, n1 + dn1, n1), where(solving, t1 + dt1, t1)
-    contact.normal2, contact.tangent2 = where(solving, n2 + dn2, n2), where(solving, t2 + dt2, t2)
-    _push(contact, boxes, dn1 + dn2, dt1 + dt2, a_spin, b_spin)
-    return max(max(abs(dn1), abs(dn2)), max(abs(dt1), abs(dt2)))
+    contact.normal1, contact.normal2 = where(solving, n1 + dn1, n1), where(solving, n2 + dn2, n2)
+    contact.tangent = where(solving, tangent + dt, tangent)
+    _push(contact, a, b, on_floor, (dn1 + dn2, dt), (a_spin, b_spin))
+    return max(max(abs(dn1), abs(dn2)), abs(dt))
 
 
 @inlined

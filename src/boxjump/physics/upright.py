@@ -23,22 +23,22 @@ def collide(contact: Row, a: Outline, b: Outline, a_leads: Mask, near: Mask) -> 
 
 
 @inlined
-def adopt(contact: Row, features: Ints, impulses: tuple[Floats, Floats, Floats, Floats]) -> None:
+def adopt(contact: Row, features: Ints, impulses: tuple[Floats, Floats, Floats]) -> None:
     """Start from remembered impulses, if the same faces touch."""
     same = features == contact.features
-    contact.normal1, contact.tangent1 = where(same, impulses[0], 0), where(same, impulses[1], 0)
+    contact.normal1, contact.tangent = where(same, impulses[0], 0), where(same, impulses[2], 0)
 
 
 @inlined
-def impulses(contact: Row) -> tuple[Floats, Floats, Floats, Floats]:
-    return contact.normal1, contact.tangent1, floats(0), floats(0)
+def impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
+    return contact.normal1, floats(0), contact.tangent
 
 
 @inlined
-def _push(contact: Row, boxes: Table, normal: Floats, tangent: Floats) -> None:
-    a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
+def _push(contact: Row, a: Row, b: Row, on_floor: bool, normal: Floats, tangent: Floats) -> None:
+    solving = contact.solving
     px, py = contact.nx * normal + contact.ny * tangent, contact.ny * normal - contact.nx * tangent
-    if contact.a != contact.b:
+    if not on_floor:
         a.vx, a.vy = where(solving, a.vx - px, a.vx), where(solving, a.vy - py, a.vy)
     b.vx, b.vy = where(solving, b.vx + px, b.vx), where(solving, b.vy + py, b.vy)
 
@@ -46,23 +46,23 @@ def _push(contact: Row, boxes: Table, normal: Floats, tangent: Floats) -> None:
 @inlined
 def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
     """Apply the impulses that the contact starts from."""
-    _push(contact, boxes, contact.normal1, contact.tangent1)
+    _push(contact, boxes[contact.a], boxes[contact.b], contact.a == contact.b, contact.normal1, contact.tangent)
 
 
 @inlined
-def relax(contact: Row, physics: Constants, boxes: Table) -> Floats:
+def relax(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Floats:
     """One velocity iteration: friction, then the normal. Returns the largest change in an impulse."""
     a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
-    if contact.a == contact.b:
+    if on_floor:
         vx, vy, mass, friction = b.vx, b.vy, floats(1), floats(physics.floor_friction)
     else:
         vx, vy, mass, friction = b.vx - a.vx, b.vy - a.vy, floats(0.5), floats(physics.box_friction)
-    nx, ny, old_normal, old_tangent = contact.nx, contact.ny, contact.normal1, contact.tangent1
+    nx, ny, old_normal, old_tangent = contact.nx, contact.ny, contact.normal1, contact.tangent
     limit = friction * old_normal
     tangent = min(max(old_tangent - mass * (ny * vx - nx * vy), -limit), limit)
     normal = max(old_normal - mass * (nx * vx + ny * vy), 0)
-    contact.normal1, contact.tangent1 = where(solving, normal, old_normal), where(solving, tangent, old_tangent)
-    _push(contact, boxes, normal - old_normal, tangent - old_tangent)
+    contact.normal1, contact.tangent = where(solving, normal, old_normal), where(solving, tangent, old_tangent)
+    _push(contact, a, b, on_floor, normal - old_normal, tangent - old_tangent)
     return max(abs(normal - old_normal), abs(tangent - old_tangent))
 
 

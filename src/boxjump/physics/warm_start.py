@@ -10,7 +10,7 @@ def recall(physics: Constants, boxes: Table, memory: Table, contacts: Table, cou
     """Give each contact the impulses that the same two things exchanged in the last substep."""
     for index in range(count):
         contact = contacts[index]
-        features, normal1, tangent1, normal2, tangent2 = ints(0), floats(0), floats(0), floats(0), floats(0)
+        features, normal1, normal2, tangent = ints(0), floats(0), floats(0), floats(0)
         missing = contact.touching
         owner, other = contact.a, contact.b
         for _ in range(1 if owner == other else 2):  # two boxes may have changed places since
@@ -20,12 +20,12 @@ def recall(physics: Constants, boxes: Table, memory: Table, contacts: Table, cou
                 old = memory[slot * physics.num_boxes + owner]
                 found = missing & (boxes[owner].remembered > slot) & (old.key >> 16 == other_id)
                 features = where(found, old.key & 0xFFFF, features)
-                normal1, tangent1 = where(found, old.normal1, normal1), where(found, old.tangent1, tangent1)
-                normal2, tangent2 = where(found, old.normal2, normal2), where(found, old.tangent2, tangent2)
+                normal1, normal2 = where(found, old.normal1, normal1), where(found, old.normal2, normal2)
+                tangent = where(found, old.tangent, tangent)
                 missing &= ~found
                 slot += 1
             owner, other = other, owner
-        adopt(contact, features, (normal1, tangent1, normal2, tangent2))
+        adopt(contact, features, (normal1, normal2, tangent))
 
 
 @kernel
@@ -37,13 +37,12 @@ def remember(physics: Constants, boxes: Table, memory: Table, contacts: Table, c
         contact = contacts[index]
         owner = boxes[contact.a]
         key = (ints(FLOOR_ID) if contact.a == contact.b else boxes[contact.b].id) << 16 | contact.features
-        normal1, tangent1, normal2, tangent2 = impulses(contact)
+        normal1, normal2, tangent = impulses(contact)
         kept = contact.touching & (owner.remembered < MEMORY_SLOTS)
         slot = 0
         while any_lane(kept & (owner.remembered >= slot)):
             new, here = memory[slot * physics.num_boxes + contact.a], kept & (owner.remembered == slot)
-            new.key = where(here, key, new.key)
-            new.normal1, new.tangent1 = where(here, normal1, new.normal1), where(here, tangent1, new.tangent1)
-            new.normal2, new.tangent2 = where(here, normal2, new.normal2), where(here, tangent2, new.tangent2)
+            new.key, new.tangent = where(here, key, new.key), where(here, tangent, new.tangent)
+            new.normal1, new.normal2 = where(here, normal1, new.normal1), where(here, normal2, new.normal2)
             slot += 1
         owner.remembered += ints(kept)

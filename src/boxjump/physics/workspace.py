@@ -15,7 +15,9 @@ BODY = layout(
     start_clearance=FLOATS,  # m from its lowest corner to the floor's level, in that pose
     time_left=FLOATS,  # s of this substep that the sweep covers
     sweeping=BITS,  # it may yet hit the floor
-    restless=BITS,  # its island needs another iteration
+    linked=BITS,  # a contact reaches from this rank or a lower one to a higher one, so the next rank shares its island
+    restless=BITS,  # one of its contacts needs another iteration
+    unsettled=BITS,  # its island does
     neighbours=INDEX,  # how many of the next ranks are close enough in x to touch it, in any lane
 )
 
@@ -31,13 +33,12 @@ _CONTACT: dict[str, Any] = {
     "plane": FLOATS,  # m from the origin of the body that owns the touched face to that face
     "features": INTS,  # as in a MEMORY key
     "normal1": FLOATS,  # impulse so far
-    "tangent1": FLOATS,
+    "tangent": FLOATS,
 }
 UPRIGHT_CONTACT = layout(**_CONTACT)
 TURNING_CONTACT = layout(
     **_CONTACT,
     normal2=FLOATS,
-    tangent2=FLOATS,
     two_points=BITS,
     # The geometry, fixed to the bodies: a face of one (the reference), and points on the other (the incident).
     b_is_reference=BITS,
@@ -47,23 +48,18 @@ TURNING_CONTACT = layout(
     point1_y=FLOATS,
     point2_x=FLOATS,
     point2_y=FLOATS,
-    # Lever arms about each body's centre, of each point's normal and tangent.
+    # Lever arms about each body's centre: of each point's normal, and of the tangent, on which both points lie.
     a_normal1=FLOATS,
     b_normal1=FLOATS,
     a_normal2=FLOATS,
     b_normal2=FLOATS,
-    a_tangent1=FLOATS,
-    b_tangent1=FLOATS,
-    a_tangent2=FLOATS,
-    b_tangent2=FLOATS,
-    # The impulse that changes a point's speed by 1; 0 for a second point that is absent.
+    a_tangent=FLOATS,
+    b_tangent=FLOATS,
+    # The impulse that changes a speed by 1; 0 for a second point that is absent.
     normal_mass1=FLOATS,
     normal_mass2=FLOATS,
-    tangent_mass1=FLOATS,
-    tangent_mass2=FLOATS,
-    # The change in one point's speed for a unit impulse at the other.
-    normal_coupling=FLOATS,
-    tangent_coupling=FLOATS,
+    tangent_mass=FLOATS,
+    coupling=FLOATS,  # the change in one point's speed for a unit impulse at the other
     # The second row of the inverse of the normals' 2 x 2 response.
     inverse21=FLOATS,
     inverse22=FLOATS,
