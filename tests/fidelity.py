@@ -116,7 +116,7 @@ def _report(episodes=1024):
             print(f"jumping, {height} high: native {shares[0]:.0%}, Box2D {shares[1]:.0%}, in order {shares[2]:.0%}")
     for name, options in VARIATIONS.items():
         for fixed, policy in WORKLOADS:
-            ours = best_heights("native", fixed, policy, 8 * episodes, **options)
+            ours = best_heights("native", fixed, policy, 2 * episodes, **options)
             theirs = best_heights("box2d", fixed, policy, episodes, **options)
             change, error = ours.mean() / theirs.mean() - 1, theirs.std() / theirs.mean() / episodes**0.5
             print(

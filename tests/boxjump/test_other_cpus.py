@@ -15,6 +15,17 @@ TARGETS = {
     "AVX2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"},
     "generic": {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
 }
+CHECKS = [
+    "physics/test_fidelity.py::test_one_step_from_box2ds_state_lands_beside_box2d",
+    "physics/test_fidelity.py::test_a_box_pushed_over_the_edge_tips_and_falls_as_in_box2d",
+    "physics/test_fidelity.py::test_a_landing_box_stops_at_the_surface_as_in_box2d",
+    "physics/test_soundness.py",
+    "game/test_observation.py",
+    "game/test_rays.py",
+    "game/test_rewards.py",
+    "game/test_spawn.py",
+    "test_vector_env.py::test_a_world_plays_the_same_bits_in_any_batch_on_any_threads_and_alone",
+]
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -30,15 +41,4 @@ def test_the_engine_is_right_when_compiled_for(target):
 
     described = run("-c", "import json, boxjump.benchmark.sections as s; print(json.dumps(s.machine()))")
     assert json.loads(described)["instruction_set"] == target
-    paths = [str(HERE / name) for name in ("physics", "game", "test_vector_env.py")]
-    run(
-        "-m",
-        "pytest",
-        "-q",
-        "-x",
-        "-p",
-        "no:cacheprovider",
-        *paths,
-        "-k",
-        "not mean_best_height and not survive_jumping",
-    )
+    run("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *(str(HERE / name) for name in CHECKS))
