@@ -124,7 +124,7 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
 
 
 class _Forwarding:
-    """Passes on what PettingZoo's wrappers would drop: assignments, the widened state space, and `save_path`."""
+    """Passes on what PettingZoo's wrappers would drop: our attributes, assignments, and `save_path`."""
 
     unwrapped: BoxJumpEnvironment
 
@@ -137,6 +137,18 @@ class _Forwarding:
         self.unwrapped.max_timestep = steps
 
     max_cycles = max_timestep
+
+    @property
+    def num_boxes(self) -> int:
+        return self.unwrapped.num_boxes
+
+    @property
+    def highest_y(self) -> float:
+        return self.unwrapped.highest_y
+
+    @property
+    def timestep(self) -> int:
+        return self.unwrapped.timestep
 
     @property
     def state_space(self) -> Box:

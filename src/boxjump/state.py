@@ -18,6 +18,7 @@ BOX = layout(
     id=INTS,
     x=FLOATS,
     y=FLOATS,
+    y_remainder=FLOATS,  # what y loses to rounding when Box2D works in another frame; otherwise 0
     angle=FLOATS,  # radians, within half a turn of 0
     cos=FLOATS,  # of the angle
     sin=FLOATS,

@@ -21,6 +21,7 @@ class RuleSet(NamedTuple):
     team_bears_falls: bool = True  # rather than the fallen box alone
     rewards_are_shares: bool = False  # divided among the agents and the substeps, and capped; the team gets their sum
     true_rays: bool = True  # rather than distances between centres
+    clips_speeds: bool = True  # to the cap, which a box can briefly pass on leaving an impact
     best_height_lags: bool = False  # observations show the best height from before the step
     clock_counts_up: bool = False
     unpaid_steps: int = 0  # played after max_timestep
@@ -39,6 +40,7 @@ _V1 = RuleSet(
     team_bears_falls=False,
     rewards_are_shares=True,
     true_rays=False,
+    clips_speeds=False,
     clock_counts_up=True,
     unpaid_steps=1,
 )

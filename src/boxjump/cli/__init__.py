@@ -2,7 +2,9 @@
 
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Annotated, NoReturn
 
 import typer
@@ -46,7 +48,10 @@ def _overview(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit: with 1 if it fails, 2 if it is misused and 130 on Ctrl-C."""
     try:
-        app(args=arguments, prog_name="boxjump")
+        with warnings.catch_warnings():
+            say_once = cache(lambda message: print(f"Warning: {message}", file=sys.stderr))
+            warnings.showwarning = lambda message, *_, **__: say_once(str(message))
+            app(args=arguments, prog_name="boxjump")
     except KeyboardInterrupt:
         _stop("Interrupted.", _INTERRUPTED)
     except SystemExit as ending:

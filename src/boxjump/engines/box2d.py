@@ -61,7 +61,9 @@ class Box2DEngine:
         for lane in (lane for lane in range(LANES) if moving >> lane & 1):
             world, ranks = self.worlds[block * LANES + lane], self._state.ranks(block * LANES + lane)
             world.move(moves[ranks, lane])
-            for name, values in zip(POSE_FIELDS, world.poses(), strict=True):
+            poses = dict(zip(POSE_FIELDS, world.poses(), strict=True))
+            poses["y_remainder"] = poses["y"] - poses["y"].astype(np.float32)
+            for name, values in poses.items():
                 boxes[name][ranks, lane] = values
             if self._config.rules.stable_needs_support:
                 rows += [(ranks[a], ranks[b], 1 << lane, ny) for a, b, ny in world.contacts()]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.game.centre_sensors import centre_readings, find_centres
-from boxjump.game.rewards import height_at
+from boxjump.game.rewards import height_of
 from boxjump.game.rules import BODY_VALUES, DIP, SPIN_UNIT, VX_UNIT, VY_UNIT
 from boxjump.game.sensors import cast_rays, ray_readings
 from boxjump.lanes import (
@@ -29,14 +29,14 @@ _UNDER_HALF = float(np.nextafter(np.float32(0.5), np.float32(0)))
 
 @inlined
 def _within(speed: Floats, cap: float) -> Floats:
-    """A box can leave an impact faster than the cap, which the next substep then enforces. Report what it can keep."""
+    """Keeps the declared bounds true."""
     return min(max(speed, -cap), cap)
 
 
 @inlined
 def _body_values(rules: Constants, box: Row) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """Place across the arena, height, vertical speed, angle and spin, in the rule set's frame."""
-    across, height = box.x / rules.arena_width, height_at(rules, box.y)
+    across, height = box.x / rules.arena_width, height_of(rules, box)
     if rules.screen_frame:
         return 2 * across - 1, where(height < -DIP, -1, floats(height)), 0 - box.vy, 0 - box.angle, 0 - box.spin
     return min(max(across, 0), 1), max(floats(height), -1), box.vy, box.angle, box.spin

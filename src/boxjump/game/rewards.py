@@ -4,13 +4,11 @@ from boxjump.game.tower import mark_tower
 from boxjump.lanes import (
     Constants,
     Doubles,
-    Floats,
     Ints,
     Mask,
     Row,
     Table,
     doubles,
-    floats,
     inlined,
     ints,
     kernel,
@@ -22,9 +20,11 @@ NOBODY = FLOOR_ID  # above every box's id
 
 
 @inlined
-def height_at(rules: Constants, y: Floats) -> Doubles:
-    """The height, in boxes, of a box whose centre is at y."""
-    return (doubles(y) - rules.zero_y) * (1 / rules.box_height)
+def height_of(rules: Constants, box: Row) -> Doubles:
+    """In boxes."""
+    if rules.screen_frame:  # to the original's last bit, which a multiplication can miss
+        return (doubles(box.y) + doubles(box.y_remainder) - rules.zero_y) / rules.box_height
+    return (doubles(box.y) - rules.zero_y) * (1 / rules.box_height)
 
 
 @inlined
@@ -50,18 +50,19 @@ def _bearing_own_fall(rules: Constants, world: Row, box: Row, earned: Doubles, e
 @kernel
 def pay(rules: Constants, world: Row, boxes: Table, notes: Table) -> None:
     """Raise the best height, add to each box's reward, and stop the worlds whose episode terminates."""
-    top = stable_top = floats(-1e30)
+    highest, stable_highest = doubles(rules.least_height), doubles(0)
     ended_by = ints(NOBODY)
     for rank in range(rules.num_boxes):
         box = boxes[rank]
-        top = where(box.in_play, max(top, box.y), top)
-        stable_top = where(box.stable, max(stable_top, box.y), stable_top)
+        height = height_of(rules, box)
+        highest = where(box.in_play, max(highest, height), highest)
+        if rules.stable_only:
+            stable_highest = where(box.stable, max(stable_highest, height), stable_highest)
         if rules.termination_on_fall:
             ended_by = where(_has_fallen(rules, box), min(ended_by, box.id), ended_by)
 
     playing, old_best = world.playing, world.best_height
-    highest = max(height_at(rules, top), rules.least_height)
-    greatest = max(height_at(rules, stable_top), 0) if rules.stable_only else highest
+    greatest = stable_highest if rules.stable_only else highest
     best = max(old_best, greatest if rules.pays_rise else highest)
     world.best_height = where(playing, best, old_best)
     reached, lost = best >= rules.termination_max_height, ended_by != NOBODY
@@ -76,7 +77,7 @@ def pay(rules: Constants, world: Row, boxes: Table, notes: Table) -> None:
     for rank in range(rules.num_boxes):
         box, earned = boxes[rank], shared
         if rules.own_height:
-            height = max(height_at(rules, box.y), rules.least_own_height)
+            height = max(height_of(rules, box), rules.least_own_height)
             earned = where(box.stable if rules.stable_only else box.in_play, _dense_reward(rules, world, height), 0)
         if not rules.team_bears_falls:
             earned = _bearing_own_fall(rules, world, box, earned, ended_by)

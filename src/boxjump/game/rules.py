@@ -70,8 +70,20 @@ def obs_size(config: Config) -> int:
 
 
 def zero_y(config: Config) -> float:
-    """The y at which boxes start and height is 0, rounded as the state rounds it."""
-    return float(np.float32(config.box_height / 2 + RESTING_GAP * config.rules.allows_for_gap))
+    """The y at which boxes start and height is 0. At the resting gap it is rounded as the state rounds it."""
+    half = config.box_height / 2
+    return float(np.float32(half + RESTING_GAP)) if config.rules.allows_for_gap else half
+
+
+def speed_limits(config: Config) -> tuple[float, float]:
+    """The greatest speed (m/s) and spin (rad/s) that an observation reports."""
+    speed, spin = MAX_TRAVEL / config.substep_seconds, MAX_TURN / config.substep_seconds
+    if config.rules.clips_speeds:
+        return speed, spin
+    # An impact adds no energy, but may turn all of a box's speed into spin, or its spin into speed.
+    gyration = math.hypot(config.box_width, config.box_height) / math.sqrt(12)
+    most = 1.001 * math.hypot(speed, spin * gyration)
+    return most, most / gyration
 
 
 def _pay_rates(config: Config) -> dict[str, float]:
@@ -112,8 +124,8 @@ def rule_constants(config: Config) -> NDArray[np.void]:
         "termination_max_height": config.termination_max_height or math.inf,
         "push_force": PUSH_FORCE * mass / config.physics_timestep_multiplier,
         "jump_force": JUMP_FORCE * mass / config.physics_timestep_multiplier,
-        "top_speed": MAX_TRAVEL / config.substep_seconds,
-        "top_spin": MAX_TURN / config.substep_seconds,
+        "top_speed": speed_limits(config)[0],
+        "top_spin": speed_limits(config)[1],
         "ray_x": config.ray_length * config.box_width,
         "ray_y": config.ray_length * config.box_height,
         "band_x": config.box_width - BAND_MARGIN,

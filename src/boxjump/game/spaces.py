@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from boxjump.config import Config
 from boxjump.game.centre_sensors import VERTICAL_UNIT
-from boxjump.game.rules import BODY_VALUES, SPIN_UNIT, VX_UNIT, VY_UNIT
-from boxjump.physics.constants import MAX_TRAVEL, MAX_TURN, SKIN
+from boxjump.game.rules import BODY_VALUES, SPIN_UNIT, VX_UNIT, VY_UNIT, speed_limits
+from boxjump.physics.constants import MAX_TRAVEL, SKIN
 
 
 def _bounds(config: Config) -> NDArray[np.float32]:
     """The least and greatest observation: shape (2, values)."""
-    speed, spin = MAX_TRAVEL / config.substep_seconds, MAX_TURN / config.substep_seconds / SPIN_UNIT
+    speed, spin = speed_limits(config)
     # Flying at the cap for the whole episode, from the end of a pile of all the boxes.
     pile = config.num_boxes * (math.hypot(config.box_width, config.box_height) + SKIN)
     reach = pile + MAX_TRAVEL * (config.max_timestep + config.rules.unpaid_steps) * config.physics_steps_per_action
@@ -22,7 +22,7 @@ def _bounds(config: Config) -> NDArray[np.float32]:
     span = max(1, 2 * (reach + config.spacing * config.num_boxes / 2 + config.random_spacing) / config.arena_width)
     drop = max(1, 2 * reach / VERTICAL_UNIT)
     pairs: list[tuple[float, float]] = [(-span, span) if config.rules.screen_frame else (0, 1), (-1, height)]
-    pairs += [(-limit, limit) for limit in (speed / VX_UNIT, speed / VY_UNIT, 0.5, spin)]
+    pairs += [(-limit, limit) for limit in (speed / VX_UNIT, speed / VY_UNIT, 0.5, spin / SPIN_UNIT)]
     pairs += [(0, 1)] * 4 if config.rules.true_rays else [(0, span), (0, span), (0, drop), (-drop, drop)]
     pairs += [(0, 1)]  # can-jump
     pairs += [(0, height)] * config.include_highest + [(0, 1 + config.rules.unpaid_steps)] * config.include_time

@@ -55,7 +55,7 @@ def spawn(rules: Constants, world: Row, boxes: Table) -> None:
         offset = 2 * rules.random_spacing * _uniform(world, new) - rules.random_spacing
         box.id = where(new, rank, box.id)
         box.x = where(new, floats(rules.first_x + rank * rules.spacing + offset), box.x)
-        box.y = where(new, rules.zero_y, box.y)
+        box.y, box.y_remainder = where(new, rules.zero_y, box.y), where(new, 0, box.y_remainder)
         box.angle, box.cos, box.sin = where(new, 0, box.angle), where(new, 1, box.cos), where(new, 0, box.sin)
         box.vx, box.vy, box.spin = where(new, 0, box.vx), where(new, 0, box.vy), where(new, 0, box.spin)
         box.remembered = where(new, 0, box.remembered)

@@ -11,6 +11,7 @@ import pytest
 from helpers import BEST, CAN_JUMP, HEIGHT, JUMP, LEFT, NOTHING, RAYS, RIGHT, VX, VY, Game, X, in_rows, step_in_arrays
 from pettingzoo.test import api_test, parallel_api_test
 
+import boxjump
 from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv
 from boxjump.box_env import v0_kwargs
 
@@ -189,6 +190,24 @@ def test_the_attributes_that_the_originals_users_read(engine, tmp_path):
     env = BoxJumpEnvironment(3, version="v0", engine=engine)
     assert (env.highest_y, env.timestep, env.num_boxes, env.max_timestep) == (0, 0, 3, 400)
     assert (env.state_space.shape, env.possible_agents) == ((35,), ["box-1", "box-2", "box-3"])
+    aec = boxjump.env(3, version="v0", engine=engine)
+    assert (aec.highest_y, aec.timestep, aec.num_boxes, aec.max_timestep) == (0, 0, 3, 400)
     env.reset(seed=0)
     env.render(save_path=tmp_path / "frame.png")
     assert (tmp_path / "frame.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_heights_keep_all_of_box2ds_bits_and_spins_are_not_clipped():
+    pytest.importorskip("Box2D", reason="needs the box2d extra")
+    game = v0("box2d", box_width=0.2, box_height=0.3, reward_mode="height_sq", physics_timestep_multiplier=8)
+    body = game.env._simulation.engine.worlds[0].bodies[0]
+    body.position = 15, 0.1234567  # 15 - y needs more bits than a float32 has
+    game.step()
+    height = (15 - body.position.y - 0.15) / 0.3
+    assert game.step().rewards[0] == pytest.approx(height**2 / 400, rel=1e-12)
+
+    body.transform, body.linearVelocity = ((15, 12.85), 0.2), (0, 9)  # it lands on a corner, late in the substep
+    obs = game.step().obs[0]
+    assert abs(body.angularVelocity) > np.pi / 2 / 0.2
+    assert obs[5] == pytest.approx(body.angularVelocity / 2)
+    assert obs in game.env.observation_space("box-1")
