@@ -68,7 +68,7 @@ def best_heights(engine, fixed, policy, episodes, **options):
     play = load_policy(policy, envs, seed=0)
     for _ in range(envs.max_timestep):
         obs, _, _, _, info = envs.step(play(obs))
-    return info["best_height"].astype(float)
+    return np.asarray(info["best_height"], float)
 
 
 def stacks(engine, fixed, height, worlds, shuffled=False):
@@ -85,7 +85,7 @@ def stacks(engine, fixed, height, worlds, shuffled=False):
 def hold(envs, action, steps):
     for _ in range(steps):
         obs, *_ = envs.step(np.full(envs.action_space.shape, action))
-    return obs
+    return np.asarray(obs)
 
 
 def jump_survivors(engine, fixed, height, worlds, shuffled=True):

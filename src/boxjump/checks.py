@@ -1,7 +1,7 @@
 """Checks on what users pass to `reset` and `step`. Each raises before anything has changed."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -29,8 +29,28 @@ def _as_array(value: Any) -> NDArray[Any] | None:
 def check_action(agent: str, action: Any) -> int:
     array = _as_array(action)
     if array is None or array.shape not in ((), (1,)) or array.dtype.kind not in "iuf" or array.item() not in _ACTIONS:
-        raise ValueError(f"The action {action!r} for {agent} is not allowed; {_ALLOWED}")
+        raise _bad_action(agent, action)
     return int(array.item())
+
+
+def _bad_action(agent: str, action: Any) -> ValueError:
+    return ValueError(f"The action {action!r} for {agent} is not allowed; {_ALLOWED}")
+
+
+def refuse_action(world: int, box: int, action: Any) -> NoReturn:
+    raise _bad_action(_place(world, box), action)
+
+
+def refuse_finished_world(world: int) -> NoReturn:
+    raise ResetNeededError(
+        f"The episode of world {world} is over and autoreset is disabled; "
+        "call reset(options={'reset_mask': terminated | truncated})."
+    )
+
+
+def require_whole_first_reset(done: bool) -> None:
+    if not done:
+        raise ResetNeededError("Call reset() for every world before using reset_mask.")
 
 
 def check_agent_actions(actions: Any, agents: Sequence[str]) -> list[Any]:

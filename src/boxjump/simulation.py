@@ -85,7 +85,7 @@ class Simulation:
         return {"options": asdict(self.config), "size": (self.num_worlds, self._threads), "snapshot": snapshot}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        Simulation.__init__(self, Config(**saved["options"]), *saved["size"])
+        type(self).__init__(self, Config(**saved["options"]), *saved["size"])
         if saved["snapshot"] is not None:
             self.restore(saved["snapshot"])
 
@@ -107,16 +107,18 @@ class Simulation:
 
     def reset(self, worlds: NDArray[np.intp], seeds: Sequence[int | None] | None = None) -> Outcome:
         """Begin new episodes in `worlds`. `seeds` has an entry for each; without one, a world's stream goes on."""
-        seeds = [None] * len(worlds) if seeds is None else seeds
+        self.seed(worlds, [None] * len(worlds) if seeds is None else seeds)
+        self.state.set_world_field("restart", worlds, True)
+        outcome = self.observe()
+        self.started = True
+        return outcome
+
+    def seed(self, worlds: NDArray[np.intp], seeds: Sequence[int | None]) -> None:
         if not self.started:  # entropy is drawn no earlier, so that copies of a new environment differ
             seeds = [secrets.randbits(128) if seed is None else seed for seed in seeds]
         seeded = {world: seed for world, seed in zip(worlds.tolist(), seeds, strict=True) if seed is not None}
         for name, values in seed_fields(list(seeded.values())).items():
             self.state.set_world_field(name, np.array(list(seeded), np.intp), values)
-        self.state.set_world_field("restart", worlds, True)
-        outcome = self.observe()
-        self.started = True
-        return outcome
 
     def observe(self) -> Outcome:
         """The observations and best heights of now; the outcome's other arrays mean nothing."""

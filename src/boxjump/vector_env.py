@@ -1,7 +1,7 @@
 """The batch: many worlds behind Gymnasium's vector interface."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium.spaces import MultiDiscrete
@@ -9,14 +9,24 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from boxjump.checks import ResetNeededError, check_batch_actions, check_reset_mask, check_seeds
+from boxjump.checks import (
+    check_batch_actions,
+    check_reset_mask,
+    check_seeds,
+    refuse_finished_world,
+    require_whole_first_reset,
+)
 from boxjump.config import Config, check_choice, check_flag, check_whole, make_config
+from boxjump.cuda.support import require_gpu, require_native_engine
 from boxjump.engines.threads import MAX_THREADS, available_cores
 from boxjump.frontend import Frontend
 from boxjump.game.rules import NUM_ACTIONS
 from boxjump.game.spaces import state_space, team_space
 from boxjump.simulation import Simulation, Snapshot
 from boxjump.step import Outcome
+
+if TYPE_CHECKING:
+    from boxjump.cuda.simulation import CudaSimulation
 
 __all__ = ["BoxJumpVectorEnv"]
 
@@ -34,6 +44,7 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
 
     Args:
         threads: the most threads to use; by default, one per core. Results do not depend on it.
+        device: "cpu", or "cuda" for an NVIDIA GPU, where the results then stay. See docs/cuda.md.
         autoreset_mode: a `gymnasium.vector.AutoresetMode`, or its name.
         copy: if False, each step overwrites the arrays that the last one returned.
     """
@@ -51,10 +62,12 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
     ) -> None:
         self.num_envs = check_whole("num_envs", num_envs, 1, MAX_WORLDS)
         threads = available_cores() if threads is None else check_whole("threads", threads, 1, MAX_THREADS)
-        check_choice("device", device, ("cpu",))
+        self.device = check_choice("device", device, ("cpu", "cuda"))
         self.autoreset_mode = _check_autoreset_mode(autoreset_mode)
         self.copy = check_flag("copy", copy)
-        simulation = Simulation(make_config(**options), self.num_envs, threads)
+        config = make_config(**options)
+        self._gpu = _on_gpu(config, self.num_envs) if self.device == "cuda" else None
+        simulation = self._gpu or Simulation(config, self.num_envs, threads)
         self._attach(simulation, render_mode, autoreset_mode=self.autoreset_mode)
         self.single_action_space = MultiDiscrete([NUM_ACTIONS] * self.num_boxes)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -74,25 +87,30 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
 
         World i gets `seed` + i, or the i-th of a list of seeds. Without a seed, its random stream goes on.
         """
-        seeds, worlds = check_seeds(seed, self.num_envs), check_reset_mask(options, self.num_envs)
-        if len(worlds) < self.num_envs and not self._simulation.started:
-            raise ResetNeededError("Call reset() for every world before using reset_mask.")
-        outcome = self._simulation.reset(worlds, [seeds[world] for world in worlds.tolist()])
+        seeds = check_seeds(seed, self.num_envs)
+        if self._gpu:
+            first = self._gpu.begin(seeds, options)
+        else:
+            worlds = check_reset_mask(options, self.num_envs)
+            require_whole_first_reset(len(worlds) == self.num_envs or self._simulation.started)
+            outcome = self._simulation.reset(worlds, [seeds[world] for world in worlds.tolist()])
+            first = self._first_observation(outcome, worlds)
         if isinstance(seeds, range):
             super().reset(seed=seeds[0])
         self._show_if_watched()
-        return self._first_observation(outcome, worlds)
+        return first
 
     def step(
         self, actions: Any
     ) -> tuple[Observations, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], Info]:
         simulation = self._simulation
         self._require_reset("step")
+        if self._gpu:
+            results = self._gpu.advance(actions, self.autoreset_mode, self.copy)
+            self._show_if_watched()
+            return results
         if self.autoreset_mode == AutoresetMode.DISABLED and (over := simulation.state.world_field("over")).any():
-            raise ResetNeededError(
-                f"The episode of world {over.argmax()} is over and autoreset is disabled; "
-                "call reset(options={'reset_mask': terminated | truncated})."
-            )
+            refuse_finished_world(int(over.argmax()))
         simulation.actions[:] = check_batch_actions(actions, simulation.actions.shape)
         outcome = self._reused or simulation.new_outcome()
         self._reused = None if self.copy else outcome
@@ -128,6 +146,8 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
         self._restore(snapshot)
         # In same-step mode no world is ever left finished, so one that the snapshot caught so begins anew.
         over = self._simulation.state.world_field("over") * (self.autoreset_mode == AutoresetMode.SAME_STEP)
+        if self._gpu:
+            return self._gpu.resume(over.astype(np.bool_))
         return self._first_observation(self._simulation.reset(np.flatnonzero(over)), np.arange(self.num_envs))
 
     def render(self, save_path: str | os.PathLike[str] | None = None) -> Any:
@@ -141,6 +161,14 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
         reported = np.zeros(self.num_envs, np.bool_)
         reported[worlds] = True
         return outcome.obs, _info(np.zeros_like(outcome.agent_rewards), outcome.best_height, reported)
+
+
+def _on_gpu(config: Config, num_worlds: int) -> "CudaSimulation":
+    require_native_engine(config)
+    require_gpu()
+    from boxjump.cuda.simulation import CudaSimulation
+
+    return CudaSimulation(config, num_worlds)
 
 
 def _info(agent_rewards: NDArray[np.float64], best_height: NDArray[np.float32], reported: NDArray[np.bool_]) -> Info:

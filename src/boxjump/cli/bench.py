@@ -17,7 +17,7 @@ def bench(
         list[str] | None,
         typer.Option(
             metavar="SECTION",
-            help="Run only this: speed, threads, boxes, worlds, single, memory or startup. May be repeated.",
+            help="Run only this: speed, threads, boxes, worlds, single, memory, startup or cuda. May be repeated.",
         ),
     ] = None,
     worlds: Annotated[int, typer.Option(min=1, metavar="N", help="Worlds in the standard batch.")] = 1024,
@@ -29,16 +29,22 @@ def bench(
     """Measure speed, scaling, memory and start-up time.
 
     Takes about five minutes, and needs a quiet machine. The comparison with Box2D needs the box2d extra.
+    The cuda section needs a GPU, and runs only if named.
     Times marked us are microseconds per world and step.
     """
     if json_path is not None:
         check_writable(json_path)
 
+    from boxjump.benchmark.gpu import gpu_section
     from boxjump.benchmark.sections import Effort, machine, sections
     from boxjump.config import check_choice
+    from boxjump.cuda.support import require_gpu
 
-    known = sections(Effort(worlds, rounds))
-    chosen = [check_choice("--only", name.lower(), known) for name in only or known]
+    on_cpu = sections(Effort(worlds, rounds))
+    known = on_cpu | {"cuda": gpu_section(Effort(worlds, rounds))}
+    chosen = [check_choice("--only", name.lower(), known) for name in only or on_cpu]
+    if "cuda" in chosen:
+        require_gpu()
     report: dict[str, Any] = {"format": REPORT_FORMAT, "machine": machine(), "worlds": worlds, "rounds": rounds}
     print(", ".join(f"{name.replace('_', ' ')}: {value or 'absent'}" for name, value in report["machine"].items()))
     if report["machine"]["box2d"] is None:

@@ -66,6 +66,13 @@ def _fingerprint() -> str:
     return digest.hexdigest()[:16]
 
 
+def named_for_cache(function: Any, purpose: str) -> Any:
+    """A copy of `function` whose name, and so its cache file, is particular to `purpose`, the sources and the CPU."""
+    named = type(function)(function.__code__, function.__globals__)
+    named.__qualname__ = f"{function.__name__}_{hashlib.sha256((purpose + _fingerprint()).encode()).hexdigest()[:16]}"
+    return named
+
+
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Says why the program pauses, if `dispatcher` really compiles rather than loads."""
 
@@ -97,11 +104,7 @@ def entry_point(function: Any, purpose: str, *arguments: Any) -> Callable[..., A
     """
     with _loading:
         if purpose not in _loaded:
-            named = type(function)(function.__code__, function.__globals__)
-            named.__qualname__ = (
-                f"{function.__name__}_{hashlib.sha256((purpose + _fingerprint()).encode()).hexdigest()[:16]}"
-            )
-            dispatcher = numba.njit(nogil=True, **_OPTIONS)(named)
+            dispatcher = numba.njit(nogil=True, **_OPTIONS)(named_for_cache(function, purpose))
             try:
                 dispatcher.enable_caching()
             except RuntimeError:
