@@ -8,10 +8,11 @@ from typing import Any
 
 from numba import cuda
 
+from boxjump.cuda.driver import BLOCKS_PER_PROCESSOR, THREADS_PER_BLOCK
 from boxjump.lanes.compiling import named_for_cache
 from boxjump.lanes.single import SIMULATED
 
-_SOURCES = ("lanes/single/*.py", "cuda/kernels.py", "cuda/sources.py")  # beyond those that the CPU shares
+_SOURCES = ("lanes/single/*.py", "cuda/*.py")  # beyond those that the CPU shares
 
 _loaded: dict[str, Any] = {}
 _loading = threading.Lock()
@@ -28,12 +29,13 @@ def cached_kernel(function: Any, purpose: str, arguments: tuple[Any, ...]) -> An
         if key not in _loaded:
             package = Path(__file__).parent.parent
             sources = [path.read_text("utf-8") for pattern in _SOURCES for path in sorted(package.glob(pattern))]
-            dispatcher = cuda.jit(named_for_cache(function, " ".join([key, version("numba-cuda"), *sources])))
+            named = named_for_cache(function, " ".join([key, version("numba-cuda"), *sources]))
+            dispatcher = cuda.jit(named, launch_bounds=(THREADS_PER_BLOCK, BLOCKS_PER_PROCESSOR))
             try:
                 dispatcher.enable_caching()
             except RuntimeError:
                 print("boxjump: no folder for the compile cache is writable; set NUMBA_CACHE_DIR.", file=sys.stderr)
-            if not any(Path(dispatcher.stats.cache_path or package).glob(f"*{dispatcher.py_func.__qualname__}*")):
+            if not any(Path(dispatcher.stats.cache_path or package).glob(f"*{named.__qualname__}*")):
                 message = f"boxjump: compiling {purpose} for this GPU. This takes about a minute; it is then cached."
                 print(message, file=sys.stderr, flush=True)
             dispatcher.compile(tuple(map(typeof, arguments)))

@@ -16,7 +16,9 @@ from boxjump.lanes.single import SIMULATED
 
 STREAM = 1  # the legacy default stream, as the driver, DLPack and the CUDA array interface all number it
 THREADS_PER_BLOCK = 32 if SIMULATED else 64
-_BLOCKS_PER_PROCESSOR = 8  # as many as fit at 128 registers a thread. More would wait, each holding scratch memory
+# The step is compiled so that this many blocks run at once, at 128 registers a thread. A grid has no more, since each
+# thread holds scratch memory.
+BLOCKS_PER_PROCESSOR = 8
 
 
 def device() -> tuple[int, int]:
@@ -31,7 +33,7 @@ def device_name() -> str:
 
 def blocks_for(threads: int) -> int:
     """The size of a grid that loops over this much work."""
-    most = 1 if SIMULATED else _BLOCKS_PER_PROCESSOR * int(cuda.get_current_device().MULTIPROCESSOR_COUNT)
+    most = 1 if SIMULATED else BLOCKS_PER_PROCESSOR * int(cuda.get_current_device().MULTIPROCESSOR_COUNT)
     return min(-(-threads // THREADS_PER_BLOCK), most)
 
 

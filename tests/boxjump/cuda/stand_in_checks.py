@@ -34,6 +34,7 @@ def test_the_step_compiles_to_ptx_with_its_contacts_in_float32(gpu, fixed):
     (kernel,) = envs._simulation.engine._launchers[kernels.run].dispatcher.overloads.values()
     ptx = kernel._codelibrary.get_asm_str()
     assert re.search(r"\.target sm_90", ptx)
+    assert f".minnctapersm {gpu.BLOCKS_PER_PROCESSOR}" in ptx
     assert "fma.rn.f32" in ptx
     contacts = r"^define .*7physics(7turning|7upright|8clipping)"
     solver = "".join(code for code in kernel._codelibrary.llvm_strs if re.search(contacts, code, re.M))
