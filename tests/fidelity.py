@@ -102,7 +102,7 @@ def jump_survivors(engine, fixed, height, worlds, shuffled=True):
 
 def _report(episodes=1024):
     for fixed, policy in WORKLOADS:
-        position, velocity = one_step_errors(fixed, policy, 32)
+        position, velocity = one_step_errors(fixed, policy, 6)
         print(f"one step, {fixed=} {policy}: position {position:.1e}, velocity {velocity:.1e}", flush=True)
     for fixed in (False, True):
         ours, theirs = (hold(stacks(engine, fixed, 16, 128), 0, 1000)[:, -1, 1] for engine in ("native", "box2d"))

@@ -68,6 +68,7 @@ def test_defaults(make):
 @pytest.mark.parametrize("name", LIMITS)
 def test_limits_are_inclusive(name):
     room = {"num_boxes": 1, "box_width": 0.01, "spacing": 1e4, "random_spacing": 0, "arena_width": 1e5}
+    room |= {"spacing": 1} if name == "num_boxes" else {}
     for limit in LIMITS[name]:
         assert getattr(make_config(**room | {name: limit}), name) == limit
 
