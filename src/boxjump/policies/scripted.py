@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.policies.policy import IDLE, JUMP, LEFT, RIGHT, Actions, Policy
-
-# Places in an observation.
-_X, _LEFT_RAY, _RIGHT_RAY, _UP_RAY, _STABLE = 0, 6, 7, 8, 10
+from boxjump.policies.readings import LEFT_RAY, RIGHT_RAY, STABLE, UP_RAY, X
 
 
 class RandomPolicy(Policy):
@@ -37,7 +35,7 @@ class Crowd(Policy):
     def _act(self, observations: NDArray[Any]) -> Actions:
         rules = self._config.rules
         middle, close = 0 if rules.screen_frame else 0.5, 0.5 if rules.true_rays else 0.05
-        heads_right = observations[..., _X] < middle
-        blocked = np.where(heads_right, observations[..., _RIGHT_RAY], observations[..., _LEFT_RAY]) < close
-        free_to_jump = (observations[..., _STABLE] == 1) & (observations[..., _UP_RAY] >= 1)
+        heads_right = observations[..., X] < middle
+        blocked = np.where(heads_right, observations[..., RIGHT_RAY], observations[..., LEFT_RAY]) < close
+        free_to_jump = (observations[..., STABLE] == 1) & (observations[..., UP_RAY] >= 1)
         return np.where(blocked & free_to_jump, JUMP, np.where(heads_right, RIGHT, LEFT))
