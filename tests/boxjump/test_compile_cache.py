@@ -31,3 +31,36 @@ def test_the_first_compile_is_announced_and_cached_but_never_stale(tmp_path, mon
     rules = tmp_path / "boxjump/game/rules.py"
     rules.write_text(rules.read_text().replace("CALM_SPEED = 0.5", "CALM_SPEED = 50.0"))
     assert start().communicate()[0] == "1.0\n"
+
+
+TWO_LAYOUTS = """
+import sys
+from boxjump.lanes import INDEX, allocate, entry_point, kernel, layout, table
+
+@kernel
+def read(rows, depth):
+    if depth == 0:
+        return rows[0].value
+    return read(rows, depth - 1) ^ read(rows, depth // 2)  # recursion keeps it from being inlined
+
+def entry(rows, depth):
+    return read(table(rows, 0), depth)
+
+for order in sys.argv[1:]:
+    rows = allocate(layout(**dict.fromkeys(order.split(","), INDEX)), 1)
+    rows["value"] = 7
+    print(entry_point(entry, order, rows, 0)(rows, 0))
+"""
+
+
+def test_kernels_compiled_by_different_processes_can_be_loaded_together(tmp_path):
+    """As the rotating and the upright engine may be. The linker keeps one function of each name."""
+    script = tmp_path / "two_layouts.py"
+    script.write_text(TWO_LAYOUTS)
+
+    def run(*orders):
+        return subprocess.run([sys.executable, script, *orders], capture_output=True, text=True, check=True)
+
+    assert run("value,other").stdout == run("other,value").stdout == "7\n"
+    together = run("value,other", "other,value")
+    assert (together.stdout, together.stderr) == ("7\n7\n", "")

@@ -1,5 +1,6 @@
 """Loads and stores: rows of a layout inside a kernel, and ordinary arrays indexed lane by lane."""
 
+import hashlib
 import operator
 from typing import Any
 
@@ -31,7 +32,10 @@ class _Pointer(types.Type):  # type: ignore[misc]
 
     @property
     def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
-        return type(self).__name__, (self.record,)
+        """Numba would name the layout by a number that holds in one process only. Cached kernels for two layouts
+        could then share a name, and the linker would run one in place of the other.
+        """
+        return f"{type(self).__name__}_{hashlib.sha256(str(self.record).encode()).hexdigest()[:16]}", ()
 
 
 class RowType(_Pointer):
