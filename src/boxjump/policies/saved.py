@@ -1,0 +1,142 @@
+"""Trained teams: their files, and playing them with NumPy alone."""
+
+import os
+from dataclasses import asdict
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxjump.config import MAX_TIMESTEP, Config, check_flag, check_whole, make_config
+from boxjump.policies.features import BEST, feature_count, features, unmirrored
+from boxjump.policies.network import CHOICES, Network
+from boxjump.policies.policy import Actions, Policy
+from boxjump.policies.tensor_files import read_tensors, write_tensors
+
+FORMAT = 1
+SHIPPED: dict[str, Path] = {
+    path.stem: path for path in sorted(Path(__file__).with_name("trained").glob("*.safetensors"), key=lambda p: p.stem)
+}
+
+# These decide what an observation's values mean, and how long an action lasts. Any other option may differ in play.
+_MUST_MATCH = (
+    "version",
+    "include_highest",
+    "include_time",
+    "agent_one_hot",
+    "include_num_boxes",
+    "ray_length",
+    "physics_steps_per_action",
+    "physics_timestep_multiplier",
+)
+_REMEDY = "use the policy.safetensors that `boxjump train` writes"
+
+
+class Cost(NamedTuple):
+    """What training took, over all its sittings."""
+
+    world_steps: int = 0
+    wall_seconds: float = 0.0
+    cpu_seconds: float = 0.0
+
+
+class SavedPolicy(NamedTuple):
+    network: Network
+    hold: int  # steps that each action is held for
+    config: Config  # the environment that it was trained in
+    settings: dict[str, Any]  # as `TrainSettings.from_dict` takes them
+    cost: Cost
+
+
+def write_saved(path: str | os.PathLike[str], saved: SavedPolicy) -> None:
+    description = {
+        "pairwise": saved.network.pairwise,
+        "temperature": saved.network.temperature,
+        "hold": saved.hold,
+        "env": asdict(saved.config),
+        "settings": saved.settings,
+        "cost": saved.cost._asdict(),
+    }
+    tensors = {}
+    for depth, (weights, biases) in enumerate(saved.network.layers):
+        tensors |= {f"weights.{depth}": weights, f"biases.{depth}": biases}
+    write_tensors(path, "policy", FORMAT, description, tensors)
+
+
+def read_saved(path: str | os.PathLike[str]) -> SavedPolicy:
+    """Raises ValueError, or OSError, if the file is not a whole saved policy."""
+    description, tensors = read_tensors(path, "policy", FORMAT, _REMEDY)
+    try:
+        layers = [(tensors[f"weights.{depth}"], tensors[f"biases.{depth}"]) for depth in range(len(tensors) // 2)]
+        saved = SavedPolicy(
+            Network(layers, check_flag("pairwise", description["pairwise"]), float(description["temperature"])),
+            check_whole("hold", description["hold"], 1, MAX_TIMESTEP),
+            make_config(**description["env"]),
+            dict(description["settings"]),
+            Cost(**description["cost"]),
+        )
+        _check_network(saved)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"{os.fspath(path)!r} does not describe a policy ({error}); {_REMEDY}.") from None
+    return saved
+
+
+def load_saved(path: str | os.PathLike[str], config: Config, observation_size: int, seed: int | None) -> Policy:
+    """The team saved at `path`, ready to play. Raises ValueError if it does not fit the environment."""
+    saved = read_saved(path)
+    check_fit(saved, config, Path(path).stem if Path(path) in SHIPPED.values() else os.fspath(path))
+    return TrainedPolicy(saved, config, observation_size, seed)
+
+
+def check_fit(saved: SavedPolicy, config: Config, name: str) -> None:
+    for option in _MUST_MATCH + ("num_boxes",) * saved.config.agent_one_hot:
+        if (trained := getattr(saved.config, option)) != (given := getattr(config, option)):
+            reason = ", as its agents read a one-hot of their own number" * (option == "num_boxes")
+            raise ValueError(
+                f"The policy {name!r} needs {option}={trained!r}{reason}, but this environment has {option}={given!r}; "
+                "change that option, or train a policy for it."
+            )
+
+
+def _check_network(saved: SavedPolicy) -> None:
+    layers, pairwise_scores, temperature = saved.network
+    agents = 2 if pairwise_scores else 1
+    widths = [agents * feature_count(saved.config), *(len(biases) for _, biases in layers[:-1]), CHOICES**agents]
+    if [(weights.shape, biases.shape) for weights, biases in layers] != [(w, w[1:]) for w in pairwise(widths)]:
+        raise ValueError("its layers have the wrong shapes")
+    if not (all(np.isfinite(array).all() for layer in layers for array in layer) and temperature >= 0):
+        raise ValueError("its numbers are out of range")
+    if saved.hold > 1 and not saved.config.include_time:
+        raise ValueError("it holds actions, but has no clock")
+
+
+class TrainedPolicy(Policy):
+    """Decides every `hold` steps, counted in each world from the start of its episode, which the clock shows."""
+
+    def __init__(self, saved: SavedPolicy, config: Config, observation_size: int, seed: int | None) -> None:
+        super().__init__(config, observation_size, seed)
+        self._network, self._hold = saved.network, saved.hold
+        self._forget(worlds=0)
+
+    def reset(self) -> None:
+        self._forget(worlds=0)
+
+    def _forget(self, worlds: int) -> None:
+        self._held = np.zeros((worlds, self._config.num_boxes), np.int64)
+        self._steps_left = np.zeros(worlds, np.int64)
+
+    def _act(self, observations: NDArray[Any]) -> Actions:
+        config = self._config
+        if len(observations) != len(self._held):
+            self._forget(len(observations))
+        due = self._steps_left == 0
+        if config.include_time:
+            due |= observations[:, 0, BEST + config.include_highest] == (0 if config.rules.clock_counts_up else 1)
+        if due.any():
+            seen = observations[due]
+            self._held[due] = unmirrored(config, seen, self._network.choose(features(config, seen), self._generator))
+            self._steps_left[due] = self._hold
+        self._steps_left -= 1
+        return self._held.copy()
