@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from boxjump.config import Config
 from boxjump.policies.policy import IDLE, JUMP, LEFT, RIGHT, Actions
+from boxjump.policies.readings import ANGLE, DOWN_RAY, HEIGHT, LEFT_RAY, SPIN, STABLE, VX, VY, X
 
-X, HEIGHT, VX, VY, ANGLE, SPIN, LEFT_RAY, RIGHT_RAY, UP_RAY, DOWN_RAY, STABLE, BEST = range(12)  # in an observation
+FIRST_OPTIONAL = STABLE + 1  # the place in an observation of the best height, or of whatever is included first
 _BODY_FEATURES = 16
 _FAR = 12  # box widths from the middle. Any place beyond reads the same, so a wider arena holds nothing new
 _CENTRE_SENSOR_UNIT = 20  # m that read as 1 above and below, in v0 and v1
@@ -54,7 +55,7 @@ def features(config: Config, observations: NDArray[Any]) -> NDArray[np.float32]:
         down * 2 - 1,
         value[STABLE] * 2 - 1,
     ]
-    rest = list(value[BEST:])
+    rest = list(value[FIRST_OPTIONAL:])
     if config.include_highest:
         columns.append(rest.pop(0) / 2 - 2)
     if config.include_time:

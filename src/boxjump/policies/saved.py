@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import MAX_TIMESTEP, Config, check_flag, check_whole, make_config
-from boxjump.policies.features import BEST, feature_count, features, unmirrored
+from boxjump.policies.features import FIRST_OPTIONAL, feature_count, features, unmirrored
 from boxjump.policies.network import CHOICES, Network
 from boxjump.policies.policy import Actions, Policy
 from boxjump.policies.tensor_files import read_tensors, write_tensors
@@ -133,7 +133,8 @@ class TrainedPolicy(Policy):
             self._forget(len(observations))
         due = self._steps_left == 0
         if config.include_time:
-            due |= observations[:, 0, BEST + config.include_highest] == (0 if config.rules.clock_counts_up else 1)
+            clocks = observations[:, 0, FIRST_OPTIONAL + config.include_highest]
+            due |= clocks == (0 if config.rules.clock_counts_up else 1)
         if due.any():
             seen = observations[due]
             self._held[due] = unmirrored(config, seen, self._network.choose(features(config, seen), self._generator))

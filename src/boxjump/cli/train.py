@@ -1,0 +1,118 @@
+"""`boxjump train`: train a team into a folder, or go on from where that folder stopped."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from boxjump.cli.options import FixedRotation, _parse_setting
+
+if TYPE_CHECKING:
+    from boxjump.train import Progress, TrainSettings
+
+_LOG_SECONDS = 15  # between lines of progress, where there is no terminal to draw a bar on
+
+
+def train(
+    file: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FILE]", help="A TOML file of settings, or a shipped policy's name, to train it again."
+        ),
+    ] = None,
+    output: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the run goes.")] = Path("boxjump-run"),
+    learner: Annotated[
+        str | None, typer.Option(metavar="NAME", help="mappo (the default), ippo, iql, vdn, qmix or pairvdn.")
+    ] = None,
+    world_steps: Annotated[
+        float | None, typer.Option(metavar="N", help="How long to train: steps, summed over worlds. By default 5e6.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Fixes the whole run. By default 0.")] = None,
+    boxes: Annotated[int | None, typer.Option(metavar="N", help="Boxes in a world. By default 16.")] = None,
+    fixed_rotation: FixedRotation = False,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="Steps in an episode. By default 400.")] = None,
+    engine: Annotated[str | None, typer.Option(metavar="NAME", help="The physics: native or box2d.")] = None,
+    others: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="Any other setting or option, such as epochs=4, hidden=32,32 or gravity=5. May be repeated.",
+        ),
+    ] = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="For the worlds. By default, one per core.")
+    ] = None,
+    pictures: Annotated[bool, typer.Option(help="Draw the learning curve and a GIF at the end.")] = True,
+) -> None:
+    """Train a team, and save it with its metrics, learning curve and a GIF.
+
+    Flags override the file. If a run stops, the same command resumes it, to the same result.
+    Needs the train extra.
+    """
+    from boxjump.train import train as run
+
+    flags = {"learner": learner, "world_steps": world_steps, "seed": seed, "num_boxes": boxes, "engine": engine}
+    flags |= {"fixed_rotation": fixed_rotation or None, "max_timestep": steps}
+    given = {name: value for name, value in flags.items() if value is not None}
+    settings = _settings(file, given | dict(map(_parse_other, others or ())))
+    with _shown_progress(settings) as show:
+        result = run(settings, output, threads=threads, progress=show, pictures=pictures)
+    cost = result.cost
+    print(f"Trained {settings.title}: {cost.world_steps:,} world-steps in {cost.wall_seconds:,.0f} s.")
+    print(f"The last round's mean best height was {result.history[-1]['best_height']:.2f}.")
+    print(f"Wrote {result.policy}, with its metrics{', curve and GIF' * pictures} beside it.")
+
+
+def _parse_other(setting: str) -> tuple[str, Any]:
+    name, value = _parse_setting(setting.lower())
+    if name == "hidden":
+        value = [_parse_setting(f"{name}={width}")[1] for width in str(value).strip("[]").split(",")]
+    return name, value
+
+
+def _settings(file: Path | None, overrides: dict[str, Any]) -> "TrainSettings":
+    from boxjump.policies.saved import SHIPPED
+    from boxjump.train.settings import OPTION_NAMES, TrainSettings
+    from boxjump.train.toml_files import read_toml
+
+    table: dict[str, Any] = {}
+    if file is not None:
+        if not file.is_file() and str(file).lower() in SHIPPED:
+            file = SHIPPED[str(file).lower()].with_suffix(".toml")
+        TrainSettings.from_toml(file)  # alone first, so that its own mistakes are reported under its name
+        table = read_toml(file)
+    options = table.pop("env", {})
+    if "max_timestep" in overrides:
+        options.pop("max_cycles", None)
+    for name, value in overrides.items():
+        (options if name in OPTION_NAMES else table)[name] = value
+    return TrainSettings.from_dict({"env": options} | table)
+
+
+@contextmanager
+def _shown_progress(settings: "TrainSettings") -> Iterator[Callable[["Progress"], None]]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    console, logged_at = Console(stderr=True), -float("inf")
+    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TimeRemainingColumn()
+    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(progress: "Progress") -> None:
+            nonlocal logged_at
+            done, height = len(progress.history), progress.history[-1]["best_height"]
+            text = f"Round {done:,} of {settings.rounds:,}: best height {height:.2f}"
+            if bar.tasks[0].total is None:  # the rounds before a resume must not count towards the speed
+                bar.reset(task, total=settings.rounds, completed=done)
+            bar.update(task, description=text, completed=done)
+            if not console.is_interactive and (progress.finished or time.monotonic() - logged_at > _LOG_SECONDS):
+                print(text, file=sys.stderr, flush=True)
+                logged_at = time.monotonic()
+
+        yield show

@@ -1,0 +1,1 @@
+"""A file for each learner in `settings.LEARNERS`, which names its class `LEARNER`."""

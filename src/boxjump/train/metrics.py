@@ -1,0 +1,35 @@
+"""A run's metrics, as CSV and for TensorBoard. Both are rebuilt from the checkpoint, so no round appears twice."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from boxjump.files import atomic_write
+from boxjump.train.checkpoint import Metrics
+
+
+def write_csv(path: Path, history: Sequence[Metrics]) -> None:
+    lines = [",".join(history[0])]
+    lines += [",".join(f"{value:.{6 if value % 1 else 17}g}" for value in row.values()) for row in history]
+    with atomic_write(path) as file:
+        file.write("".join(f"{line}\n" for line in lines).encode())
+
+
+@contextmanager
+def tensorboard_log(folder: Path, history: Sequence[Metrics]) -> Iterator[Callable[[Metrics], None]]:
+    """Start the folder's events afresh from `history`, and yield a function that logs one more round."""
+    from tensorboardX import FileWriter
+    from tensorboardX.summary import scalar
+
+    for earlier in folder.glob("events.out.tfevents.*"):
+        earlier.unlink()
+    with closing(FileWriter(str(folder), flush_secs=10)) as writer:
+
+        def log(row: Metrics) -> None:
+            for name, value in row.items():
+                if name not in ("round", "world_steps"):
+                    writer.add_summary(scalar(name, value), int(row["world_steps"]))
+
+        for row in history:
+            log(row)
+        yield log
