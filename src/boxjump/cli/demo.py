@@ -9,18 +9,26 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from boxjump.cli.game import open_game
-from boxjump.cli.options import DEFAULT_BOXES, DEFAULT_STEPS, Boxes, FixedRotation, Seed, Steps, game_options
-from boxjump.cli.outputs import record_gif
+from boxjump.cli.options import (
+    DEFAULT_BOXES,
+    DEFAULT_STEPS,
+    POLICY_HELP,
+    Boxes,
+    FixedRotation,
+    Seed,
+    Steps,
+    game_options,
+)
+from boxjump.cli.outputs import print_table, record_gif
 from boxjump.cli.progress import tracked
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from boxjump.policies import Policy
     from boxjump.scene import Scene
     from boxjump.vector_env import BoxJumpVectorEnv
-
-_TEAMS = ("random", "lone-jumper", "crowd")
 
 
 class _Trial(NamedTuple):
@@ -35,6 +43,9 @@ class _Trial(NamedTuple):
 
 
 def demo(
+    policies: Annotated[
+        list[str] | None, typer.Argument(metavar="[POLICY]...", help=f"Any of {POLICY_HELP}.", show_default=False)
+    ] = None,
     worlds: Annotated[int, typer.Option(min=1, metavar="N", help="Worlds that each policy plays at once.")] = 2048,
     output: Annotated[Path, typer.Option(metavar="FILE", help="Where the GIF goes.")] = Path("boxjump-demo.gif"),
     boxes: Boxes = DEFAULT_BOXES,
@@ -44,8 +55,8 @@ def demo(
 ) -> None:
     """Play thousands of worlds, and write a GIF of the best episode.
 
-    Prints the heights that the random, lone-jumper and crowd policies reach, and how fast the worlds ran.
-    Needs no display.
+    Prints the heights that the policies reach, and how fast the worlds ran. By default the scripted teams play, and
+    the GIF shows the best of them building a tower. Needs no display.
     """
     from boxjump.render.gif import check_gif_path
 
@@ -53,27 +64,26 @@ def demo(
     check_gif_path(output)
     seed = seed or 0
 
+    from boxjump.policies.loading import SCRIPTED, load_policy
     from boxjump.vector_env import BoxJumpVectorEnv
 
     with closing(BoxJumpVectorEnv(num_envs=worlds, **options)) as envs:
-        trials = [_try_team(team, envs, seed) for team in _TEAMS]
+        teams = {team: load_policy(team, envs, seed=seed) for team in policies or SCRIPTED}
+        trials = [_try_team(team, policy, envs, seed) for team, policy in teams.items()]
     _print_table(trials, f"{worlds:,} worlds of {boxes} boxes, {steps:,} steps each")
     best = max(trials, key=lambda trial: trial.best_height)
     record_gif(output, _replay(best, options, seed), steps + 1, caption=f"{best.team}, best of {worlds:,} worlds")
     print(f"Wrote {output}: {best.team} reaches height {best.best_height:.2f} in world {best.best_world}.")
 
 
-def _try_team(team: str, envs: "BoxJumpVectorEnv", seed: int) -> _Trial:
+def _try_team(team: str, policy: "Policy", envs: "BoxJumpVectorEnv", seed: int) -> _Trial:
     import numpy as np
-
-    from boxjump.policies import load_policy
 
     steps, worlds, boxes = envs.config.max_timestep, envs.num_envs, envs.config.num_boxes
     try:
         history = np.empty((steps, worlds, boxes), np.uint8)
     except (MemoryError, ValueError):
         raise MemoryError(f"The actions of {steps:,} steps do not fit in memory; lower --steps or --worlds.") from None
-    policy = load_policy(team, envs, seed=seed)
     envs.reset(seed=seed)
     envs.step(np.zeros((worlds, boxes), np.int64))  # a first step may compile, which must not be timed
 
@@ -102,15 +112,9 @@ def _replay(trial: _Trial, options: dict[str, Any], seed: int) -> Iterator["Scen
 
 
 def _print_table(trials: list[_Trial], title: str) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table("policy", title=title, caption="Heights are in boxes; speed is inside step().", box=box.SIMPLE_HEAD)
-    for heading in ("mean height", "best height", "world steps/s"):
-        table.add_column(heading, justify="right")
-    for trial in trials:
-        table.add_row(
-            trial.team, f"{trial.mean_height:.2f}", f"{trial.best_height:.2f}", f"{trial.world_steps_per_second:,.0f}"
-        )
-    Console().print(table)
+    rows = [
+        [trial.team, f"{trial.mean_height:.2f}", f"{trial.best_height:.2f}", f"{trial.world_steps_per_second:,.0f}"]
+        for trial in trials
+    ]
+    headings = ["policy", "mean height", "best height", "world steps/s"]
+    print_table(title, headings, rows, caption="Heights are in boxes; speed is inside step().")

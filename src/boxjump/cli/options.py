@@ -6,6 +6,7 @@ import typer
 
 DEFAULT_BOXES = 16
 DEFAULT_STEPS = 400
+POLICY_HELP = "random, lone-jumper, crowd, tower, a trained team such as mappo-16, or the path of a saved one"
 _FLAG_FOR = {
     "num_boxes": "--boxes",
     "fixed_rotation": "--fixed-rotation",
@@ -46,6 +47,18 @@ def game_options(
     options |= dict(map(_parse_setting, settings or ()))
     make_config(**options)
     return options
+
+
+def game_flags(options: dict[str, Any]) -> list[str]:
+    """The words of a command line that `game_options` would turn into these keywords."""
+    words = []
+    for name, value in options.items():
+        if name == "fixed_rotation":
+            words += [_FLAG_FOR[name]] * value
+        else:
+            text = str(value).lower()
+            words += [_FLAG_FOR[name], text] if name in _FLAG_FOR else ["--set", f"{name}={text}"]
+    return words
 
 
 def _parse_setting(setting: str) -> tuple[str, Any]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from boxjump.scene import Scene
 
 IDLE_SECONDS = 0.04  # between looks at the keyboard while nothing moves
+_WIDEST_TABLE = 10_000  # characters
 
 
 @contextmanager
@@ -40,3 +41,19 @@ def record_gif(path: Path, scenes: Iterable["Scene"], total: int, caption: str) 
 
 def print_result(episode: int, best_height: float) -> None:
     print(f"Episode {episode}: best height {best_height:.2f}", flush=True)
+
+
+def print_table(title: str, headings: list[str], rows: list[list[str]], caption: str) -> None:
+    """Names in the first column, and figures in the rest. A long line wraps, so that no figure is cut short."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(headings[0], title=title, caption=caption, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
+    for heading in headings[1:]:
+        table.add_column(heading, justify="right")
+    for row in rows:
+        table.add_row(*row)
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.measure(table, options=console.options.update_width(_WIDEST_TABLE)).maximum
+    console.print(table)

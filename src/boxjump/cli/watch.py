@@ -12,6 +12,7 @@ from boxjump.cli.game import Game, open_game
 from boxjump.cli.options import (
     DEFAULT_BOXES,
     DEFAULT_STEPS,
+    POLICY_HELP,
     Boxes,
     Engine,
     FixedRotation,
@@ -30,7 +31,7 @@ _PAUSE_SECONDS = 1.0  # between episodes, to read the height
 
 
 def watch(
-    policy: Annotated[str, typer.Argument(metavar="POLICY", help="random, lone-jumper or crowd.")] = "crowd",
+    policy: Annotated[str, typer.Argument(metavar="POLICY", help=f"One of {POLICY_HELP}.")] = "crowd",
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a GIF instead of opening a window. Needs no display.")
     ] = None,

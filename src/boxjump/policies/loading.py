@@ -1,4 +1,4 @@
-"""Find a policy by name, and check that it fits the environment."""
+"""Find a policy by name or path, and check that it fits the environment."""
 
 import os
 from pathlib import Path
@@ -8,19 +8,23 @@ import numpy as np
 
 from boxjump.config import Config, check_choice, check_whole
 from boxjump.policies.policy import Policy
+from boxjump.policies.saved import SHIPPED, load_saved
 from boxjump.policies.scripted import Crowd, LoneJumper, RandomPolicy
+from boxjump.policies.tower import Tower
 
-_POLICIES: dict[str, type[Policy]] = {"random": RandomPolicy, "lone-jumper": LoneJumper, "crowd": Crowd}
-POLICY_NAMES = tuple(_POLICIES)
+SCRIPTED: dict[str, type[Policy]] = {"random": RandomPolicy, "lone-jumper": LoneJumper, "crowd": Crowd, "tower": Tower}
+POLICY_NAMES = (*SCRIPTED, *SHIPPED)
 
 
 def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = None) -> Policy:
-    """Return the team called `name` ("random", "lone-jumper" or "crowd"), ready to play `env`.
+    """Return a team that is ready to play `env`.
 
-    `env` is a `BoxJumpVectorEnv`, a `BoxJumpEnvironment`, or a wrapper of either. `seed` fixes the policy's own
-    random draws. Raises ValueError if the name is unknown or the policy does not fit the environment.
+    `name` is that of a scripted team ("random", "lone-jumper", "crowd" or "tower") or a trained one (see
+    `POLICY_NAMES`), or the path of a saved policy. `env` is a `BoxJumpVectorEnv`, a `BoxJumpEnvironment`, or a wrapper
+    of either. `seed` fixes the policy's own random draws. Raises ValueError if the name is unknown, the file is damaged
+    or the policy does not fit the environment, and OSError if the file cannot be read.
     """
-    policy_type = find_policy(name)
+    source = find_policy(name)
     if seed is not None:
         seed = check_whole("seed", seed, 0)
     bare_env = getattr(env, "unwrapped", None)
@@ -31,21 +35,29 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
             "a BoxJumpEnvironment, or a wrapper of one."
         )
     bounds, bare_bounds = _observation_bounds(env, config), _observation_bounds(bare_env, config)
-    if policy_type.reads_observations and not (bounds.shape == bare_bounds.shape and np.allclose(bounds, bare_bounds)):
+    reads_observations = isinstance(source, Path) or source.reads_observations
+    if reads_observations and not (bounds.shape == bare_bounds.shape and np.allclose(bounds, bare_bounds)):
         raise ValueError(
-            f"The {name!r} policy reads Box Jump's own observations, but a wrapper ({type(env).__name__} or one "
-            "inside it) changes them; play it without that wrapper."
+            f"The {os.fspath(name)!r} policy reads Box Jump's own observations, but a wrapper "
+            f"({type(env).__name__} or one inside it) changes them; play it without that wrapper."
         )
-    return policy_type(config, bounds.shape[-1], seed)
+    if isinstance(source, Path):
+        return load_saved(source, config, bounds.shape[-1], seed)
+    return source(config, bounds.shape[-1], seed)
 
 
-def find_policy(name: str | os.PathLike[str]) -> type[Policy]:
-    if isinstance(name, os.PathLike) or (isinstance(name, str) and (Path(name).suffix or Path(name).parent.name)):
-        raise ValueError(
-            f"{os.fspath(name)!r} looks like a path, but there is no file format for saved policies yet; "
-            f"use one of {', '.join(map(repr, POLICY_NAMES))}."
-        )
-    return _POLICIES[check_choice("policy", name, POLICY_NAMES)]
+def find_policy(name: str | os.PathLike[str]) -> type[Policy] | Path:
+    """A scripted team's class, or a trained team's file. A name that has a folder or a suffix is a path."""
+    if isinstance(name, str) and name in POLICY_NAMES:
+        return SCRIPTED.get(name) or SHIPPED[name]
+    if isinstance(name, os.PathLike) or (isinstance(name, str) and (Path(name).suffix or Path(name).name != name)):
+        if not os.path.exists(name):
+            raise FileNotFoundError(
+                f"There is no file {os.fspath(name)!r}; give the path of a saved policy, "
+                f"or one of {', '.join(map(repr, POLICY_NAMES))}."
+            )
+        return Path(name)
+    return SCRIPTED[check_choice("policy", name, POLICY_NAMES)]
 
 
 def _observation_bounds(env: Any, config: Config) -> np.ndarray[Any, Any]:

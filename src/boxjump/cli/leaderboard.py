@@ -1,0 +1,163 @@
+"""The leaderboard: every named policy on the standard games, as tables in a Markdown page."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from boxjump.cli.options import DEFAULT_BOXES, game_flags
+from boxjump.cli.progress import tracked
+from boxjump.config import Config, make_config
+from boxjump.files import atomic_write, check_writable
+from boxjump.policies import evaluate, load_policy
+from boxjump.policies.evaluation import MEASURES, Evaluation
+from boxjump.policies.loading import SCRIPTED
+from boxjump.policies.saved import SHIPPED, read_saved
+from boxjump.vector_env import BoxJumpVectorEnv
+
+BEGIN, END = "<!-- leaderboard -->", "<!-- end of leaderboard -->"
+TEAM_SIZES = (4, 8, 16, 32, 64)
+_MOST_BYTES = 1 << 20  # of a page
+
+# A game is the options that differ from the defaults, in a form that can be a key.
+Game = tuple[tuple[str, Any], ...]
+_STANDARD: Game = ()
+_FIXED: Game = (("fixed_rotation", True),)
+_LONG: Game = (("max_timestep", 1200),)
+_BOX2D: Game = (("engine", "box2d"),)
+_CHOSEN_FOR_TRAINING = ("engine", "reward_mode", "reward_only_biggest_tower", "penalty_fall")  # not another game
+
+
+class _Table(NamedTuple):
+    game: Game
+    policies: list[str]
+
+
+def write_leaderboard(path: Path, sampling: dict[str, Any]) -> None:
+    """Replace the text between the page's two marks, or start a new page. `sampling` has keywords for `evaluate`."""
+    check_writable(path)
+    _split_page(path)
+    BoxJumpVectorEnv(**dict(_BOX2D)).close()  # a missing extra should not wait for the other rows
+
+    trained_in = {name: _game_of(read_saved(file).config) for name, file in SHIPPED.items()}
+    tables = _tables(trained_in)
+    travellers = ["crowd", "tower", *(name for name, game in trained_in.items() if game == _STANDARD)]
+    rows = [(policy, table.game) for table in tables for policy in table.policies]
+    rows += [(policy, _with_boxes(size)) for policy in travellers for size in TEAM_SIZES]
+    rows = list(dict.fromkeys(rows))
+    with tracked(rows, "Scoring", total=len(rows)) as counted_rows:
+        scores = {(policy, game): evaluate(policy, **sampling, **_options(game)) for policy, game in counted_rows}
+
+    flags = [word for name in ("episodes", "seed") if name in sampling for word in (f"--{name}", str(sampling[name]))]
+    any_score = next(iter(scores.values()))
+    parts = [
+        f"Means over {any_score.episodes:,} episodes from seed {any_score.seed}, with 95 % confidence intervals.",
+        *(_ranking(table, scores, flags) for table in tables),
+        _across_sizes(travellers, scores, flags),
+    ]
+    before, after = _split_page(path)  # again, as it may have been edited meanwhile
+    text = "\n\n".join([BEGIN, *parts, END]).replace("\n", "\r\n" if b"\r\n" in before + after else "\n")
+    with atomic_write(path) as file:
+        file.write(before + text.encode() + after)
+
+
+def _split_page(path: Path) -> tuple[bytes, bytes]:
+    if not path.exists():
+        return b"# Leaderboard\n\n", b"\n"
+    if path.stat().st_size > _MOST_BYTES:
+        raise ValueError(f"{str(path)!r} is larger than a page's limit of {_MOST_BYTES:,} bytes; check the path.")
+    before, _, rest = path.read_bytes().partition(BEGIN.encode())
+    _, end, after = rest.partition(END.encode())
+    if not end:
+        raise ValueError(
+            f"{str(path)!r} has no place for the leaderboard; add the lines {BEGIN} and {END}, or name a new file."
+        )
+    return before, after
+
+
+def _tables(trained_in: dict[str, Game]) -> list[_Table]:
+    """The scripted teams play every game, and a trained one the game that it was trained in."""
+    tables = []
+    for game in dict.fromkeys([_STANDARD, _FIXED, *trained_in.values()]):
+        scripted = [name for name in SCRIPTED if _fits(name, game)]
+        tables.append(_Table(game, scripted + [name for name, home in trained_in.items() if home == game]))
+    tables += [_Table(game + _LONG, ["crowd", "tower"]) for game in (_STANDARD, _FIXED)]
+    # Box2D is slow, so it checks only the teams that could lead.
+    return [*tables, _Table(_BOX2D, ["tower", *(name for name in tables[0].policies if name in SHIPPED)])]
+
+
+def _fits(policy: str, game: Game) -> bool:
+    try:
+        load_policy(policy, BoxJumpVectorEnv(threads=1, **_options(game)))
+    except ValueError:
+        return False
+    return True
+
+
+def _game_of(config: Config) -> Game:
+    """The options that the command line would need to play it."""
+    row = {"version": config.version, "num_boxes": config.num_boxes, "spacing": config.spacing}
+    defaults = asdict(make_config(**row)) | {"version": Config.version, "num_boxes": DEFAULT_BOXES}
+    defaults["spacing"] = Config.spacing
+    given = asdict(config).items()
+    return tuple((name, value) for name, value in given if value != defaults[name] and name not in _CHOSEN_FOR_TRAINING)
+
+
+def _with_boxes(size: int) -> Game:
+    return _STANDARD if size == DEFAULT_BOXES else (("num_boxes", size),)
+
+
+def _options(game: Game) -> dict[str, Any]:
+    return {"num_boxes": DEFAULT_BOXES} | dict(game)
+
+
+def _ranking(table: _Table, scores: dict[tuple[str, Game], Evaluation], flags: list[str]) -> str:
+    ranked = sorted(table.policies, key=lambda policy: -scores[policy, table.game].best_height.mean)
+    rows = [
+        [
+            f"`{policy}`",
+            *(str(getattr(scores[policy, table.game], measure)) for measure in MEASURES),
+            _training_cost(policy),
+            _command(policy, game_flags(dict(table.game)) + flags),
+        ]
+        for policy in ranked
+    ]
+    return _markdown(_title(table.game), [measure.replace("_", " ").capitalize() for measure in MEASURES], rows)
+
+
+def _across_sizes(policies: list[str], scores: dict[tuple[str, Game], Evaluation], flags: list[str]) -> str:
+    sizes = ",".join(map(str, TEAM_SIZES))
+    rows = [
+        [
+            f"`{policy}`",
+            *(str(scores[policy, _with_boxes(size)].best_height) for size in TEAM_SIZES),
+            _training_cost(policy),
+            _command(policy, ["--boxes", sizes, *flags]),
+        ]
+        for policy in policies
+    ]
+    return _markdown("Best height across team sizes", [f"{size} boxes" for size in TEAM_SIZES], rows)
+
+
+def _title(game: Game) -> str:
+    config, named = make_config(**_options(game)), ("num_boxes", "fixed_rotation", "max_timestep", "engine", "version")
+    parts = [f"{config.num_boxes} {'fixed' if config.fixed_rotation else 'rotating'} boxes"]
+    parts += [f"{config.max_timestep} steps"] + ["on Box2D"] * (config.engine == "box2d")
+    parts += [config.version] * (config.version != Config.version)
+    return ", ".join(parts + [f"`{name}={value}`" for name, value in game if name not in named])
+
+
+def _training_cost(policy: str) -> str:
+    if policy not in SHIPPED:
+        return "none: scripted"
+    steps, seconds, cpu_seconds = read_saved(SHIPPED[policy]).cost
+    return f"{steps / 1e6:,.1f} M world-steps, {seconds / 60:,.1f} min ({cpu_seconds / 60:,.1f} CPU min)"
+
+
+def _command(policy: str, flags: list[str]) -> str:
+    return f"`{' '.join(['boxjump eval', policy, *flags])}`"
+
+
+def _markdown(title: str, figures: list[str], rows: Iterable[list[str]]) -> str:
+    head = f"| {' | '.join(['Policy', *figures, 'Training', 'Command'])} |\n|---|{'--:|' * len(figures)}---|---|"
+    return "\n".join([f"### {title}\n", head, *(f"| {' | '.join(row)} |" for row in rows)])

@@ -1,0 +1,5 @@
+"""The scripted team that builds a tower from below."""
+
+from boxjump.policies.tower.team import Tower
+
+__all__ = ["Tower"]
