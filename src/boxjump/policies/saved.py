@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import MAX_TIMESTEP, Config, check_flag, check_whole, make_config
-from boxjump.policies.features import FIRST_OPTIONAL, feature_count, features, unmirrored
+from boxjump.policies.features import FIRST_OPTIONAL, MAX_CLOCK_WAVES, View
 from boxjump.policies.network import CHOICES, Network
 from boxjump.policies.policy import Actions, Policy
 from boxjump.policies.tensor_files import read_tensors, write_tensors
@@ -45,9 +45,14 @@ class Cost(NamedTuple):
 class SavedPolicy(NamedTuple):
     network: Network
     hold: int  # steps that each action is held for
-    config: Config  # the environment that it was trained in
+    view: View
     settings: dict[str, Any]  # as `TrainSettings.from_dict` takes them
     cost: Cost
+
+    @property
+    def config(self) -> Config:
+        """The environment that it was trained in."""
+        return self.view.config
 
 
 def write_saved(path: str | os.PathLike[str], saved: SavedPolicy) -> None:
@@ -55,6 +60,8 @@ def write_saved(path: str | os.PathLike[str], saved: SavedPolicy) -> None:
         "pairwise": saved.network.pairwise,
         "temperature": saved.network.temperature,
         "hold": saved.hold,
+        "mirror": saved.view.mirror,
+        "clock_waves": saved.view.clock_waves,
         "env": asdict(saved.config),
         "settings": saved.settings,
         "cost": saved.cost._asdict(),
@@ -73,7 +80,11 @@ def read_saved(path: str | os.PathLike[str]) -> SavedPolicy:
         saved = SavedPolicy(
             Network(layers, check_flag("pairwise", description["pairwise"]), float(description["temperature"])),
             check_whole("hold", description["hold"], 1, MAX_TIMESTEP),
-            make_config(**description["env"]),
+            View(
+                make_config(**description["env"]),
+                check_flag("mirror", description["mirror"]),
+                check_whole("clock_waves", description["clock_waves"], 0, MAX_CLOCK_WAVES),
+            ),
             dict(description["settings"]),
             Cost(**description["cost"]),
         )
@@ -103,13 +114,13 @@ def check_fit(saved: SavedPolicy, config: Config, name: str) -> None:
 def _check_network(saved: SavedPolicy) -> None:
     layers, pairwise_scores, temperature = saved.network
     agents = 2 if pairwise_scores else 1
-    widths = [agents * feature_count(saved.config), *(len(biases) for _, biases in layers[:-1]), CHOICES**agents]
+    widths = [agents * saved.view.size, *(len(biases) for _, biases in layers[:-1]), CHOICES**agents]
     if [(weights.shape, biases.shape) for weights, biases in layers] != [(w, w[1:]) for w in pairwise(widths)]:
         raise ValueError("its layers have the wrong shapes")
     if not (all(np.isfinite(array).all() for layer in layers for array in layer) and temperature >= 0):
         raise ValueError("its numbers are out of range")
-    if saved.hold > 1 and not saved.config.include_time:
-        raise ValueError("it holds actions, but has no clock")
+    if (saved.hold > 1 or saved.view.clock_waves) and not saved.config.include_time:
+        raise ValueError("it needs a clock, and has none")
 
 
 class TrainedPolicy(Policy):
@@ -117,7 +128,7 @@ class TrainedPolicy(Policy):
 
     def __init__(self, saved: SavedPolicy, config: Config, observation_size: int, seed: int | None) -> None:
         super().__init__(config, observation_size, seed)
-        self._network, self._hold = saved.network, saved.hold
+        self._network, self._hold, self._view = saved.network, saved.hold, saved.view._replace(config=config)
         self._forget(worlds=0)
 
     def reset(self) -> None:
@@ -137,7 +148,8 @@ class TrainedPolicy(Policy):
             due |= clocks == (0 if config.rules.clock_counts_up else 1)
         if due.any():
             seen = observations[due]
-            self._held[due] = unmirrored(config, seen, self._network.choose(features(config, seen), self._generator))
+            choices = self._network.choose(self._view.features(seen), self._generator)
+            self._held[due] = self._view.translate(seen, choices)
             self._steps_left[due] = self._hold
         self._steps_left -= 1
         return self._held.copy()

@@ -10,7 +10,6 @@ import optax
 from jax import Array
 from numpy.typing import NDArray
 
-from boxjump.policies.features import feature_count
 from boxjump.policies.network import Layers, Network
 from boxjump.policies.policy import Actions
 from boxjump.train.rollout import Episodes
@@ -23,7 +22,7 @@ MAX_GRADIENT_NORM = 1.0
 
 class Learner(ABC):
     def __init__(self, settings: TrainSettings) -> None:
-        self.settings, self.inputs = settings, feature_count(settings.env)
+        self.settings, self.inputs = settings, settings.view.size
         self.optimiser = optax.chain(optax.clip_by_global_norm(MAX_GRADIENT_NORM), optax.scale_by_adam())
         self._compiled_descent = jax.jit(self._descend)
 

@@ -44,29 +44,33 @@ class PPO(Learner):
     ) -> Actions:
         return network._replace(temperature=1).choose(features, generator)
 
-    def samples(self, parameters: Parameters, episodes: Episodes, rewards: NDArray[np.float32]) -> Samples:
-        settings, features = self.settings, episodes.features[:-1]
+    def returns_and_values(
+        self, parameters: Parameters, episodes: Episodes, rewards: NDArray[np.float32]
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         values = self._all_values(parameters, episodes.features)
-        returns = lambda_returns(
-            rewards, values[1:], episodes.played, episodes.final, settings.discount, settings.trace
-        )
-        advantages = returns - values[:-1]
+        discount, trace = self.settings.discount, self.settings.trace
+        return lambda_returns(rewards, values[1:], episodes.played, episodes.final, discount, trace), values[:-1]
+
+    def samples(self, parameters: Parameters, episodes: Episodes, rewards: NDArray[np.float32]) -> Samples:
+        returns, values = self.returns_and_values(parameters, episodes, rewards)
+        advantages = returns - values
         played = advantages[episodes.played]
         return {
-            "features": features,
+            "features": episodes.features[:-1],
             "choices": episodes.choices,
-            "log_chances": self._all_log_chances(parameters, features, episodes.choices),
+            "log_chances": self._all_log_chances(parameters, episodes.features[:-1], episodes.choices),
             "advantages": (advantages - played.mean()) / (played.std() + 1e-8),
             "returns": returns,
         }
 
+    def policy_loss(self, log_chances: Array, batch: Samples) -> Array:
+        chosen = taken(log_chances, batch["choices"])
+        return clipped_surrogate(chosen, batch["log_chances"], batch["advantages"], self.settings.clip)
+
     def loss(self, parameters: Parameters, batch: Samples, exploration: Array) -> tuple[Array, dict[str, Array]]:
         log_chances = _log_chances(parameters, batch["features"])
-        chosen = taken(log_chances, batch["choices"])
         figures = {
-            "policy_loss": clipped_surrogate(
-                chosen, batch["log_chances"], batch["advantages"], self.settings.clip
-            ).mean(),
+            "policy_loss": self.policy_loss(log_chances, batch).mean(),
             "value_loss": value_loss(self.values(parameters, batch["features"]), batch["returns"]).mean(),
             "entropy": entropy(log_chances).mean(),
         }

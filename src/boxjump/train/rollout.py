@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.policies.features import features, unmirrored
-from boxjump.policies.policy import Actions
+from boxjump.policies.features import View
+from boxjump.policies.policy import Actions, Policy
 from boxjump.vector_env import BoxJumpVectorEnv
 
 SEED_LIMIT = 10**9  # worlds from this seed up are kept for evaluation
@@ -24,24 +24,34 @@ class Episodes(NamedTuple):
     final: NDArray[np.bool_]  # (decisions, worlds): nothing can be earned after this decision
     best_heights: NDArray[np.float32]  # (worlds,)
     team_returns: NDArray[np.float64]  # (worlds,)
+    advice: NDArray[np.int32] | None = None  # the choices that a teacher would have made
 
 
 def play_round(
     envs: BoxJumpVectorEnv,
+    view: View,
     choose: Callable[[NDArray[np.float32]], Actions],
     hold: int,
     generator: np.random.Generator,
+    teacher: Policy | None = None,
+    taught_worlds: int = 0,
 ) -> Episodes:
-    """`choose` maps features to choices. A world that ends early plays on, unrecorded, until the last one ends."""
+    """`choose` maps features to choices. A `teacher` gives advice everywhere, and itself plays the first
+    `taught_worlds`. A world that ends early plays on, unrecorded, until the last one ends.
+    """
     config, worlds = envs.config, envs.num_envs
     observation, _ = envs.reset(seed=int(generator.integers(SEED_LIMIT - worlds)))
-    observations, seen = [observation.copy()], [features(config, observation)]
+    observations, seen = [observation.copy()], [view.features(observation)]
     rows: list[tuple[NDArray[Any], ...]] = []
+    advice: list[Actions] = []
     playing = np.ones(worlds, np.bool_)
     best_heights, team_returns = np.zeros(worlds, np.float32), np.zeros(worlds)
     while playing.any():
         choices = choose(seen[-1])
-        actions = unmirrored(config, observations[-1], choices)
+        if teacher:
+            advice.append(view.translate(observation, teacher(observation)))
+            choices[:taught_worlds] = advice[-1][:taught_worlds]
+        actions = view.translate(observation, choices)
         played, final, rewards = playing.copy(), np.zeros(worlds, np.bool_), np.zeros(choices.shape, np.float32)
         reached = observations[-1].copy()
         for held in range(1, hold + 1):
@@ -58,9 +68,17 @@ def play_round(
                 reached[playing] = observation[playing]
                 break
         observations.append(reached)
-        seen.append(features(config, reached))
+        seen.append(view.features(reached))
         rows.append((choices.astype(np.int32), rewards, played, final))
     choices_made, rewards, played, final = (np.stack(column) for column in zip(*rows, strict=True))
     return Episodes(
-        np.stack(observations), np.stack(seen), choices_made, rewards, played, final, best_heights, team_returns
+        np.stack(observations),
+        np.stack(seen),
+        choices_made,
+        rewards,
+        played,
+        final,
+        best_heights,
+        team_returns,
+        np.array(advice, np.int32) if teacher else None,
     )

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import psutil
 
 from boxjump.files import atomic_write
-from boxjump.policies.features import feature_count
 from boxjump.policies.saved import Cost, SavedPolicy, write_saved
 from boxjump.train.checkpoint import REMEDY, Checkpoint, Metrics, read_checkpoint, write_checkpoint
 from boxjump.train.metrics import tensorboard_log, write_csv
@@ -99,7 +98,7 @@ def train(
 
 
 def _check_memory(settings: TrainSettings) -> None:
-    env, inputs = settings.env, feature_count(settings.env)
+    env, inputs = settings.env, settings.view.size
     decisions = settings.worlds * -(-settings.episode_steps // settings.hold)
     recorded = 6 * decisions * inputs  # observations and features, with the copies made on the way to a gradient
     activations = 8 * max(min(settings.minibatch, decisions), settings.worlds) * sum(settings.hidden)
@@ -134,10 +133,14 @@ def _holds(path: Path, settings: TrainSettings) -> bool:
         return False
 
 
-def _make_trainer(settings: TrainSettings, threads: int | None) -> "Trainer":
+def require_train_extra() -> None:
     for library in ("jax", "optax", "tensorboardX"):
         if find_spec(library) is None:
             raise ImportError(f'Training needs {library}; install the train extra: pip install "boxjump[train]"')
+
+
+def _make_trainer(settings: TrainSettings, threads: int | None) -> "Trainer":
+    require_train_extra()
     from boxjump.train.trainer import Trainer
 
     return Trainer(settings, threads)
@@ -155,7 +158,9 @@ def _save(folder: Path, settings: TrainSettings, trainer: "Trainer", state: Chec
             file.write(toml_text(settings.to_dict()).encode())
     if state.history:
         write_csv(folder / METRICS, state.history)
-        policy = SavedPolicy(trainer.network(state.arrays), settings.hold, settings.env, settings.to_dict(), state.cost)
+        policy = SavedPolicy(
+            trainer.network(state.arrays), settings.hold, settings.view, settings.to_dict(), state.cost
+        )
         write_saved(folder / POLICY, policy)
 
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from boxjump.config import Config, _is_number, _suggest, check_choice, check_whole, make_config
+from boxjump.config import Config, _is_number, _suggest, check_choice, check_flag, check_whole, make_config
+from boxjump.policies.features import MAX_CLOCK_WAVES, View
+from boxjump.policies.loading import POLICY_NAMES
 from boxjump.train.toml_files import plain_keys, read_toml
 
 FORMAT = 1
@@ -29,6 +31,7 @@ _WHOLE_RANGES = {
     "world_steps": (1, 10**15),
     "worlds": (1, 10**6),
     "hold": (1, 1000),
+    "clock_waves": (0, MAX_CLOCK_WAVES),
     "epochs": (1, 1000),
     "minibatch": (1, 10**9),
 }
@@ -42,9 +45,9 @@ _REAL_RANGES = {
     "temperature": (0, 100),
     "reward_scale": (1e-9, 1e9),
     "stable_bonus": (0, 1e6),
-    "own_bonus": (0, 1e6),
     "middle_bonus": (0, 1e6),
     "bonus_fade": (1e-3, 1e6),
+    "imitation": (0, 1),
 }
 
 
@@ -57,6 +60,8 @@ class TrainSettings:
     world_steps: int = 5_000_000
     worlds: int = 64
     hold: int
+    mirror: bool = True
+    clock_waves: int = 0
     hidden: tuple[int, ...] = (64, 64)
     learning_rate: float
     epochs: int = 2
@@ -69,9 +74,10 @@ class TrainSettings:
     temperature: float = 1.0
     reward_scale: float = 1.0
     stable_bonus: float = 1.0
-    own_bonus: float = 0.0
     middle_bonus: float = 0.2
     bonus_fade: float = 1.0
+    teacher: str = "tower"
+    imitation: float = 0.0
     env: Config
 
     def __post_init__(self) -> None:
@@ -81,6 +87,12 @@ class TrainSettings:
             raise ValueError(
                 f"hold={self.hold} needs include_time, from which agents tell when an episode starts; "
                 "use hold=1, and physics_steps_per_action for longer actions."
+            )
+        if self.clock_waves and not self.env.include_time:
+            raise ValueError(f"clock_waves={self.clock_waves} needs include_time; include it, or use clock_waves=0.")
+        if self.imitation and (self.learner, self.hold) != ("mappo", 1):
+            raise ValueError(
+                f"imitation={self.imitation} needs learner='mappo', and hold=1, as a teacher acts on every step."
             )
 
     @classmethod
@@ -109,6 +121,10 @@ class TrainSettings:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, from which `from_dict` builds the same settings."""
         return {"format": FORMAT, **asdict(self), "hidden": list(self.hidden)}
+
+    @property
+    def view(self) -> View:
+        return View(self.env, self.mirror, self.clock_waves)
 
     @property
     def title(self) -> str:
@@ -158,8 +174,10 @@ def _check_setting(name: str, value: Any) -> Any:
         if not _is_number(value) or not low <= value <= high:
             raise ValueError(f"{name}={value!r} is not allowed; use a number from {low:g} to {high:g}.")
         return float(value)
-    if name == "learner":
-        return check_choice(name, _plain_word(value), LEARNERS)
+    if name in ("learner", "teacher"):
+        return check_choice(name, _plain_word(value), LEARNERS if name == "learner" else POLICY_NAMES)
+    if name == "mirror":
+        return check_flag(name, value)
     if name == "hidden":
         if not isinstance(value, list | tuple) or not 1 <= len(value) <= MAX_LAYERS:
             raise ValueError(f"hidden={value!r} is not allowed; list 1 to {MAX_LAYERS} layers' widths, as in [64, 64].")

@@ -13,18 +13,13 @@ def training_rewards(episodes: Episodes, settings: TrainSettings, progress: floa
     """Each agent's reward, (decisions, worlds, agents), when `progress` (0 to 1) of the run is over."""
     env = settings.env
     # v0 and v1 divide rewards among agents and substeps. Undoing that lets one set of settings serve every version.
-    scale = settings.reward_scale * (
-        env.num_boxes * env.physics_steps_per_action if env.rules.rewards_are_shares else 1
-    )
-    standing = standing_heights(episodes.observations)
-    tower = standing.max(axis=-1, keepdims=True)
-    merit = (
-        settings.stable_bonus * tower
-        + settings.own_bonus * standing.mean(axis=-1, keepdims=True)
-        - settings.middle_bonus * np.abs(offsets(env, episodes.observations))
-    )
+    sharers = env.num_boxes * env.physics_steps_per_action if env.rules.rewards_are_shares else 1
+    tower = standing_heights(episodes.observations).max(axis=-1, keepdims=True)
+    merit = settings.stable_bonus * tower - settings.middle_bonus * np.abs(offsets(env, episodes.observations))
     strength = max(0.0, 1 - progress / settings.bonus_fade)
-    return np.asarray(scale * episodes.rewards + strength * np.diff(merit, axis=0), np.float32)
+    return np.asarray(
+        settings.reward_scale * sharers * episodes.rewards + strength * np.diff(merit, axis=0), np.float32
+    )
 
 
 def standing_heights(observations: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -2,13 +2,15 @@
 
 from dataclasses import asdict
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from boxjump.policies import Policy, load_policy
 from boxjump.policies.network import Network
 from boxjump.policies.tensor_files import Tensors
+from boxjump.train import imitation
 from boxjump.train.checkpoint import Metrics
 from boxjump.train.learner import Learner
 from boxjump.train.rollout import play_round
@@ -22,12 +24,24 @@ def make_learner(settings: TrainSettings) -> Learner:
     return learner
 
 
+class _Stage(NamedTuple):
+    """How one round is played and learnt from."""
+
+    learner: Learner
+    learning_rate: float
+    exploration: float
+    teacher: Policy | None = None
+    taught_worlds: int = 0  # the teacher plays these, and they count in no score
+
+
 class Trainer:
     """Keeps nothing between rounds: each is a function of the settings, its number and the arrays passed in."""
 
     def __init__(self, settings: TrainSettings, threads: int | None) -> None:
         self._settings, self._learner = settings, make_learner(settings)
         self._envs = BoxJumpVectorEnv(settings.worlds, threads=threads, copy=False, **asdict(settings.env))
+        self._pupil = imitation.Imitation(settings)
+        self._stage(0)  # so that a teacher which does not fit the game is refused before anything is written
         parameters = self._learner.new_parameters(np.random.default_rng([0, settings.seed]))
         state = jax.device_get({"parameters": parameters, "optimiser": self._learner.optimiser.init(parameters)})
         self._structure: Any = jax.tree.structure(state)
@@ -37,21 +51,25 @@ class Trainer:
         return self._learner.network(self._nested(arrays)["parameters"])
 
     def run_round(self, arrays: Tensors, index: int) -> tuple[Tensors, Metrics]:
-        settings, learner, state = self._settings, self._learner, self._nested(arrays)
-        generator, progress = np.random.default_rng([1 + index, settings.seed]), index / settings.rounds
-        exploration = settings.exploration + progress * (settings.final_exploration - settings.exploration)
-        network = self.network(arrays)
+        settings, state, network = self._settings, self._nested(arrays), self.network(arrays)
+        generator, stage = np.random.default_rng([1 + index, settings.seed]), self._stage(index)
         episodes = play_round(
-            self._envs, lambda seen: learner.explore(network, seen, exploration, generator), settings.hold, generator
+            self._envs,
+            settings.view,
+            lambda seen: stage.learner.explore(network, seen, stage.exploration, generator),
+            settings.hold,
+            generator,
+            stage.teacher,
+            stage.taught_worlds,
         )
-        samples = learner.samples(state["parameters"], episodes, training_rewards(episodes, settings, progress))
-        parameters, optimiser, figures = learner.learn(
+        rewards = training_rewards(episodes, settings, index / settings.rounds)
+        parameters, optimiser, figures = stage.learner.learn(
             state["parameters"],
             state["optimiser"],
-            samples,
+            stage.learner.samples(state["parameters"], episodes, rewards),
             episodes.played,
-            settings.learning_rate * (1 - progress),
-            exploration,
+            stage.learning_rate,
+            stage.exploration,
             generator,
         )
         arrays = _named({"parameters": parameters, "optimiser": optimiser})
@@ -62,7 +80,17 @@ class Trainer:
             "best_stable_height": standing_heights(episodes.observations).max(axis=(0, 2)),
             "team_return": episodes.team_returns,
         }
-        return arrays, {name: float(values.mean()) for name, values in scores.items()} | figures
+        return arrays, {name: float(values[stage.taught_worlds :].mean()) for name, values in scores.items()} | figures
+
+    def _stage(self, index: int) -> _Stage:
+        """Imitation, if any, and then reinforcement. Within each, the learning rate falls in a line to 0."""
+        settings = self._settings
+        if index < (lessons := round(settings.imitation * settings.rounds)):
+            left, teacher = 1 - index / lessons, load_policy(settings.teacher, self._envs, seed=index)
+            return _Stage(self._pupil, imitation.LEARNING_RATE * left, 0.0, teacher, int(left * settings.worlds / 2))
+        left = 1 - (index - lessons) / (settings.rounds - lessons)
+        exploration = left * settings.exploration + (1 - left) * settings.final_exploration
+        return _Stage(self._learner, settings.learning_rate * left, exploration)
 
     def _nested(self, arrays: Tensors) -> Any:
         return jax.tree.unflatten(self._structure, [arrays[name] for name in self.first_arrays])
