@@ -1,6 +1,6 @@
-"""Lists every version in PettingZoo's registry, whichever of the two packages is imported first.
+"""Lists every version in PettingZoo's and Gymnasium's registries, whether they or we are imported first.
 
-PettingZoo looks for no plugins, and importing it here would make `import boxjump` ten times slower.
+Neither looks for plugins, and importing them here would make `import boxjump` ten times slower.
 """
 
 import sys
@@ -11,7 +11,7 @@ from types import ModuleType
 from boxjump.versions import RULE_SETS
 
 
-def _register(pettingzoo: ModuleType) -> None:
+def _register_with_pettingzoo(pettingzoo: ModuleType) -> None:
     if not hasattr(pettingzoo, "register"):  # older releases have no registry
         return
     for version in RULE_SETS:
@@ -20,23 +20,42 @@ def _register(pettingzoo: ModuleType) -> None:
                 pettingzoo.register(form, f"boxjump-{version}", f"boxjump.boxjump_{version}:{constructor}")
 
 
+def _register_with_gymnasium(gymnasium: ModuleType) -> None:
+    forms = {
+        "BoxJump": {
+            "entry_point": "boxjump.adapters.gymnasium:BoxJumpTeamEnv",
+            "vector_entry_point": "boxjump.vector_env:BoxJumpVectorEnv",
+        },
+        # Gymnasium's checker would warn that the reward is a list.
+        "BoxJumpTuple": {"entry_point": "boxjump.adapters.gymnasium:BoxJumpTupleEnv", "disable_env_checker": True},
+    }
+    for version in RULE_SETS:
+        for name, spec in forms.items():
+            if f"{name}-{version}" not in gymnasium.registry:
+                gymnasium.register(f"{name}-{version}", kwargs={"version": version}, **spec)
+
+
+_REGISTER_WITH = {"pettingzoo": _register_with_pettingzoo, "gymnasium": _register_with_gymnasium}
+
+
 class _RegisterOnImport:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == "pettingzoo" else None
+        spec = PathFinder.find_spec(name, path) if name in _REGISTER_WITH else None
         if spec is not None and spec.loader is not None:
             execute = spec.loader.exec_module
 
             def execute_and_register(module: ModuleType) -> None:
                 execute(module)
                 if module.__name__ == name:  # a zip file's loader serves other modules too
-                    _register(module)
+                    _REGISTER_WITH[name](module)
 
             spec.loader.exec_module = execute_and_register  # type: ignore[method-assign]
         return spec
 
 
 def register_now_or_later() -> None:
-    if (pettingzoo := sys.modules.get("pettingzoo")) is not None:
-        _register(pettingzoo)
-    else:
+    loaded = {name: module for name in _REGISTER_WITH if (module := sys.modules.get(name)) is not None}
+    for name, module in loaded.items():
+        _REGISTER_WITH[name](module)
+    if len(loaded) < len(_REGISTER_WITH):
         sys.meta_path.insert(0, _RegisterOnImport())

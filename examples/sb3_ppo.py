@@ -1,0 +1,49 @@
+"""Train one policy for every box with Stable-Baselines3's PPO, and compare it with random play. Needs the sb3 extra.
+
+python examples/sb3_ppo.py [--steps 80000] [--seed 0]
+"""
+
+import argparse
+
+import numpy as np
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecNormalize
+
+from boxjump.adapters.sb3 import BoxJumpSB3Env
+
+parser = argparse.ArgumentParser(description="Train Stable-Baselines3's PPO on Box Jump.")
+parser.add_argument("--steps", type=int, default=80_000, help="steps to train for, counting each box's")
+parser.add_argument("--seed", type=int, default=0)
+arguments = parser.parse_args()
+
+# Holding each action for a fifth of a second makes episodes short, and so quick to learn from.
+GAME = {"num_boxes": 3, "fixed_rotation": True, "physics_steps_per_action": 8, "max_timestep": 20}
+
+env = VecNormalize(BoxJumpSB3Env(num_worlds=40, **GAME))
+model = PPO(
+    "MlpPolicy",
+    env,
+    n_steps=20,
+    batch_size=600,
+    n_epochs=3,
+    learning_rate=0.01,
+    gamma=0.95,
+    gae_lambda=0.8,
+    policy_kwargs={"net_arch": [32]},
+    seed=arguments.seed,
+    device="cpu",
+).learn(arguments.steps)
+
+
+def mean_best_height(choose_actions):
+    fresh = BoxJumpSB3Env(num_worlds=256, **GAME)
+    fresh.seed(10**9)  # starts that training never saw
+    obs = fresh.reset()
+    for _ in range(GAME["max_timestep"]):
+        obs, _, _, infos = fresh.step(choose_actions(obs))
+    return np.mean([info["best_height"] for info in infos])
+
+
+generator = np.random.default_rng(arguments.seed)
+print(f"Random: mean best height {mean_best_height(lambda obs: generator.integers(4, size=len(obs))):.2f}")
+print(f"PPO: mean best height {mean_best_height(lambda obs: model.predict(env.normalize_obs(obs))[0]):.2f}")

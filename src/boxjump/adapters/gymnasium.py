@@ -1,0 +1,111 @@
+"""One world as a `gymnasium.Env`: for a single controller, or in the Tuple form of multi-agent trainers."""
+
+from dataclasses import asdict
+from typing import Any, Generic, TypeVar
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Discrete, Tuple
+from numpy.typing import NDArray
+
+from boxjump.adapters.batch import make_batch
+from boxjump.checks import ResetNeededError, check_action, check_seed
+from boxjump.config import RENDER_MODES, make_config
+from boxjump.game.rules import NUM_ACTIONS
+from boxjump.game.spaces import agent_space
+
+__all__ = ["BoxJumpTeamEnv", "BoxJumpTupleEnv"]
+
+Info = dict[str, Any]
+_Observation = TypeVar("_Observation")
+
+
+class _OneWorld(gymnasium.Env[_Observation, Any], Generic[_Observation]):
+    """A batch of one, without its first axis. The two forms differ only in how they hand out a step's results."""
+
+    metadata = {"render_modes": list(RENDER_MODES), "render_fps": 40}  # noqa: RUF012
+
+    def __init__(self, num_boxes: int = 4, *, render_mode: str | None = None, **options: Any) -> None:
+        self.config = make_config(True, num_boxes=num_boxes, **options)
+        self._batch = make_batch(self, asdict(self.config), num_envs=1, render_mode=render_mode)
+        self._agents, self._under_way = self.config.agents, False
+        self.render_mode = render_mode
+        self.metadata = self.metadata | {"render_fps": self._batch.metadata["render_fps"]}
+        self.state_space = self._batch.single_state_space
+        self.observation_space, self.action_space = self._spaces()
+
+    def _spaces(self) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+    def _present(self, obs: NDArray[np.float32], team_reward: float, info: Info) -> tuple[_Observation, Any, Info]:
+        """The observation, reward and info of this form, from the batch's."""
+        raise NotImplementedError
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[_Observation, Info]:
+        """Begin an episode. Without a seed, the random stream goes on."""
+        super().reset(seed=check_seed(seed))
+        obs, info = self._batch.reset(seed=seed)
+        self._under_way = True
+        first, _, info = self._present(obs[0], 0.0, info)
+        return first, info
+
+    def step(self, action: Any) -> tuple[_Observation, Any, bool, bool, Info]:
+        if not self._under_way:
+            raise ResetNeededError("No episode is under way; call reset() before step().")
+        obs, reward, terminated, truncated, info = self._batch.step([self._check_actions(action)])
+        self._under_way = not (terminated[0] or truncated[0])
+        latest, paid, info = self._present(obs[0], reward.item(), info)
+        return latest, paid, terminated.item(), truncated.item(), info
+
+    def state(self) -> NDArray[np.float32]:
+        """The global state, for a centralised critic."""
+        return self._batch.state().reshape(-1)
+
+    def render(self) -> Any:
+        pictures = self._batch.render()
+        return pictures[0] if pictures else None
+
+    def close(self) -> None:
+        self._batch.close()
+
+    def _check_actions(self, actions: Any) -> list[int]:
+        count = len(self._agents)
+        listed = isinstance(actions, list | tuple) or getattr(actions, "ndim", 0) > 0
+        if not listed or len(actions) != count:
+            given = f"{len(actions)} of them" if listed else f"a single {type(actions).__name__}"
+            raise ValueError(f"step takes a list or array of {count} actions, one for each box; got {given}.")
+        return list(map(check_action, self._agents, actions))
+
+
+class BoxJumpTeamEnv(_OneWorld[NDArray[np.float32]]):
+    """`BoxJump-v2`: one controller sees every box, moves them all, and is paid the team's reward.
+
+    It takes the options of `BoxJumpEnvironment`, and is one world of `BoxJumpVectorEnv` in its spaces and infos.
+    """
+
+    def _spaces(self) -> tuple[Any, Any]:
+        return self._batch.single_observation_space, self._batch.single_action_space
+
+    def _present(
+        self, obs: NDArray[np.float32], team_reward: float, info: Info
+    ) -> tuple[NDArray[np.float32], float, Info]:
+        return obs, team_reward, {"agent_rewards": info["agent_rewards"][0], "best_height": info["best_height"][0]}
+
+
+class BoxJumpTupleEnv(_OneWorld[tuple[NDArray[np.float32], ...]]):
+    """`BoxJumpTuple-v2`, as EPyMARL expects: Tuple spaces, a list of rewards, and `n_agents`.
+
+    It takes the options of `BoxJumpEnvironment`.
+    """
+
+    @property
+    def n_agents(self) -> int:
+        return self.config.num_boxes
+
+    def _spaces(self) -> tuple[Any, Any]:
+        return Tuple([agent_space(self.config)] * self.n_agents), Tuple(Discrete(NUM_ACTIONS) for _ in self._agents)
+
+    def _present(
+        self, obs: NDArray[np.float32], team_reward: float, info: Info
+    ) -> tuple[tuple[NDArray[np.float32], ...], list[float], Info]:
+        return tuple(obs), info["agent_rewards"][0].tolist(), {"best_height": info["best_height"].item()}

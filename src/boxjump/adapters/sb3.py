@@ -1,0 +1,110 @@
+"""The batch as a Stable-Baselines3 `VecEnv`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import NDArray
+
+from boxjump.adapters.batch import make_batch
+from boxjump.config import check_whole
+from boxjump.game.rules import NUM_ACTIONS
+from boxjump.game.spaces import agent_space
+
+try:
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+except ImportError as error:
+    raise ImportError(
+        'This adapter needs the sb3 extra: run `pip install ".[sb3]"` in the project\'s folder.'
+    ) from error
+
+__all__ = ["BoxJumpSB3Env"]
+
+Info = dict[str, Any]
+
+
+class BoxJumpSB3Env(VecEnv):
+    """`num_worlds` worlds with a row for each box, so that one policy plays them all.
+
+    Row `world * num_boxes + box` has that box's own observation and reward. Other keywords are the options of
+    `BoxJumpVectorEnv`, which is at `batch`.
+    """
+
+    def __init__(self, num_worlds: int = 1, **options: Any) -> None:
+        if "num_envs" in options:
+            raise ValueError(f"Stable-Baselines3's num_envs counts boxes; write num_worlds={options['num_envs']!r}.")
+        num_worlds = check_whole("num_worlds", num_worlds, 1)
+        self.batch = make_batch(self, options, num_envs=num_worlds, autoreset_mode="same_step")
+        self._boxes = self.batch.num_boxes
+        super().__init__(num_worlds * self._boxes, agent_space(self.batch.config), Discrete(NUM_ACTIONS))
+        self.metadata["render_fps"] = self.batch.metadata["render_fps"]
+        self._actions: NDArray[Any] | None = None
+        self._empty_infos: list[Info] = [{} for _ in range(self.num_envs)]
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """At the next reset, world i takes `seed` + i. Returns the seed of each row's world."""
+        seeds = super().seed(seed if seed is None else check_whole("seed", seed, 0))
+        self._seeds = [seeds[row // self._boxes] for row in range(self.num_envs)]
+        return self._seeds
+
+    def reset(self) -> NDArray[np.float32]:
+        obs, _ = self.batch.reset(seed=self._seeds[:: self._boxes])
+        self._reset_seeds()
+        self._reset_options()
+        return obs.reshape(self.num_envs, -1)
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        if np.shape(actions) not in ((self.num_envs,), (self.num_envs, 1)):
+            raise ValueError(
+                f"actions must have shape ({self.num_envs},), one for each box of each world; got {np.shape(actions)}."
+            )
+        self._actions = np.reshape(actions, (-1, self._boxes))
+
+    def step_wait(self) -> VecEnvStepReturn:
+        obs, _, terminated, truncated, info = self.batch.step(self._actions)
+        ended, infos = terminated | truncated, self._take_empty_infos()
+        for world in np.flatnonzero(ended).tolist():
+            ending = {
+                "TimeLimit.truncated": not terminated[world],
+                "best_height": info["final_info"]["best_height"][world].item(),
+            }
+            rows = slice(world * self._boxes, (world + 1) * self._boxes)
+            infos[rows] = [{"terminal_observation": last, **ending} for last in info["final_obs"][world]]
+        rewards = info["agent_rewards"].astype(np.float32).reshape(-1)
+        return obs.reshape(self.num_envs, -1), rewards, ended.repeat(self._boxes), infos
+
+    def _take_empty_infos(self) -> list[Info]:
+        """A dict for each row. New ones can cost more than the physics, so they serve until someone writes in one."""
+        if any(self._empty_infos):
+            self._empty_infos = [{} for _ in range(self.num_envs)]
+        return self._empty_infos.copy()
+
+    def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
+        """A picture of each world."""
+        return self.batch.render() or [None] * self.batch.num_envs
+
+    def close(self) -> None:
+        self.batch.close()
+
+    # The rows share one batch, so these three read it for any rows, but change it only for all.
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        value = getattr(self.batch, attr_name)
+        return [value for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        self._require_every_row(indices)
+        setattr(self.batch, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        """Call a method of the batch, once."""
+        self._require_every_row(indices)
+        return [getattr(self.batch, method_name)(*args, **kwargs)] * self.num_envs
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def _require_every_row(self, indices: VecEnvIndices) -> None:
+        if set(self._get_indices(indices)) != set(range(self.num_envs)):
+            raise ValueError(f"indices={indices!r} is not allowed, as all rows share one batch; leave it out.")

@@ -1,0 +1,131 @@
+"""The batch as a TorchRL environment."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from boxjump.adapters.batch import make_batch
+from boxjump.checks import check_seed
+from boxjump.game.rules import NUM_ACTIONS, obs_size
+from boxjump.game.spaces import global_state
+
+try:
+    import torch
+    from tensordict import TensorDict, TensorDictBase
+    from torchrl.data import Bounded, Categorical, Composite, Unbounded
+    from torchrl.envs import EnvBase
+except ImportError as error:
+    raise ImportError(
+        'This adapter needs the torchrl extra: run `pip install ".[torchrl]"` in the project\'s folder.'
+    ) from error
+
+__all__ = ["BoxJumpTorchRLEnv"]
+
+GROUP = "agents"  # as in TorchRL's multi-agent tutorials
+
+
+class _Report(NamedTuple):
+    """What TorchRL is told of each world."""
+
+    obs: NDArray[np.float32]
+    best_height: NDArray[np.float32]
+    terminated: NDArray[np.bool_]
+    truncated: NDArray[np.bool_]
+
+
+class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
+    """`num_envs` worlds, with every box in the group "agents" and the global state at "state".
+
+    `device` is where the tensors go; the worlds are played on the CPU. Other keywords are the options of
+    `BoxJumpVectorEnv`, which is at `batch`.
+    """
+
+    def __init__(self, num_envs: int = 1, *, device: str | torch.device = "cpu", **options: Any) -> None:
+        batch = make_batch(self, options, num_envs=num_envs, autoreset_mode="next_step")
+        super().__init__(device=device, batch_size=(batch.num_envs,))
+        self.batch, self.n_agents, self.group_map = batch, batch.num_boxes, {GROUP: batch.config.agents}
+        self._team_shape = torch.Size((batch.num_envs, batch.num_boxes))
+        self._next_seed: int | None = None
+        self._last: _Report | None = None
+        self._over = np.zeros(batch.num_envs, np.bool_)
+        # Where each value of the state is among a world's observations. `batch.state()` would cast every ray again.
+        places: Any = np.arange(batch.num_boxes * obs_size(batch.config)).reshape(1, batch.num_boxes, -1)
+        self._state_places = global_state(batch.config, places)[0].astype(np.intp)
+        self._declare_specs()
+
+    def _declare_specs(self) -> None:
+        def bounded(space: Any) -> Bounded:
+            assert isinstance(space, Box)
+            shape = (*self.batch_size, *space.shape)
+            return Bounded(*(torch.from_numpy(bound).expand(shape) for bound in (space.low, space.high)), shape)
+
+        def spec(of_agents: dict[str, Any], **of_worlds: Any) -> Composite:
+            group = {GROUP: Composite(of_agents, shape=self._team_shape)} if of_agents else {}
+            return Composite(group | of_worlds, shape=self.batch_size).to(self.device)
+
+        column = (*self.batch_size, 1)
+        self.observation_spec = spec(
+            {"observation": bounded(self.batch.single_observation_space)},
+            state=bounded(self.batch.single_state_space),
+            best_height=Unbounded(column),
+        )
+        self.action_spec = spec({"action": Categorical(NUM_ACTIONS, self._team_shape)})
+        self.reward_spec = spec({"reward": Unbounded((*self._team_shape, 1))})
+        self.done_spec = spec(
+            {}, **{flag: Categorical(2, column, dtype=torch.bool) for flag in ("done", "terminated", "truncated")}
+        )
+
+    def _set_seed(self, seed: int | None) -> None:
+        self._next_seed = check_seed(seed)
+
+    def _reset(self, tensordict: TensorDictBase | None = None, seed: int | None = None, **_: Any) -> TensorDictBase:
+        wanted = _mask(tensordict, "_reset")
+        obs, info = self.batch.reset(seed=self._next_seed if seed is None else seed, options={"reset_mask": wanted})
+        self._next_seed = None
+        self._over &= ~info["_best_height"]
+        terminated, truncated = np.zeros((2, len(obs)), np.bool_)
+        return self._tell(_Report(obs, info["best_height"], terminated, truncated))
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
+        if (wanted := _mask(tensordict, "_step")) is not None and not (wanted | self._over).all():
+            raise ValueError('"_step" may leave out only the worlds whose episodes are over; the others move together.')
+        obs, _, terminated, truncated, info = self.batch.step(tensordict.get((GROUP, "action")).numpy(force=True))
+        rewards = info["agent_rewards"].astype(np.float32)[..., None]
+        return self._tell(_Report(obs, info["best_height"], terminated, truncated), reward=rewards)
+
+    def _tell(self, report: _Report, **of_agents: NDArray[Any]) -> TensorDictBase:
+        # TorchRL expects a finished world to stand still until it is reset, where the batch would begin it anew.
+        if self._last is not None and self._over.any():
+            for now, before in zip(report, self._last, strict=True):
+                now[self._over] = before[self._over]
+            if "reward" in of_agents:
+                of_agents["reward"][self._over] = 0
+        self._last, self._over = report, report.terminated | report.truncated
+        of_worlds = {
+            # Nothing is clipped; that mode is only the fastest.
+            "state": report.obs.reshape(len(report.obs), -1).take(self._state_places, 1, mode="clip"),
+            "best_height": report.best_height[:, None],
+            "done": self._over[:, None].copy(),
+            "terminated": report.terminated[:, None],
+            "truncated": report.truncated[:, None],
+        }
+        agents = self._tensors({"observation": report.obs, **of_agents}, self._team_shape)
+        return self._tensors(of_worlds, self.batch_size).set(GROUP, agents)
+
+    def _tensors(self, arrays: dict[str, NDArray[Any]], shape: torch.Size) -> TensorDict:
+        return TensorDict({key: torch.from_numpy(array) for key, array in arrays.items()}, shape, device=self.device)
+
+    def render(self) -> Any:
+        """As `BoxJumpVectorEnv.render`."""
+        return self.batch.render()
+
+    def close(self, *, raise_if_closed: bool = True) -> None:
+        self.batch.close()
+        super().close(raise_if_closed=raise_if_closed)
+
+
+def _mask(tensordict: TensorDictBase | None, key: str) -> NDArray[np.bool_] | None:
+    mask = None if tensordict is None else tensordict.get(key, None)
+    return None if mask is None else mask.numpy(force=True).reshape(-1)

@@ -1,0 +1,104 @@
+import subprocess
+import sys
+import warnings
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Discrete, Tuple
+from gymnasium.utils.env_checker import check_env, data_equivalence
+from gymnasium.wrappers import TimeLimit
+
+from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, load_policy
+
+FORMS = ["BoxJump-v2", "BoxJumpTuple-v2"]
+GAME = {"num_boxes": 3, "max_timestep": 20, "reward_mode": "height_sq"}  # each box has a reward of its own
+
+
+def test_the_single_controller_passes_gymnasiums_checker_without_a_warning(monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")  # the checker opens the window too
+    env = gymnasium.make("BoxJump-v2").unwrapped
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        check_env(env)
+
+
+@pytest.mark.parametrize("imports", ["boxjump, gymnasium", "gymnasium, boxjump", "boxjump, pettingzoo, gymnasium"])
+def test_every_version_is_registered_whichever_import_comes_first(imports):
+    specs = "(gymnasium.registry[f'BoxJump{form}-v{v}'] for v in range(3) for form in ('', 'Tuple'))"
+    script = f"import sys, {imports}; print(*(spec.kwargs['version'] for spec in {specs}), 'numba' in sys.modules)"
+    done = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True, check=False)
+    assert done.stdout == "v0 v0 v1 v1 v2 v2 False\n", done.stderr
+
+
+@pytest.mark.filterwarnings("ignore:.*out of date")
+@pytest.mark.parametrize("version", ["v0", "v2"])
+def test_make_vec_returns_our_batch_which_plays_as_gymnasiums_own_vector_of_single_controllers(version):
+    options = GAME | {"num_envs": 3, "engine": "native"}
+    ours = gymnasium.make_vec(f"BoxJump-{version}", **options)
+    theirs = gymnasium.make_vec(f"BoxJump-{version}", vectorization_mode="sync", **options)
+    assert type(ours) is BoxJumpVectorEnv
+    assert ours.config.version == version
+    assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
+    assert data_equivalence(ours.reset(seed=5), theirs.reset(seed=5), exact=True)
+    for actions in np.random.default_rng(0).integers(4, size=(50, 3, 3)):  # through two autoresets
+        assert data_equivalence(ours.step(actions), theirs.step(actions), exact=True)
+
+
+def test_the_tuple_form_gives_what_epymarl_reads():
+    env, parallel = TimeLimit(gymnasium.make("BoxJumpTuple-v2", **GAME), 1000), BoxJumpEnvironment(**GAME)
+    assert env.unwrapped.n_agents == 3
+    assert env.action_space == Tuple([Discrete(4)] * 3)
+    assert env.observation_space == Tuple(map(parallel.observation_space, parallel.possible_agents))
+    assert env.reset(seed=1)[1] == parallel.reset(seed=1)[1]["box_0"]
+    for _ in range(20):
+        obs, rewards, terminated, truncated, info = env.step([3, 0, 1])
+        expected = parallel.step({"box_0": 3, "box_1": 0, "box_2": 1})
+        assert obs in env.observation_space
+        assert np.array_equal(obs, list(expected[0].values()))
+        assert (rewards, info) == (list(expected[1].values()), expected[4]["box_0"])
+    assert rewards[0] > rewards[1]
+    assert terminated is False
+    assert truncated is True
+    assert np.array_equal(env.unwrapped.state(), parallel.state())
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    ("actions", "named"),
+    [([0, 4, 0], "4 for box_1"), ([0, 1], "got 2"), (1, "single int"), ("012", "str"), (np.zeros((3, 2)), "box_0")],
+)
+def test_a_bad_action_is_named_and_changes_nothing(form, actions, named):
+    env = gymnasium.make(form, **GAME).unwrapped
+    env.reset(seed=0)
+    before = env.state()
+    with pytest.raises(ValueError, match=named):
+        env.step(actions)
+    assert np.array_equal(env.state(), before)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_step_outside_an_episode_says_to_reset(form):
+    env = gymnasium.make(form, num_boxes=1, max_timestep=1).unwrapped
+    with pytest.raises(ResetNeeded, match="reset"):
+        env.step([0])
+    env.reset()
+    env.step([0])
+    with pytest.raises(ResetNeeded, match="reset"):
+        env.step([0])
+
+
+def test_our_policies_play_the_single_controller():
+    env = gymnasium.make("BoxJump-v2", max_timestep=40)
+    policy, (obs, _), paid = load_policy("lone-jumper", env), env.reset(seed=0), 0
+    for _ in range(40):
+        obs, reward, *_ = env.step(policy(obs))
+        paid += reward
+    assert paid == pytest.approx(1.875, abs=0.01)  # one jump
+
+
+def test_the_example_plays_each_form(run_example):
+    heights = [float(line.split()[-1]) for line in run_example("gymnasium_forms.py")]
+    assert len(heights) == 3
+    assert min(heights) > 1.8  # random boxes are sure to jump

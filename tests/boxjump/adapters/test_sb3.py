@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from boxjump import BoxJumpEnvironment
+
+pytest.importorskip("stable_baselines3", reason="Stable-Baselines3 is missing; install the sb3 extra")
+
+from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
+
+from boxjump.adapters.sb3 import BoxJumpSB3Env
+
+
+@given(worlds=st.integers(1, 3), boxes=st.integers(1, 3), seed=st.integers(0, 2**32))
+def test_each_row_plays_as_its_box_would_alone(worlds, boxes, seed):
+    # Only an early jump reaches the height in time, so episodes end in both ways, and at different steps.
+    game = {"num_boxes": boxes, "max_timestep": 6, "termination_max_height": 0.6, "reward_mode": "height_sq"}
+    env, singles = BoxJumpSB3Env(worlds, **game), [BoxJumpEnvironment(**game) for _ in range(worlds)]
+    assert env.seed(seed) == [seed + world for world in range(worlds) for _ in range(boxes)]
+    starts = [single.reset(seed=seed + world)[0] for world, single in enumerate(singles)]
+    assert np.array_equal(env.reset(), [obs for start in starts for obs in start.values()])
+    for actions in np.random.default_rng(seed).integers(4, size=(14, worlds, boxes)):
+        rows = zip(*env.step(actions.reshape(-1)), strict=True)
+        for single, moves in zip(singles, actions, strict=True):
+            last, paid, terminated, _, told = single.step(dict(zip(single.agents, moves, strict=True)))
+            ended = not single.agents
+            for agent, expected in (single.reset()[0] if ended else last).items():
+                obs, reward, done, info = next(rows)
+                assert np.array_equal(obs, expected)
+                assert (reward, done) == (np.float32(paid[agent]), ended)
+                if ended:
+                    assert np.array_equal(info.pop("terminal_observation"), last[agent])
+                assert info == (told[agent] | {"TimeLimit.truncated": not terminated[agent]} if ended else {})
+
+
+def test_a_seed_serves_one_reset():
+    env = BoxJumpSB3Env(2)
+    env.seed(3)
+    first, second = env.reset(), env.reset()
+    env.seed(3)
+    assert np.array_equal(env.reset(), first)
+    assert not np.array_equal(second, first)
+
+
+def test_what_a_wrapper_writes_in_an_info_reaches_no_other_row_or_later_step():
+    env = BoxJumpSB3Env(1, num_boxes=2)
+    env.reset()
+    infos = env.step(np.zeros(2))[3]
+    infos[0]["note"] = 1
+    assert env.step(np.zeros(2))[3] == [{}, {}]
+    assert infos == [{"note": 1}, {}]
+
+
+def test_stable_baselines_own_wrappers_apply():
+    bare = BoxJumpSB3Env(2, num_boxes=2, max_timestep=30)
+    env = VecFrameStack(VecNormalize(VecMonitor(bare, info_keywords=("best_height",))), 2)
+    env.reset()
+    for _ in range(30):
+        obs, _, dones, infos = env.step(np.array([3, 0, 0, 0]))
+    assert dones.all()
+    assert obs[0].shape == infos[0]["terminal_observation"].shape == (26,)
+    assert [info["episode"]["r"] for info in infos] == pytest.approx([1.875, 1.875, 0, 0], abs=0.01)  # one jump
+    assert infos[1]["episode"]["best_height"] == pytest.approx(infos[1]["episode"]["r"])
+
+
+def test_attributes_reach_the_batch_and_each_world_is_drawn_once():
+    env = BoxJumpSB3Env(2, num_boxes=3, render_mode="rgb_array")
+    env.set_attr("max_timestep", 1)
+    assert env.get_attr("max_timestep", [0, 5]) == [1, 1]
+    assert not env.has_attr("action_masks")
+    env.reset()
+    assert env.env_method("state")[0].shape == (2, 35)
+    height, width, _ = env.get_images()[0].shape
+    assert env.render().shape == (2 * height, width, 3)
+    assert env.step(np.zeros(6))[2].all()
+    with pytest.raises(ValueError, match="share one batch"):
+        env.set_attr("max_timestep", 5, indices=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"num_envs": 8}, "num_worlds=8"),
+        ({"num_worlds": 0}, "num_worlds=0"),
+        ({"autoreset_mode": "disabled"}, "leave out autoreset_mode"),
+        ({"num_box": 2}, "num_boxes"),
+    ],
+)
+def test_a_bad_option_is_named(options, named):
+    with pytest.raises(ValueError, match=named):
+        BoxJumpSB3Env(**options)
+
+
+@pytest.mark.parametrize(("actions", "named"), [([0, 0], r"shape \(4,\)"), ([0, 0, 7, 0], "box 0 of world 1")])
+def test_a_bad_action_is_named(actions, named):
+    env = BoxJumpSB3Env(2, num_boxes=2)
+    env.reset()
+    with pytest.raises(ValueError, match=named):
+        env.step(actions)
+
+
+@pytest.mark.usefixtures("torch")
+def test_the_examples_ppo_clearly_beats_random_play(run_example):
+    random, trained = (float(line.split()[-1]) for line in run_example("sb3_ppo.py"))
+    assert trained > random + 0.5

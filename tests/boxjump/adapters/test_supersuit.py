@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from pettingzoo.test import parallel_api_test
+
+from boxjump import BoxJumpEnvironment
+
+supersuit = pytest.importorskip("supersuit", reason="SuperSuit is missing; install the supersuit extra")
+
+
+def vector(copies, processes=0):
+    env = supersuit.pettingzoo_env_to_vec_env_v1(BoxJumpEnvironment(2, max_timestep=5))
+    return supersuit.concat_vec_envs_v1(env, copies, num_cpus=processes)
+
+
+def test_wrapped_it_still_passes_pettingzoos_test():
+    env = supersuit.agent_indicator_v0(supersuit.frame_stack_v2(BoxJumpEnvironment(3, max_timestep=10), 2))
+    parallel_api_test(supersuit.clip_reward_v0(env), num_cycles=15)
+    assert env.observation_space("box_0").shape == (2 * 13 + 3,)
+
+
+def test_unseeded_copies_are_different_worlds():
+    assert len(set(vector(4).reset()[0][:, 0])) == 8
+
+
+@pytest.mark.parametrize("processes", [0, 2])
+def test_a_copy_plays_as_the_bare_environment_and_keeps_its_infos(processes):
+    env = BoxJumpEnvironment(2, max_timestep=5)
+    env.reset(seed=11)
+    envs = vector(2, processes)
+    try:
+        envs.reset(seed=11)
+        for step in range(1, 6):
+            _, rewards, _, truncated, infos = envs.step(np.array([3, 1, 0, 0]))
+            last, paid, *_, told = env.step({"box_0": 3, "box_1": 1})
+            assert rewards[0] == np.float32(paid["box_0"]) > 0
+            assert truncated.all() if step == 5 else infos[0] == told["box_0"]
+        assert np.array_equal(infos[1]["terminal_observation"], last["box_1"])
+    finally:
+        envs.close()
+
+
+def test_the_example_stacks_frames_of_eight_worlds(run_example):
+    (line,) = run_example("supersuit_wrappers.py")
+    assert "(32, 39)" in line
+    assert float(line.split()[-1]) > 1.8  # random boxes are sure to jump

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from boxjump import BoxJumpEnvironment
+
+pytest.importorskip("torchrl", reason="TorchRL is missing; install the torchrl extra")
+
+from tensordict import TensorDict
+from torchrl.envs import PettingZooWrapper, RewardSum, TransformedEnv, check_env_specs
+
+from boxjump.adapters.torchrl import BoxJumpTorchRLEnv
+
+pytestmark = pytest.mark.usefixtures("torch")
+
+# Only an early jump reaches the height in time, so episodes end in both ways, and at different steps.
+GAME = {"num_boxes": 2, "max_timestep": 6, "termination_max_height": 0.6, "reward_mode": "height_sq"}
+
+
+@pytest.mark.parametrize("options", [GAME, {"num_boxes": 1}, {"version": "v0", "agent_one_hot": True}])
+@pytest.mark.parametrize("worlds", [1, 3])
+def test_the_specs_are_true_and_there_is_one_group(worlds, options):
+    env = BoxJumpTorchRLEnv(worlds, **options)
+    check_env_specs(env, break_when_any_done="both")
+    assert env.group_map == {"agents": env.batch.config.agents}
+    assert (env.action_key, env.reward_key) == (("agents", "action"), ("agents", "reward"))
+
+
+def test_each_world_plays_as_it_would_alone_through_partial_resets(torch):
+    env = BoxJumpTorchRLEnv(8, **GAME)
+    env.set_seed(7)
+    torch.manual_seed(0)
+    played = env.rollout(20, break_when_any_done=False)
+    assert played["next", "terminated"].any()
+    assert (played["next", "truncated"] & ~played["next", "terminated"]).any()
+    for world, steps in enumerate(played.unbind(0)):
+        single = BoxJumpEnvironment(**GAME)
+        single.reset(seed=7 + world)
+        for step in steps.unbind(0):
+            assert np.array_equal(step["state"], single.state())
+            moves = dict(zip(single.agents, step["agents", "action"].tolist(), strict=True))
+            obs, paid, terminated, truncated, info = single.step(moves)
+            after = step["next"]
+            assert np.array_equal(after["agents", "observation"], list(obs.values()))
+            assert np.array_equal(after["agents", "reward"][:, 0], np.float32(list(paid.values())))
+            assert np.array_equal(after["state"], single.state())
+            assert [after[key].item() for key in ("terminated", "truncated", "done", "best_height")] == [
+                *(terminated["box_0"], truncated["box_0"], not single.agents, info["box_0"]["best_height"])
+            ]
+            if not single.agents:
+                single.reset()
+
+
+def test_a_finished_world_stands_still_until_it_is_reset(torch):
+    env = BoxJumpTorchRLEnv(2, **GAME | {"max_timestep": 50})
+    env.reset()
+    move = TensorDict({("agents", "action"): torch.tensor([[3, 3], [0, 0]])}, [2])
+    steps = torch.stack([env.step(move.clone())["next"] for _ in range(12)], 1)
+    end = int(steps["done"][0].int().argmax())
+    assert 0 < end < 6
+    assert steps["terminated"][0, end:].all()
+    assert (steps["state"][0, end:] == steps["state"][0, end]).all()
+    assert not steps["agents", "reward"][0, end + 1 :].any()
+    assert not steps["done"][1].any()
+    with pytest.raises(ValueError, match="_step"):
+        env.step(move.clone().set("_step", torch.tensor([True, False])))
+    env.reset(steps[:, -1].clone().set("_reset", steps["done"][:, -1]))
+    after = env.step(move)["next"]
+    assert not after["done"].any()
+    assert after["state"][:, -1].tolist() == pytest.approx([49 / 50, 37 / 50])  # the time left
+
+
+def test_a_rollout_can_wait_for_every_world_under_torchrls_transforms():
+    env = TransformedEnv(BoxJumpTorchRLEnv(8, **GAME | {"reward_mode": "highest", "termination_reward_coef": 1}))
+    env.append_transform(RewardSum(reset_keys=["_reset"]))
+    last = env.rollout(50, break_when_any_done=False, break_when_all_done=True)["next"][:, -1]
+    assert last["done"].all()
+    assert np.allclose(last["agents", "episode_reward"][:, 0], last["best_height"], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested using")
+def test_torchrls_own_pettingzoo_wrapper_makes_one_group():
+    env = PettingZooWrapper(BoxJumpEnvironment(3, max_timestep=5), return_state=True)
+    check_env_specs(env)
+    assert env.group_map == {"box": ["box_0", "box_1", "box_2"]}
+    played = env.rollout(12, break_when_any_done=False)
+    assert played["next", "truncated"].nonzero()[:, 0].tolist() == [4, 9]
+    assert played["state"].shape == (12, 35)
+
+
+def test_the_example_learns_under_the_multi_agent_ppo_loss(run_example):
+    first, *_, last = (float(line.split()[-1]) for line in run_example("torchrl_mappo.py"))
+    assert last > first + 0.5
