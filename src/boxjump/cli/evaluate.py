@@ -82,8 +82,8 @@ def evaluate(
     ]
     if json_path is not None and csv_path is not None and json_path.resolve() == csv_path.resolve():
         raise ValueError(f"--json and --csv both name {str(csv_path)!r}; give each a file of its own.")
-    for path in filter(None, (json_path, csv_path)):
-        check_writable(path)
+    for output in filter(None, (json_path, csv_path)):
+        check_writable(output)
 
     from boxjump.cli.scores import print_scores, scores_csv, scores_json
 
@@ -111,9 +111,11 @@ def _team_size(word: str) -> int:
 def _score(policies: list[str] | None, games: list[_Options], sampling: dict[str, Any]) -> list["Score"]:
     """Every policy is tried against every game first, so that a mistake does not wait for the rows before it."""
     from boxjump.cli.scores import Score
+    from boxjump.config import check_whole
     from boxjump.policies import POLICY_NAMES, evaluation, load_policy
     from boxjump.vector_env import BoxJumpVectorEnv
 
+    check_whole("episodes", sampling.get("episodes", 1), 1, evaluation.MAX_EPISODES)
     teams = {name: OwnFunction(name) if names_a_function(name) else name for name in policies or POLICY_NAMES}
     rows = []
     for game, (name, team) in product(games, teams.items()):

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from boxjump.config import Config, check_whole, make_config
 from boxjump.policies.estimates import Estimate, estimate_mean
 from boxjump.policies.loading import load_policy
-from boxjump.policies.readings import HEIGHT, STABLE, X
+from boxjump.policies.readings import HEIGHT, STABLE, VY, X
 
 EVALUATION_SEED = 1_000_000_000  # seeds from here up are kept out of tuning and training
 MAX_EPISODES = 10_000_000
@@ -76,14 +76,23 @@ def _play_batch(team: Team, envs: Any, seed: int) -> NDArray[np.float64]:
     playing = np.ones(envs.num_envs, np.bool_)
     while playing.any():
         observations, reward, terminated, truncated, info = envs.step(team(observations))
-        stable_height = (observations[..., HEIGHT] * observations[..., STABLE]).max(axis=1)
-        np.maximum(best_stable_height, stable_height, out=best_stable_height, where=playing)
+        np.maximum(best_stable_height, _stable_height(envs.config, observations), out=best_stable_height, where=playing)
         team_return[playing] += reward[playing]
         ending = playing & (terminated | truncated)
         best_height[ending] = info["best_height"][ending]
         falls[ending] = _fallen(envs.config, observations[ending]).sum(axis=1)
         playing &= ~ending
     return scores
+
+
+def _stable_height(config: Config, observations: NDArray[np.float32]) -> NDArray[np.float32]:
+    from boxjump.game.rules import VY_UNIT  # this loads Numba
+
+    heights = observations[..., HEIGHT]
+    if config.rules.judged_before_move:  # so a box may have jumped since: take that move back. Down is positive
+        heights = heights + observations[..., VY] * (VY_UNIT * config.substep_seconds / config.box_height)
+    highest: NDArray[np.float32] = (heights * observations[..., STABLE]).max(axis=1)
+    return highest
 
 
 def _fallen(config: Config, observations: NDArray[np.float32]) -> NDArray[np.bool_]:

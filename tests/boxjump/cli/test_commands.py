@@ -11,7 +11,7 @@ from PIL import Image
 from boxjump.cli import main
 from boxjump.cli.options import game_options
 from boxjump.cli.play import choose_action
-from boxjump.policies import POLICY_NAMES
+from boxjump.policies.loading import SCRIPTED
 from boxjump.render import gif, window
 from boxjump.render.viewer import Viewer
 from boxjump.render.window import Keys
@@ -65,11 +65,11 @@ def test_help_loads_nothing_heavy():
     assert not re.findall(r"\| +(numpy|numba|pygame|PIL|gymnasium)$", result.stderr, re.MULTILINE)
 
 
-@pytest.mark.parametrize("command", ["demo", "watch", "play"])
+@pytest.mark.parametrize("command", ["demo", "watch", "play", "eval"])
 def test_help_names_every_policy(boxjump, command):
     status, output, _ = boxjump(f"{command} --help")
     assert status == 0
-    assert all(name in re.sub(r"-\n\s*", "-", output) for name in POLICY_NAMES)
+    assert all(name in re.sub(r"-\n\s*", "-", output) for name in SCRIPTED)
 
 
 def test_version(boxjump):
@@ -79,11 +79,18 @@ def test_version(boxjump):
 def test_demo_reports_each_policy_and_replays_the_best_episode(boxjump, recorded, tmp_path):
     status, output, _ = boxjump("demo --worlds 20 --boxes 6 --steps 150 --seed 7")
     assert status == 0
-    rows = {name: re.search(rf"{name} +([\d.]+) +([\d.]+) +[\d,]+", output).groups() for name in POLICY_NAMES}
+    rows = {name: re.search(rf"{name} +([\d.]+) +([\d.]+) +[\d,]+", output).groups() for name in SCRIPTED}
     assert float(rows["lone-jumper"][0]) == pytest.approx(1.875, abs=0.03)  # the height of one jump
     assert [scene.steps_taken for scene in recorded] == list(range(151))
     assert recorded[-1].best_height == pytest.approx(max(float(best) for _, best in rows.values()), abs=0.005)
     assert [path.name for path in tmp_path.iterdir()] == ["boxjump-demo.gif"]
+
+
+def test_demo_shows_a_tower_or_the_policies_named(boxjump, recorded):
+    assert "tower reaches" in boxjump("demo --worlds 2 --boxes 4 --steps 200")[1]
+    assert np.ptp(recorded[-1].x) < 0.1
+    output = boxjump("demo crowd --worlds 2 --steps 2")[1]
+    assert ("crowd" in output, "tower" in output) == (True, False)
 
 
 def test_watch_records_a_gif_that_a_seed_repeats(boxjump, tmp_path):
@@ -148,11 +155,13 @@ def test_set_reads_numbers_flags_and_words():
     ("line", "message"),
     [
         ("demo --output absent/a.gif", "no folder"),
+        ("demo tower crwd", "Did you mean 'crowd'"),
+        ("watch tower --set include_time=false", "include_time=True"),
         ("demo --output a.png", "ends in .gif"),
         ("demo --worlds 1000000000000", "memory"),
         ("watch --record a.mp4", "ends in .gif"),
         ("watch [/bold]", "[/bold]"),
-        ("watch runs/best.npz", "saved policies"),
+        ("watch runs/best.npz", "saved policy"),
         ("watch --engine bullet", "'box2d'"),
         ("watch --set gravity", "NAME=VALUE"),
         ("watch --set gravity=-1", "gravity=-1"),

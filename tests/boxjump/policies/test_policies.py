@@ -1,4 +1,5 @@
 import random
+from dataclasses import asdict
 from pathlib import Path
 
 import gymnasium
@@ -9,6 +10,8 @@ from gymnasium.wrappers.vector import FlattenObservation, NormalizeObservation, 
 import boxjump
 from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, load_policy
 from boxjump.policies import POLICY_NAMES
+from boxjump.policies.loading import SCRIPTED
+from boxjump.policies.saved import SHIPPED, read_saved
 
 IDLE, LEFT, RIGHT, JUMP = range(4)
 
@@ -55,7 +58,7 @@ def test_random_is_uniform_seeded_and_leaves_global_state_alone(envs):
     assert before == (random.getstate(), np.random.get_state()[1].tobytes(), np.random.get_state()[2])  # noqa: NPY002
 
 
-@pytest.mark.parametrize("name", POLICY_NAMES)
+@pytest.mark.parametrize("name", SCRIPTED)
 def test_a_batch_a_world_and_a_dict_get_the_same_actions(name):
     env = BoxJumpEnvironment(num_boxes=12, agent_one_hot=True)
     by_agent, _ = env.reset(seed=0)
@@ -86,13 +89,27 @@ def test_an_environment_that_does_not_fit_is_refused(envs):
         load_policy("random", FlattenObservation(envs))
 
 
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [("crwd", "Did you mean 'crowd'"), (3, "policy=3"), ("runs/best", "saved policies"), (Path("a"), "saved policies")],
-)
+@pytest.mark.parametrize(("name", "message"), [("crwd", "Did you mean 'crowd'"), (3, "policy=3")])
 def test_an_unknown_policy_is_refused(envs, name, message):
     with pytest.raises(ValueError, match=message):
         load_policy(name, envs)
+
+
+@pytest.mark.parametrize("path", ["runs/best", "best.safetensors", Path("crowd")])
+def test_a_path_to_nothing_is_refused(envs, path):
+    with pytest.raises(FileNotFoundError, match="path of a saved policy"):
+        load_policy(path, envs)
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_policy_loads_by_name_and_by_path(name):
+    assert name in POLICY_NAMES
+    envs = BoxJumpVectorEnv(2, **asdict(read_saved(SHIPPED[name]).config))
+    observations, _ = envs.reset(seed=0)
+    by_name, by_path = (load_policy(source, envs, seed=0)(observations) for source in (name, SHIPPED[name]))
+    assert np.array_equal(by_name, by_path)
+    with pytest.raises(ValueError, match="NormalizeObservation"):
+        load_policy(name, NormalizeObservation(envs))
 
 
 def test_a_bad_seed_is_refused(envs):

@@ -6,7 +6,7 @@ from boxjump.policies.tower.timetable import least_reach, reach
 
 _LONGEST_EPISODE = 1_000_000  # steps that a float32 clock tells apart with room to spare
 _LONGEST_STEP = 0.1  # s. An action held for longer is too coarse to line boxes up with
-_CLOSEST_ROW = 1.125  # box widths between the starts of boxes that can turn
+_LEAST_GAP = 0.04  # m between the starts of boxes that can turn
 _MOST_DRAG = 0.9  # as a share of a push
 
 
@@ -26,10 +26,11 @@ def _fault(config: Config, mechanics: Mechanics) -> str | None:
             f"a box takes its turn from where it starts, which random_spacing={config.random_spacing:g} hides; "
             f"keep that under half of spacing={config.spacing:g}"
         )
-    if config.num_boxes > 1 and not config.fixed_rotation and config.spacing < _CLOSEST_ROW * config.box_width:
+    closest = round(config.box_width + _LEAST_GAP, 6)
+    if config.num_boxes > 1 and not config.fixed_rotation and config.spacing < closest:
         return (
             f"at spacing={config.spacing:g} the first box to jump rubs on its neighbours and spins; "
-            f"raise spacing to {_CLOSEST_ROW * config.box_width:g}, or set fixed_rotation=True"
+            f"raise spacing to {closest:g}, or set fixed_rotation=True"
         )
     if config.step_seconds > _LONGEST_STEP * (1 + 1e-9):
         return (

@@ -74,18 +74,15 @@ class Mechanics:
         lost_speeding_up = self.walking_speed / (self.push - self.drag) / 2
         return math.ceil(distance / self.walking_speed + lost_speeding_up) if distance > 0 else 0
 
-    def steer(self, offset: Floats, speed: Floats, steps: Floats, *, on_floor: bool) -> Actions:
-        """The action that leaves each box nearest to offset 0 after `steps`, if it brakes from the next step on.
-
-        A box in the air must also be at rest by then. One on the floor need not be: the tower's weight stops it.
-        """
+    def steer(self, offset: Floats, speed: Floats, steps: Floats, *, on_floor: bool, must_stop: bool = True) -> Actions:
+        """The action that leaves each box nearest to offset 0 after `steps`, if it brakes from the next step on."""
         directions, drag = _DIRECTIONS[:, None], self.drag * on_floor
         speeds = speed + self.push * directions * (directions * speed <= self.walking_speed)
         speeds -= np.clip(speeds, -drag, drag)
         pace, brake = np.abs(speeds), self.push + drag
         braking = np.minimum(pace / brake, steps - 1)
         cost = np.abs(offset + speeds + np.sign(speeds) * braking * np.maximum(pace - brake * (braking + 1) / 2, 0))
-        if not on_floor:
+        if must_stop:
             cost += _RULED_OUT * np.maximum(pace - brake * (steps - 0.5), 0)
         return np.asarray(cost.argmin(axis=0), np.int64)
 

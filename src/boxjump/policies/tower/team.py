@@ -31,7 +31,7 @@ class _Boxes(NamedTuple):
     height: Floats
 
     def only(self, chosen: NDArray[np.bool_]) -> "_Boxes":
-        return _Boxes(*(values[chosen] for values in self))
+        return self._make(values[chosen] for values in self)
 
 
 class Tower(Policy):
@@ -105,15 +105,17 @@ class Tower(Policy):
     def _arrive(self, boxes: _Boxes) -> Actions:
         """Set off just in time to reach the tower at full speed as the way opens, and stop right under it."""
         mechanics, beat, side = self._mechanics, self._beats[np.maximum(boxes.turn - 1, 0)], side_of(boxes.turn)
-        is_top, steps_to_go = boxes.turn == 0, beat["opens"] - boxes.step  # the top only walks to its place
-        distance = side * (boxes.place - beat["place"]) - mechanics.breadth - RUN_UP_GAP
+        steps_to_go, offset = beat["opens"] - boxes.step, boxes.place - beat["place"]
+        distance = side * offset - mechanics.breadth - RUN_UP_GAP
         hurrying = (steps_to_go > 0) & (mechanics.walk(-side * boxes.speed, steps_to_go.clip(0)) <= distance)
         actions = np.where(hurrying, np.where(side < 0, RIGHT, LEFT), IDLE)
 
-        steps_left = beat["lands"] - boxes.step
-        under = is_top | ((steps_to_go <= 0) & (steps_left > 0))
-        offset = boxes.place - np.where(is_top, beat["place"], beat["next_place"])
-        actions[under] = mechanics.steer(offset[under], boxes.speed[under], steps_left[under], on_floor=True)
+        if (under := (steps_to_go <= 0) & (boxes.step < beat["lands"])).any():  # the tower's weight will stop it
+            miss, steps_left = (boxes.place - beat["next_place"])[under], (beat["lands"] - boxes.step)[under]
+            actions[under] = mechanics.steer(miss, boxes.speed[under], steps_left, on_floor=True, must_stop=False)
+        if (top := boxes.turn == 0).any():  # it only walks to where the first beat starts
+            steps_left = (beat["jumps"] - boxes.step)[top]
+            actions[top] = mechanics.steer(offset[top], boxes.speed[top], steps_left, on_floor=True)
         return actions
 
 

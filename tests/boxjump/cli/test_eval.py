@@ -1,0 +1,201 @@
+import csv
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from boxjump.cli import leaderboard, main
+from boxjump.cli.options import game_flags, game_options
+from boxjump.config import make_config
+from boxjump.policies import evaluate, loading
+from boxjump.policies.features import View
+from boxjump.policies.network import Network
+from boxjump.policies.saved import SHIPPED, Cost, SavedPolicy, write_saved
+
+QUICK = "--episodes 3 --steps 30"
+OWN_CODE = """
+import numpy as np
+
+def jump(observations):
+    return np.full(observations.shape[:2], 3)
+
+def crash(observations):
+    return 1 / 0
+
+def wrong(observations):
+    return np.full(observations.shape[:2], 4)
+
+class JumpsOnceReset:
+    action = 0
+
+    def reset(self):
+        self.action = 3
+
+    def __call__(self, observations):
+        return np.full(observations.shape[:2], self.action)
+
+remembering = JumpsOnceReset()
+"""
+
+
+@pytest.fixture
+def boxjump(capsys, monkeypatch, tmp_path):
+    """Runs a command line in a folder that holds the user's code, and returns its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("my_team.py").write_text(OWN_CODE)
+    Path("broken.py").write_text("import sys\nsys.exit(3)\n")
+
+    def run(line):
+        with pytest.raises(SystemExit) as ending:
+            main(shlex.split(line))
+        return ending.value.code, *capsys.readouterr()
+
+    yield run
+    sys.modules.pop("my_team", None)
+
+
+def save_jumpers(path, **options):
+    """A network that always chooses to jump."""
+    view = View(make_config(**options))
+    layer = np.zeros((view.size, 4), np.float32), np.float32([0, 0, 0, 1])
+    write_saved(path, SavedPolicy(Network([layer], False, 0), 1, view, {}, Cost(2_500_000, 90, 150)))
+    return Path(path)
+
+
+def scores_in(path):
+    return json.loads(Path(path).read_text())["scores"]
+
+
+def test_every_policy_meets_every_size_and_the_files_agree_with_the_table(boxjump, engine):
+    flags = f"--boxes 2,5 --boxes 3 --engine {engine.upper()} --set gravity=9 --seed 4 --json a.json --csv a.csv"
+    status, output, _ = boxjump(f"eval crowd random {QUICK} {flags}")
+    assert status == 0
+    with open("a.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    cases = [(policy, boxes) for boxes in (2, 5, 3) for policy in ("crowd", "random")]
+    for (policy, boxes), in_json, in_csv in zip(cases, scores_in("a.json"), rows, strict=True):
+        options = {"num_boxes": boxes, "max_timestep": 30, "engine": engine, "gravity": 9}
+        height = evaluate(policy, episodes=3, seed=4, **options).best_height
+        assert in_json["best_height"] == {"mean": height.mean, "low": height.low, "high": height.high}
+        assert in_json["options"].items() >= options.items()
+        assert (in_csv["policy"], in_csv["engine"], float(in_csv["best_height_low"])) == (policy, engine, height.low)
+        assert re.search(rf"{policy} +{boxes} +{height} ", output)
+
+
+def test_one_episode_has_no_interval(boxjump):
+    assert boxjump("eval crowd --episodes 1 --steps 2 --json a.json")[0] == 0
+    assert scores_in("a.json")[0]["falls"] == {"mean": 0, "low": None, "high": None}
+
+
+def test_by_default_the_policies_that_do_not_fit_are_left_out(boxjump):
+    status, output, errors = boxjump(f"eval {QUICK} --set include_time=false")
+    assert status == 0
+    assert ("crowd" in output, "tower" in output, "'tower'" in errors) == (True, False, True)
+
+
+@pytest.mark.parametrize("policy", ["my_team.py:jump", "my_team:jump", "./my_team.py:remembering", "a.safetensors"])
+def test_a_user_s_own_policy_is_scored(boxjump, policy):
+    save_jumpers("a.safetensors")
+    assert re.search(rf"{policy} +16 +1.8[78] ± 0.00", boxjump(f"eval {policy} {QUICK}")[1])
+
+
+def test_a_file_saved_on_windows_loads(boxjump):
+    Path("TEAM.PY").write_bytes(OWN_CODE.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert boxjump(f"eval TEAM.PY:jump {QUICK}")[0] == 0
+
+
+def test_a_name_stays_text(boxjump):
+    Path("=1+[red]:smile:.py").write_text(OWN_CODE)
+    assert "=1+[red]:smile:.py:jump" in boxjump(f"eval =1+[red]:smile:.py:jump {QUICK} --csv a.csv")[1]
+    assert Path("a.csv").read_text().splitlines()[1].startswith("'=1+[red]:smile:.py:jump,")
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        ("my_team.py:crash", "ZeroDivisionError: division by zero (my_team.py, line 8)"),
+        ("my_team.py:wrong", "my_team.py:wrong returned bad actions"),
+    ],
+)
+def test_a_fault_in_the_user_s_function_is_named_and_keeps_the_old_file(boxjump, policy, message):
+    Path("a.json").write_text("old")
+    status, _, errors = boxjump(f"eval {policy} {QUICK} --json a.json")
+    assert status == 1
+    assert message in errors.splitlines()[-1]
+    assert Path("a.json").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("crowd towr", "Did you mean 'tower'"),
+        ("crowd tower --set include_time=false", "include_time=True"),
+        ("absent.safetensors", "no file 'absent.safetensors'"),
+        ("absent.py:act", "no file 'absent.py'"),
+        ("absent:act", "No module named 'absent'"),
+        ("a/b:act", "not a Python file or module"),
+        ("my_team.py", "my_team.py:act"),
+        ("my_team.py:np", "no function 'np'"),
+        ("broken.py:act", "broken.py, line 2"),
+        ("--boxes 4,x", "--boxes 'x'"),
+        ("--boxes 0", "num_boxes=0"),
+        ("--engine native,bullet", "'bullet'"),
+        ("crowd --episodes 100000000", "episodes=100000000"),
+        ("--json absent/a.json", "no folder"),
+        ("--json a --csv ./a", "a file of its own"),
+        ("--leaderboard my_team.py", "no place for the leaderboard"),
+        ("crowd --leaderboard a.md", "its own policies"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_work(boxjump, arguments, message):
+    status, output, errors = boxjump(f"eval {arguments}")
+    assert (status, output, errors.count("\n")) == (1, "", 1)
+    assert message in errors
+    assert Path("my_team.py").read_text() == OWN_CODE
+
+
+@given(gravity=st.floats(0, 100), one_hot=st.booleans(), version=st.sampled_from(["v0", "v1", "v2"]))
+def test_options_survive_being_written_as_flags(gravity, one_hot, version):
+    options = {"gravity": gravity, "agent_one_hot": one_hot, "version": version}
+    words = game_flags(options)
+    assert set(words[::2]) == {"--set"}
+    assert game_options(4, False, 10, settings=words[1::2]).items() >= options.items()
+
+
+def test_the_leaderboard_ranks_what_is_shipped_and_its_commands_give_its_figures(boxjump, monkeypatch):
+    pytest.importorskip("Box2D", reason="Box2D is missing; install the box2d extra")
+    paper = {"version": "v0", "num_boxes": 3, "agent_one_hot": True}
+    shipped = {"hop-16": save_jumpers("a.safetensors", num_boxes=16), "hop-3": save_jumpers("b.safetensors", **paper)}
+    for name in list(SHIPPED):
+        monkeypatch.delitem(SHIPPED, name)
+    for name, path in shipped.items():
+        monkeypatch.setitem(SHIPPED, name, path)
+    monkeypatch.setattr(loading, "POLICY_NAMES", (*loading.SCRIPTED, *shipped))
+    monkeypatch.setattr(leaderboard, "TEAM_SIZES", (2,))
+    monkeypatch.setattr(leaderboard, "_LONG", (("max_timestep", 12),))  # only to save time
+    monkeypatch.setattr(leaderboard, "_BOX2D", (("engine", "box2d"), ("max_timestep", 12)))
+    before, after = "\ufeff# Mine\r\n\r\n".encode(), b"\r\n\r\nThe end \xff\r\n"
+    Path("a.md").write_bytes(before + f"{leaderboard.BEGIN} stale {leaderboard.END}".encode() + after)
+
+    assert boxjump("eval --leaderboard a.md --episodes 2")[0] == 0
+    page = Path("a.md").read_bytes()
+    assert (page.startswith(before), page.endswith(after), b"stale" in page) == (True, True, False)
+    assert page.count(b"\n") == page.count(b"\r\n")
+    tables = {
+        part.splitlines()[0]: [line.strip("| ").split(" | ") for line in part.splitlines() if line.startswith("| `")]
+        for part in page.decode(errors="replace").split("### ")[1:]
+    }
+    standard = tables["16 rotating boxes, 400 steps"]
+    assert [row[0] for row in standard[:3]] == ["`tower`", "`crowd`", "`random`"]
+    assert [row[0] for row in tables["Best height across team sizes"]] == ["`crowd`", "`tower`", "`hop-16`"]
+    (trained,) = (row for row in tables["3 rotating boxes, 400 steps, v0, `agent_one_hot=True`"] if row[0] == "`hop-3`")
+    assert trained[-2] == "2.5 M world-steps, 1.5 min (2.5 CPU min)"
+    for _, *figures, _, command in (trained, tables["16 fixed boxes, 400 steps"][1]):
+        assert re.search(" +".join(figures), boxjump(command.strip("`").removeprefix("boxjump"))[1])
