@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from boxjump import BoxJumpVectorEnv, load_policy
+from boxjump.policies.ring import best_round_the_ring, ring_pairs
 
 REFERENCE = Path(__file__).parents[2] / "shared/reference/boxjump"
 ROWS = json.loads((REFERENCE / "scores.json").read_text()) if REFERENCE.is_dir() else []
@@ -21,19 +22,6 @@ def forward(weights, values):
     return values
 
 
-def best_round_the_ring(tables):
-    """The actions (worlds, agents) that maximise the sum over i of tables[:, i, action i, action i + 1]."""
-    worlds, agents = np.arange(len(tables)), tables.shape[1]
-    best, earlier = tables[:, 0], []  # by the first agent's action, and the latest agent's
-    for agent in range(1, agents):
-        sums = best[..., None] + tables[:, agent, None]
-        best = sums.max(2)
-        earlier.append(sums.argmax(2))
-    first = action = np.diagonal(best, axis1=1, axis2=2).argmax(1)
-    backwards = [action := choices[worlds, first, action] for choices in reversed(earlier)]
-    return np.stack([first, *reversed(backwards)], axis=1)
-
-
 def published_network(name):
     with np.load(REFERENCE / f"pretrained/{name}.npz") as file:
         weights = dict(file)
@@ -41,7 +29,7 @@ def published_network(name):
     def act(obs):
         if name != "pairvdn":
             return forward(weights, obs.reshape(-1, obs.shape[-1])).argmax(-1).reshape(obs.shape[:2])
-        pairs = np.concatenate([obs, np.roll(obs, -1, axis=1)], axis=-1)
+        pairs = ring_pairs(obs)
         return best_round_the_ring(forward(weights, pairs.reshape(-1, pairs.shape[-1])).reshape(*obs.shape[:2], 4, 4))
 
     return act

@@ -1,0 +1,134 @@
+import math
+
+import numpy as np
+import pytest
+
+pytest.importorskip("optax", reason="needs the train extra")
+
+from boxjump import BoxJumpVectorEnv, load_policy
+from boxjump.policies.evaluation import evaluate
+from boxjump.train import LEARNERS, TrainSettings, losses, train
+from boxjump.train.learners.qmix import mix
+from boxjump.train.rollout import Episodes
+from boxjump.train.trainer import make_learner
+
+pytestmark = pytest.mark.usefixtures("quick_jax")
+
+
+def learner(name, **settings):
+    return make_learner(TrainSettings.from_dict({"learner": name, "env": {"num_boxes": 2}, **settings}))
+
+
+def layer(*weights):
+    """One layer with no biases, from its rows of weights."""
+    weights = np.array(weights, np.float32)
+    return [(weights, np.zeros(weights.shape[1], np.float32))]
+
+
+def one_decision(features, next_features, choices, final):
+    """Of two agents with one feature each, in one world."""
+    features = np.array([features, next_features], np.float32).reshape(2, 1, 2, 1)
+    flags = np.array([[True]]), np.array([[final]])
+    return Episodes(None, features, np.array([[choices]], np.int32), None, *flags, None, None)
+
+
+def test_the_surrogate_stops_paying_beyond_the_clip_but_never_stops_charging():
+    ratios, advantages = np.array([1.1, 1.5, 0.5, 1.5, 0.5]), np.array([2.0, 2, 2, -2, -2])
+    loss = losses.clipped_surrogate(np.log(0.4 * ratios), np.log(0.4), advantages, clip=0.2)
+    np.testing.assert_allclose(loss, [-2.2, -2.4, -1, 3, 1.6], rtol=1e-6)
+
+
+def test_the_value_loss_is_square_for_small_errors_and_straight_for_large():
+    assert losses.value_loss(np.array([1.0, 3, -9]), np.array([1.0, 2, 1])).tolist() == [0, 0.5, 2 + 2 * 8]
+
+
+@pytest.mark.parametrize(("final", "returns"), [(True, [1, 2]), (False, [1 + 15, 2 + 10])])
+def test_ppo_on_paper(quick_jax, final, returns):
+    ppo, rewards = learner("ippo", discount=0.5), np.array([[[1, 2]]], np.float32)
+    parameters = {"actor": layer(np.log([4, 2, 1, 1])), "critic": layer([10])}
+    samples = ppo.samples(parameters, one_decision([1, 1], [3, 2], [0, 1], final), rewards)
+    assert samples["returns"].ravel().tolist() == returns
+    assert np.exp(samples["log_chances"]).ravel() == pytest.approx([1 / 2, 1 / 4])
+    assert samples["advantages"].ravel() == pytest.approx([-1, 1] if final else [1, -1])
+    loss, _ = quick_jax.jit(ppo.loss)(parameters, {name: rows[0] for name, rows in samples.items()}, 0.1)
+    # The advantages cancel; both values are 10, and miss by 2 or more; the entropy is 1.75 bits.
+    assert loss == pytest.approx(np.mean([2 * abs(10 - each) - 2 for each in returns]) - 0.1 * 1.75 * math.log(2))
+
+
+# With a feature of 1 the four scores are 2, 2, 2 and 6; with any other, they are that many times these.
+SCORES = {"scores": layer([3, 0, 0, 0, 16])}
+
+
+@pytest.mark.parametrize(
+    ("name", "final", "returns", "loss"),
+    [
+        # The choices are worth 6 and 4. Afterwards, the best are worth 18 and -2.
+        ("iql", True, [5, 2], (0.5 + 2) / 2),
+        ("iql", False, [5 + 9, 2 - 1], (14 + 4) / 2),
+        ("vdn", True, [7], 1.5**2 / 2),
+        ("vdn", False, [7 + 8], 2 * 2.5 - 2),
+    ],
+)
+def test_q_learning_on_paper(quick_jax, name, final, returns, loss):
+    q, rewards = learner(name, discount=0.5), np.array([[[5, 2]]], np.float32)
+    samples = q.samples(SCORES, one_decision([1, 2], [3, -1], [3, 0], final), rewards)
+    assert samples["returns"].ravel().tolist() == returns
+    assert quick_jax.jit(q.loss)(SCORES, {name: rows[0] for name, rows in samples.items()}, 0)[0] == loss
+
+
+def test_pairvdn_can_value_agreement_which_no_sum_of_utilities_can():
+    pairvdn, agreement = learner("pairvdn", discount=0.5), np.diag([1.0, 2, 5, 3])
+    outputs = np.linalg.lstsq(pairvdn.basis.T, agreement.ravel())[0]
+    parameters = {"scores": layer(outputs, 0 * outputs)}  # a table is `agreement` times its first agent's feature
+    features, choices = np.array([[[1.0], [2.0]]] * 2), np.array([[1, 1], [1, 2]])
+    assert pairvdn.values(parameters, features, choices).ravel() == pytest.approx([2 + 4, 0], abs=1e-5)
+    samples = pairvdn.samples(parameters, one_decision([1, 2], [3, 1], [0, 0], False), np.ones((1, 1, 2)))
+    assert samples["returns"].item() == pytest.approx(2 + (15 + 5) / 2)
+
+
+def scrambled(jax, trainee):
+    """Parameters far from their start, and the features of 50 teams."""
+    generator = np.random.default_rng(0)
+    parameters = jax.tree.map(lambda old: generator.normal(0, 0.3, old.shape), trainee.new_parameters(generator))
+    return parameters, generator.normal(size=(50, 2, trainee.inputs))
+
+
+def test_qmix_never_falls_as_a_utility_rises_and_weighs_it_by_the_state(quick_jax):
+    parameters, features = scrambled(quick_jax, learner("qmix"))
+    slopes = quick_jax.jit(quick_jax.grad(lambda each: mix(parameters, each, features).sum()))(np.ones((50, 2)))
+    assert 0 <= np.min(slopes) < np.max(slopes) / 2
+
+
+@pytest.mark.parametrize(("name", "sees_team"), [("ippo", False), ("mappo", True)])
+def test_only_mappos_critic_sees_the_other_agents(quick_jax, name, sees_team):
+    trainee = learner(name)
+    (parameters, features), values = scrambled(quick_jax, trainee), quick_jax.jit(trainee.values)
+    usual = np.asarray(values(parameters, features))
+    np.testing.assert_allclose(values(parameters, features[:, ::-1]), usual[:, ::-1], rtol=1e-4, atol=1e-4)
+    assert np.allclose(np.asarray(values(parameters, features * [[1], [0]]))[:, 0], usual[:, 0]) != sees_team
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_each_learner_learns_to_stand_one_box_on_another(tmp_path, name):
+    """With no bonus, so the only reward is 1, some 50 steps after the jump that earns it."""
+    env = {"num_boxes": 2, "fixed_rotation": True, "max_timestep": 64, "reward_mode": "highest_stable"}
+    settings = {"learner": name, "world_steps": 120_000, "hold": 8, "hidden": [32], "minibatch": 64, "env": env}
+    settings |= {"learning_rate": 0.005, "temperature": 0.3, "stable_bonus": 0, "middle_bonus": 0}
+    result = train(TrainSettings.from_dict(settings), tmp_path, pictures=False)
+    assert result.history[0]["best_height"] < 0.3
+    assert evaluate(result.policy, episodes=64, **env).best_height.mean > 0.7
+
+
+def test_imitation_copies_the_teacher_and_then_hands_over(tmp_path):
+    env = {"num_boxes": 4, "fixed_rotation": True, "max_timestep": 60}
+    settings = {"teacher": "crowd", "imitation": 0.9, "hold": 1, "world_steps": 10 * 16 * 60, "worlds": 16, "env": env}
+    settings |= {"hidden": [32], "minibatch": 16, "learning_rate": 1e-5, "temperature": 0}
+    result = train(TrainSettings.from_dict(settings), tmp_path, pictures=False)
+    assert result.history[-1]["policy_loss"] < 0.01 < result.history[-2]["policy_loss"]  # PPO's starts from 0
+    envs = BoxJumpVectorEnv(16, **env)
+    pupil, teacher, (observations, _) = load_policy(result.policy, envs), load_policy("crowd", envs), envs.reset(seed=0)
+    agreements = []
+    for _ in range(60):
+        agreements.append((actions := pupil(observations)) == teacher(observations))
+        observations = envs.step(actions)[0]
+    assert np.mean(agreements) > 0.97

@@ -1,0 +1,160 @@
+import csv
+import os
+import shutil
+import struct
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from boxjump.policies.saved import read_saved
+from boxjump.train import TrainSettings, run, train
+from boxjump.train.checkpoint import read_checkpoint, write_checkpoint
+
+TABLE = {"learner": "vdn", "worlds": 4, "world_steps": 720, "hidden": [8], "minibatch": 8}
+TABLE["env"] = {"num_boxes": 3, "max_timestep": 30, "termination_max_height": 1.85}
+SETTINGS = TrainSettings.from_dict(TABLE)
+
+# Dies without any clean-up, as under SIGKILL, when round 3's checkpoint is written but not yet in place.
+DOOMED = f"""
+import os, pathlib, sys, jax
+from boxjump.train import TrainSettings, run, train
+jax.config.update("jax_disable_most_optimizations", True)
+run.CHECKPOINT_SECONDS = 0
+def progress(now):
+    if len(now.history) == 2:
+        pathlib.Path.replace = lambda *_: os._exit(9)
+train(TrainSettings.from_dict({TABLE}), sys.argv[1], progress=progress)
+"""
+
+
+@pytest.fixture(scope="module")
+def whole(quick_jax, tmp_path_factory):
+    """The folder of a run that was never stopped. Later runs share its compiled learner, which holds no state."""
+    from boxjump.train import trainer
+
+    folder, make_learner = tmp_path_factory.mktemp("whole"), trainer.make_learner
+    shared = make_learner(SETTINGS)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(trainer, "make_learner", lambda given: shared if given == SETTINGS else make_learner(given))
+        train(SETTINGS, folder, pictures=False)
+        yield folder
+
+
+@pytest.fixture
+def copy(whole, tmp_path):
+    return shutil.copytree(whole, tmp_path / "copy")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def logged_heights(folder):
+    """TensorBoard's records: each is a length, a checksum, an event and a checksum."""
+    from tensorboardX.proto.event_pb2 import Event
+
+    data, heights = b"".join(contents(folder / "tensorboard").values()), []
+    while data:
+        end = 12 + struct.unpack_from("<Q", data)[0]
+        event, data = Event.FromString(data[12:end]), data[end + 4 :]
+        heights += [(event.step, value.simple_value) for value in event.summary.value if value.tag == "best_height"]
+    return heights
+
+
+def outcome(folder):
+    """All that a run leaves, but its timings."""
+    with (folder / "metrics.csv").open() as file:
+        rows = [row | {"seconds": None} for row in csv.DictReader(file)]
+    arrays = read_checkpoint(folder / "checkpoint.safetensors", SETTINGS).arrays
+    return rows, logged_heights(folder), arrays, read_saved(folder / "policy.safetensors").network
+
+
+def test_a_run_leaves_its_settings_cost_and_a_row_for_each_round(whole):
+    rows, heights, _, _ = outcome(whole)
+    assert [int(row["world_steps"]) for row in rows] == [120, 240, 360, 480, 600, 720]
+    np.testing.assert_allclose(heights, [(int(r["world_steps"]), float(r["best_height"])) for r in rows], rtol=1e-5)
+    saved = read_saved(whole / "policy.safetensors")
+    assert TrainSettings.from_toml(whole / "settings.toml") == TrainSettings.from_dict(saved.settings) == SETTINGS
+    assert saved.cost.world_steps == 720
+    assert min(saved.cost) > 0
+
+
+def test_a_run_killed_while_saving_resumes_to_the_same_result(whole, tmp_path):
+    assert subprocess.run([sys.executable, "-c", DOOMED, tmp_path], timeout=600).returncode == 9
+    rounds = []
+    train(SETTINGS, tmp_path, progress=lambda now: rounds.append(len(now.history)), pictures=False)
+    assert rounds == [3, 4, 5, 6]
+    np.testing.assert_equal(outcome(tmp_path), outcome(whole))
+
+
+def test_a_run_interrupted_at_any_write_resumes_to_the_same_result(whole, tmp_path, monkeypatch):
+    for doomed in range(7):  # the first checkpoint and the settings; then each file of one round, and of the next
+        writes = iter(range(99))
+
+        def fail_from_then_on(descriptor, doomed=doomed, writes=writes):
+            if next(writes) >= doomed:
+                raise KeyboardInterrupt
+
+        monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+        monkeypatch.setattr(os, "fsync", fail_from_then_on)
+        with pytest.raises(KeyboardInterrupt):
+            train(SETTINGS, tmp_path / str(doomed))
+        monkeypatch.undo()
+        train(SETTINGS, tmp_path / str(doomed), pictures=False)
+        np.testing.assert_equal(outcome(tmp_path / str(doomed)), outcome(whole))
+
+
+def test_a_run_in_slices_adds_up_its_cost_and_then_does_no_more(whole, tmp_path):
+    slices = [train(SETTINGS, tmp_path, seconds=0, threads=1 + count % 2, pictures=False) for count in range(7)]
+    assert [(len(each.history), each.finished) for each in slices] == [(n, n == 6) for n in (1, 2, 3, 4, 5, 6, 6)]
+    assert (np.diff([each.cost for each in slices[:6]], axis=0) > 0).all()
+    assert slices[6].cost == slices[5].cost
+    np.testing.assert_equal(outcome(tmp_path), outcome(whole))
+
+
+def test_another_seed_plays_other_episodes(whole, tmp_path):
+    first = train(replace(SETTINGS, seed=1), tmp_path, seconds=0).history[0]
+    assert first["value_loss"] != read_checkpoint(whole / "checkpoint.safetensors", SETTINGS).history[0]["value_loss"]
+
+
+def cut_short(folder):
+    os.truncate(folder / "checkpoint.safetensors", 1000)
+
+
+def drop_a_layer(folder):
+    state = read_checkpoint(folder / "checkpoint.safetensors", SETTINGS)
+    del state.arrays["parameters.scores.0.0"]
+    write_checkpoint(folder / "checkpoint.safetensors", SETTINGS, state)
+
+
+@pytest.mark.parametrize(
+    ("harm", "changes", "complaint"),
+    [
+        (cut_short, {}, "is damaged.*another folder"),
+        (drop_a_layer, {}, "do not fit vdn"),
+        (lambda folder: shutil.copy(folder / "policy.safetensors", folder / "checkpoint.safetensors"), {}, "a policy"),
+        (lambda folder: (folder / "checkpoint.safetensors").unlink(), {}, "would replace its policy.safetensors"),
+        (str, {"seed": 5}, "seed=0, and this one has seed=5"),
+        (str, {"env": TABLE["env"] | {"gravity": 9}}, "gravity=10.0, and this one has gravity=9.0"),
+        (str, {"worlds": 10**6, "env": {"max_timestep": 10**9}}, "GB of memory"),
+    ],
+)
+def test_a_refused_run_changes_nothing(copy, harm, changes, complaint):
+    harm(copy)
+    before = contents(copy)
+    with pytest.raises(ValueError, match=complaint):
+        train(TrainSettings.from_dict(TABLE | changes), copy)
+    assert contents(copy) == before
+
+
+def test_a_round_that_diverges_is_not_saved(whole, tmp_path, monkeypatch):
+    train(SETTINGS, tmp_path, seconds=0)
+    with monkeypatch.context() as patch:
+        patch.setattr("boxjump.train.trainer.training_rewards", lambda episodes, *_: episodes.rewards * np.nan)
+        with pytest.raises(RuntimeError, match="diverged in round 2"):
+            train(SETTINGS, tmp_path)
+    train(SETTINGS, tmp_path, pictures=False)
+    np.testing.assert_equal(outcome(tmp_path), outcome(whole))

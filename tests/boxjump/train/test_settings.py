@@ -1,0 +1,112 @@
+import dataclasses
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from boxjump.train import LEARNERS, TrainSettings
+from boxjump.train.settings import OPTION_NAMES, SETTING_NAMES
+from boxjump.train.toml_files import MAX_FILE_BYTES, read_toml, toml_text
+
+ROOT = Path(__file__).parents[3]
+TEXT = 'learner = "vdn"  # True story\nworld_steps = 1e6\n\n[env]\nversion = "v0"\nagent_one_hot = true\n'
+MEANING = {"learner": "vdn", "world_steps": 1_000_000, "env": {"version": "v0", "agent_one_hot": True}}
+VALUES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.lists(st.integers(-1, 9))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        TEXT.encode(),
+        TEXT.encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        TEXT.replace("\n", "\r\n").encode(),
+        TEXT.upper().encode(),
+        TEXT.replace("_", "-").replace("true", "True").encode(),
+    ],
+    ids=["plain", "bom", "utf-16", "crlf", "capitals", "dashes"],
+)
+def test_a_file_means_the_same_however_it_was_typed(tmp_path, data):
+    (tmp_path / "run.toml").write_bytes(data)
+    assert TrainSettings.from_toml(tmp_path / "run.toml") == TrainSettings.from_dict(MEANING)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("learning_rte = 0.1", "Unknown setting 'learning_rte'. Did you mean 'learning_rate'"),
+        ("[env]\nnum_boxs = 3", "Did you mean 'num_boxes'"),
+        ("num_boxes = 3", r"put it under \[env\]"),
+        ("[env]\nseed = 3", r"move it above \[env\]"),
+        ('learner = "qmx"', "Did you mean 'qmix'"),
+        ("learner = vdn", "'learner = vdn' is not valid TOML.* straight quotes"),
+        ("seed = 1\nSeed = 2", "'seed' is given twice"),
+        ("seed = 1\nseed = 2", "given twice"),
+        ("discount = nan", "discount=nan is not allowed; use a number from 0 to 1"),
+        ("worlds = 0", "worlds=0 is not allowed"),
+        ("hidden = 64", r"as in \[64, 64\]"),
+        ("hidden = [64, 0]", r"hidden\[1\]=0"),
+        ("env = 3", "use a table"),
+        ("format = 2", "format=2"),
+        ("hold = 2\n[env]\ninclude_time = false", "hold=2 needs include_time"),
+        ("clock_waves = 2\n[env]\ninclude_time = false", "clock_waves=2 needs include_time"),
+        ("imitation = 0.5", "needs learner='mappo', and hold=1"),
+        ('teacher = "towr"', "Did you mean 'tower'"),
+        pytest.param("a" + ".a" * 10_000 + " = 1", "nested too deeply", id="dots"),
+        pytest.param("a = " + "[" * 10_000, "nested too deeply", id="brackets"),
+        pytest.param("#" * (MAX_FILE_BYTES + 1), "larger than the limit", id="large"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file(tmp_path, text, complaint):
+    (tmp_path / "run.toml").write_text(text)
+    with pytest.raises(ValueError, match=rf"run\.toml.*{complaint}"):
+        TrainSettings.from_toml(tmp_path / "run.toml")
+
+
+@given(
+    st.dictionaries(st.sampled_from(SETTING_NAMES), VALUES, max_size=2),
+    st.dictionaries(st.sampled_from(OPTION_NAMES), VALUES, max_size=1),
+)
+def test_any_table_is_refused_or_survives_a_file(table, options):
+    try:
+        settings = TrainSettings.from_dict({"env": options} | table)
+    except ValueError:
+        return
+    assert TrainSettings.from_dict(tomllib.loads(toml_text(settings.to_dict()))) == settings
+
+
+@given(text=st.text(max_size=20), junk=st.binary(max_size=20))
+def test_text_survives_a_file_and_junk_is_only_ever_refused(tmp_path_factory, text, junk):
+    path, table = tmp_path_factory.getbasetemp() / "text.toml", {"note": f"TRUE {text} # False", "env": {"flag": True}}
+    path.write_bytes(toml_text(table).encode())
+    assert read_toml(path) == table
+    path.write_bytes(junk)
+    with suppress(ValueError):
+        read_toml(path)
+
+
+def test_settings_are_frozen_and_a_changed_copy_is_checked():
+    settings = TrainSettings.from_dict({})
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        settings.seed = 1
+    with pytest.raises(ValueError, match="seed=-1"):
+        dataclasses.replace(settings, seed=-1)
+
+
+@pytest.mark.parametrize(("version", "hold", "rounds"), [("v2", 4, 2), ("v0", 4, 1), ("v1", 1, 1)])
+def test_the_hold_and_the_rounds_follow_from_the_game(version, hold, rounds):
+    settings = TrainSettings.from_dict({"worlds": 2, "world_steps": 802, "env": {"version": version}})
+    assert (settings.hold, settings.rounds) == (hold, rounds)  # episodes of v0 and v1 have 401 steps
+
+
+def test_the_docs_name_every_setting_and_learner():
+    page = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    assert [name for name in (*SETTING_NAMES, *LEARNERS) if f"`{name}`" not in page] == []
+
+
+def test_the_examples_load():
+    examples = [TrainSettings.from_toml(path) for path in (ROOT / "examples/train").glob("*.toml")]
+    assert examples
