@@ -1,0 +1,88 @@
+"""`boxjump sweep`: train and evaluate a grid of settings, on this machine or a Dask cluster."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from boxjump.cli.progress import tracked
+
+if TYPE_CHECKING:
+    from boxjump.sweep.grid import Run
+    from boxjump.sweep.results import Ending
+
+
+def sweep(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A training file, in which any value may be a list.")],
+    output: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Where everything goes. For grid.toml, grid-results.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Runs at once on this machine. By default, one per core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")
+    ] = None,
+    fetch_every: Annotated[
+        int,
+        typer.Option(min=0, metavar="SECONDS", help="How long a Dask worker trains before a checkpoint comes back."),
+    ] = 300,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the file and list its runs, but start none.")
+    ] = False,
+) -> None:
+    """Train and evaluate a grid of learners, options and seeds.
+
+    Writes a CSV, a table with confidence intervals, and learning curves. If the sweep stops, or the file gains values,
+    the same command does only what is left. Needs the train extra; with --scheduler, the cluster extra.
+    """
+    if workers is not None and scheduler is not None:
+        raise ValueError("--workers is for this machine, and --scheduler has workers of its own; give one of them.")
+
+    from boxjump.sweep.folder import SweepFolder
+    from boxjump.sweep.grid import read_grid
+
+    grid, output = read_grid(file), output or Path(f"{file.stem}-results")
+    folder = SweepFolder(output, grid)
+    print(f"Runs: {len(grid.runs):,}, of which {len(folder.pending):,} to do.", file=sys.stderr)
+    if dry_run:
+        print(*(f"{run.name}: {grid.title(run)}" for run in grid.runs), sep="\n")
+        return
+    with _endings(folder.pending, output, workers, scheduler, fetch_every) as endings:
+        folder.create()
+        try:
+            with tracked(endings, "Training", len(folder.pending)) as counted_endings:
+                for ending in counted_endings:
+                    print(folder.record(ending), file=sys.stderr, flush=True)
+        finally:
+            table, paths = folder.report()
+    print(f"{table}\nWrote {', '.join(map(str, paths))}.")
+    if folder.failed:
+        raise RuntimeError(
+            f"{len(folder.failed):,} of {len(grid.runs):,} runs failed. Each has an error.txt under "
+            f"{output / 'runs'}, and the same command tries them again."
+        )
+
+
+@contextmanager
+def _endings(
+    runs: Sequence["Run"], output: Path, workers: int | None, scheduler: str | None, fetch_every: int
+) -> Iterator[Iterator["Ending"]]:
+    """Checks that the runs can be done. None starts until the first ending is asked for."""
+    if not runs:
+        yield iter(())
+    elif scheduler is None:
+        from boxjump.sweep.local import run_locally
+        from boxjump.train.run import require_train_extra
+
+        require_train_extra()
+        with closing(run_locally(runs, output, workers)) as endings:
+            yield endings
+    else:
+        from boxjump.sweep.cluster import connected, run_on_cluster
+
+        with connected(scheduler) as client:
+            yield run_on_cluster(runs, output, client, fetch_every)

@@ -1,0 +1,121 @@
+"""Runs on a Dask cluster. No file system is shared: a run's files travel with each of its tasks, there and back.
+
+A task trains for a limited time, so a lost worker costs only that much, and a run may outlast any one worker.
+"""
+
+import logging
+import tempfile
+import uuid
+import warnings
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from boxjump.files import atomic_write
+from boxjump.sweep.grid import Run
+from boxjump.sweep.results import RESULT, Ending, run_folder
+from boxjump.sweep.work import advance
+from boxjump.train.run import CHECKPOINT, METRICS, POLICY, SETTINGS
+
+try:
+    import distributed
+except ImportError as error:
+    raise ImportError(
+        '--scheduler needs the cluster extra: run `pip install ".[cluster]"` in the project\'s folder.'
+    ) from error
+
+Files = dict[str, bytes]
+
+_TRAINING_FILES = (CHECKPOINT, SETTINGS, METRICS, POLICY)
+_ALL_FILES = (*_TRAINING_FILES, RESULT)  # written in this order, so that a result is never there without the rest
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    """A client of the scheduler at `address`."""
+    address, log = _check_address(address), logging.getLogger("distributed")
+    level = log.level
+    log.setLevel(logging.CRITICAL + 1)  # it logs tracebacks for faults that we report in a line
+    try:
+        try:
+            client = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+        except OSError:
+            raise ConnectionError(f"No Dask scheduler answers at {address}; start one, or check the address.") from None
+        with client:
+            if not client.nthreads():  # type: ignore[no-untyped-call]
+                warnings.warn("The scheduler has no workers yet; runs will start when some join.", stacklevel=1)
+            yield client
+    finally:
+        log.setLevel(level)
+
+
+def _check_address(address: str) -> str:
+    """Dask would take an empty address as a wish for a new cluster, listening on this machine."""
+    address = address.strip()
+    try:
+        parts = urlsplit(address if "://" in address else f"tcp://{address}")
+        if parts.scheme in ("tcp", "tls", "ws", "wss") and parts.hostname and parts.port:
+            return f"{parts.scheme}://{parts.netloc}"
+    except ValueError:
+        pass
+    raise ValueError(f"--scheduler {address!r} is not allowed; give a host and a port, as in tcp://127.0.0.1:8786.")
+
+
+def run_on_cluster(runs: Sequence[Run], output: Path, client: Any, seconds: float) -> Generator[Ending]:
+    """Yield each run as it ends. Its files come back after every `seconds` of training."""
+    tasks = distributed.as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
+    index_of: dict[str, int] = {}
+
+    def submit(index: int) -> None:
+        run, key = runs[index], f"{runs[index].name}-{uuid.uuid4().hex}"
+        files = _read(run_folder(output, run), _TRAINING_FILES)
+        index_of[key] = index
+        # Earlier runs go first, so that one under way is finished before another is begun.
+        tasks.add(client.submit(_advance_elsewhere, run, files, seconds, key=key, priority=-index))
+
+    for index in range(len(runs)):
+        submit(index)
+    for task in tasks:
+        run = runs[index := index_of.pop(task.key)]
+        files, error = _fetch(task)
+        _write(run_folder(output, run), files)
+        if error is None and RESULT not in files:
+            submit(index)
+        else:
+            yield Ending(run, error)
+
+
+def _fetch(task: Any) -> tuple[Files, str | None]:
+    try:
+        files, error = task.result()
+    except Exception as failure:  # such as KilledWorker: Dask gives up on a task after it has cost several workers
+        if task.status == "error":
+            return {}, f"{type(failure).__name__}: {failure}"
+        raise ConnectionError(
+            "The scheduler was lost, or cancelled the runs; the same command goes on from what has come back."
+        ) from None
+    finally:
+        task.release()
+    return files, error
+
+
+def _advance_elsewhere(run: Run, files: Files, seconds: float) -> tuple[Files, str | None]:
+    with tempfile.TemporaryDirectory(prefix="boxjump-") as scratch:
+        folder = Path(scratch, run.name)
+        _write(folder, files)
+        error = advance(run, folder, seconds=seconds)
+        return _read(folder, _ALL_FILES), error
+
+
+def _read(folder: Path, names: Iterable[str]) -> Files:
+    return {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
+
+
+def _write(folder: Path, files: Files) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in _ALL_FILES:
+        if name in files:
+            with atomic_write(folder / name) as file:
+                file.write(files[name])

@@ -1,0 +1,106 @@
+"""A sweep file, which is a training file whose values may be lists, and the runs that it stands for."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+from boxjump.config import check_whole
+from boxjump.policies.evaluation import MAX_EPISODES
+from boxjump.train.settings import SETTING_NAMES, TrainSettings
+from boxjump.train.toml_files import read_toml
+
+MAX_RUNS = 10_000
+DEFAULT_EPISODES = 200
+_EPISODES = "evaluation_episodes"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One training, and its evaluation."""
+
+    settings: TrainSettings
+    episodes: int
+
+    @cached_property
+    def name(self) -> str:
+        """Depends on the resolved settings alone, so that a run is known again however the file is rewritten."""
+        digest = hashlib.sha256(json.dumps(self.settings.to_dict(), sort_keys=True).encode()).hexdigest()
+        return f"{self.settings.learner}-seed{self.settings.seed}-{digest[:12]}"
+
+    def shown(self, name: str) -> str:
+        """A setting or an option of the environment, as it is written in TOML but without quotes."""
+        value = getattr(self.settings if name in SETTING_NAMES else self.settings.env, name)
+        return json.dumps(value).strip('"')
+
+
+class Grid(NamedTuple):
+    runs: list[Run]
+    axes: list[str]  # what tells runs of one seed apart: the learner, then whatever else has several values
+
+    def title(self, run: Run) -> str:
+        return ", ".join(f"{name} = {run.shown(name)}" for name in (*self.axes, "seed"))
+
+    def cells(self) -> dict[tuple[str, ...], list[Run]]:
+        """The runs that differ only in their seeds, by their values on the axes."""
+        cells: dict[tuple[str, ...], list[Run]] = {}
+        for run in self.runs:
+            cells.setdefault(tuple(map(run.shown, self.axes)), []).append(run)
+        return cells
+
+
+def read_grid(path: str | os.PathLike[str]) -> Grid:
+    """Checks every run. Raises ValueError or OSError, naming the file."""
+    table = read_toml(path)
+    try:
+        return make_grid(table)
+    except ValueError as error:
+        raise ValueError(f"{os.fspath(path)}: {error}") from None
+
+
+def make_grid(table: Mapping[str, Any]) -> Grid:
+    given = dict(table)
+    episodes = check_whole(_EPISODES, given.pop(_EPISODES, DEFAULT_EPISODES), 1, MAX_EPISODES)
+    for name in given:
+        if name not in SETTING_NAMES and ("eval" in name or "episode" in name):  # training knows no such setting
+            raise ValueError(f"Unknown setting {name!r}. Did you mean {_EPISODES!r}?")
+    if not isinstance(env := given.pop("env", {}), Mapping):
+        raise ValueError("env must be one table, headed [env]; the values in it may be lists.")
+    if _EPISODES in env:
+        raise ValueError(f"{_EPISODES} is not an option of the environment; move it above [env].")
+    settings, options = _choices(given), _choices(env)
+    count = math.prod(map(len, [*settings.values(), *options.values()]))
+    if count > MAX_RUNS:
+        size = f"{count:,}" if count < 10**15 else "too many"
+        raise ValueError(f"the lists make {size} runs, and the limit is {MAX_RUNS:,}; shorten them, or split the file.")
+    runs = [
+        Run(TrainSettings.from_dict(chosen | {"env": game}), episodes)
+        for chosen in _combinations(settings)
+        for game in _combinations(options)
+    ]
+    varied = {name: len(values) for name, values in (settings | options).items() if len(values) > 1}
+    varied = {"max_timestep" if name == "max_cycles" else name: length for name, length in varied.items()}
+    for name, length in varied.items():
+        if len({run.shown(name) for run in runs}) < length:
+            raise ValueError(f"{name} lists the same value twice; keep one.")
+    return Grid(runs, ["learner", *(name for name in varied if name not in ("learner", "seed"))])
+
+
+def _choices(table: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Every value as a list to choose from. One value of `hidden` is itself a list."""
+    choices = {}
+    for name, value in table.items():
+        if value == []:
+            raise ValueError(f"{name}=[] leaves nothing to run; list a value, or remove the line.")
+        listed = isinstance(value, list) and name != "format" and (name != "hidden" or isinstance(value[0], list))
+        choices[name] = value if listed else [value]
+    return choices
+
+
+def _combinations(choices: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]

@@ -1,0 +1,59 @@
+import csv
+import json
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from boxjump.cli import main
+from boxjump.policies.evaluation import MEASURES
+from boxjump.policies.saved import Cost
+from boxjump.sweep.grid import read_grid
+from boxjump.sweep.results import Result, run_folder, write_result
+
+# Two rounds of the learner that compiles soonest.
+TINY = {"learner": "iql", "world_steps": 80, "worlds": 4, "hidden": [4], "evaluation_episodes": 4}
+
+
+class Sweep:
+    """A sweep file in the working folder, and what the command makes of it."""
+
+    output = Path("grid-results")
+
+    def write(self, **settings):
+        lines = [f"{name} = {json.dumps(value)}" for name, value in (TINY | settings).items()]
+        Path("grid.toml").write_text("\n".join([*lines, "[env]", "num_boxes = 2", "max_timestep = 10"]))
+        self.runs = read_grid("grid.toml").runs
+        self.folders = [run_folder(self.output, run) for run in self.runs]
+
+    def run(self, *arguments, file="grid.toml"):
+        with pytest.raises(SystemExit) as ending:
+            main(["sweep", file, *arguments])
+        return ending.value.code
+
+    def rows(self):
+        with (self.output / "results.csv").open(newline="") as file:
+            return list(csv.DictReader(file))
+
+    def leave_result(self, index, score):
+        """As if that run had finished with `score` in every measure."""
+        run, folder = self.runs[index], self.folders[index]
+        curve = [[40 * number, score] for number in range(1, run.settings.rounds + 1)]
+        folder.mkdir(parents=True, exist_ok=True)
+        write_result(folder, Result(run.episodes, dict.fromkeys(MEASURES, score), Cost(), curve))
+
+    def leave_damaged_checkpoint(self, index):
+        self.folders[index].mkdir(parents=True)
+        (self.folders[index] / "checkpoint.safetensors").write_bytes(b"not a checkpoint")
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Sweep()
+
+
+@pytest.fixture
+def _train_extra():
+    if not all(map(find_spec, ("jax", "optax", "tensorboardX"))):
+        pytest.skip("JAX is missing; install the train extra")

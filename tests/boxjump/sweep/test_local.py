@@ -1,0 +1,74 @@
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import asdict
+
+import psutil
+import pytest
+
+from boxjump.policies.evaluation import evaluate
+from boxjump.sweep import local
+
+pytestmark = pytest.mark.usefixtures("_train_extra")
+
+
+def test_a_run_that_fails_and_one_that_is_killed_do_not_stop_the_rest(sweep, capsys, monkeypatch):
+    started, start = [], subprocess.Popen
+
+    def start_and_kill_the_first(*arguments, **keywords):
+        started.append(start(*arguments, **keywords))
+        started[0].kill()
+        return started[-1]
+
+    monkeypatch.setattr(local, "Popen", start_and_kill_the_first)
+    sweep.write(seed=[0, 1, 2])
+    sweep.leave_damaged_checkpoint(1)
+    assert sweep.run("--workers", "2") == 1
+    assert "2 of 3 runs failed" in capsys.readouterr().err
+    rows = sweep.rows()
+    assert [row["status"] for row in rows] == ["failed", "failed", "finished"]
+    assert "died" in (sweep.folders[0] / "error.txt").read_text()
+    assert "checkpoint.safetensors" in (sweep.folders[1] / "error.txt").read_text().splitlines()[-1]
+    assert "1 of 3" in (sweep.output / "summary.md").read_text("utf-8")
+    scored = evaluate(sweep.folders[2] / "policy.safetensors", episodes=4, **asdict(sweep.runs[2].settings.env))
+    assert float(rows[2]["team_return"]) == scored.team_return.mean
+    assert rows[2]["training_world_steps"] == "80"
+
+    sweep.write(seed=[1, 2])
+    assert sweep.run() == 1
+    assert len(started) == 4  # the failed run again, and not the finished one
+    assert sweep.rows()[1] == rows[2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGKILL"])
+def test_no_run_outlives_the_sweep(sweep, sent):
+    sweep.write(world_steps=10**12)
+    # A test runner may have been started with Ctrl-C ignored, which its children inherit.
+    script = "import signal; signal.signal(2, signal.default_int_handler); from boxjump.cli import main; main()"
+    command = psutil.Popen([sys.executable, "-c", script, "sweep", "grid.toml"], stderr=subprocess.PIPE, text=True)
+    while not (children := [child for child in command.children() if local.__name__ in child.cmdline()]):
+        assert command.poll() is None, command.stderr.read()
+        time.sleep(0.05)
+    try:
+        time.sleep(0.2)
+        command.send_signal(getattr(signal, sent))
+        printed = command.communicate()[1]
+        deadline = time.monotonic() + 120
+        while (running := _is_running(children[0])) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert not running
+    finally:
+        if _is_running(children[0]):
+            children[0].kill()
+    if sent == "SIGINT":
+        assert (command.returncode, printed.splitlines()[-1]) == (130, "Interrupted.")
+        assert [row["status"] for row in sweep.rows()] == ["unfinished"]
+
+
+def _is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
