@@ -81,7 +81,7 @@ def _tables(trained_in: dict[str, Game]) -> list[_Table]:
     for game in dict.fromkeys([_STANDARD, _FIXED, *trained_in.values()]):
         scripted = [name for name in SCRIPTED if _fits(name, game)]
         tables.append(_Table(game, scripted + [name for name, home in trained_in.items() if home == game]))
-    tables += [_Table(game + _LONG, ["crowd", "tower"]) for game in (_STANDARD, _FIXED)]
+    tables += [_Table(game + _LONG, ["tower"]) for game in (_STANDARD, _FIXED)]
     # Box2D is slow, so it checks only the teams that could lead.
     return [*tables, _Table(_BOX2D, ["tower", *(name for name in tables[0].policies if name in SHIPPED)])]
 

@@ -28,10 +28,7 @@ def print_scores(scores: list[Score]) -> None:
     first, engines = scores[0].evaluation, dict.fromkeys(score.evaluation.config.engine for score in scores)
     rotation = "fixed" if first.config.fixed_rotation else "rotating"
     headings = ["policy", "boxes", *(measure.replace("_", " ").replace("stable ", "stable\n") for measure in MEASURES)]
-    caption = (
-        f"Means over {first.episodes:,} episodes from seed {first.seed}, "
-        f"with {100 * CONFIDENCE:g} % confidence intervals."
-    )
+    caption = f"{first.episodes:,} episodes from seed {first.seed}; {100 * CONFIDENCE:g} % confidence intervals."
     for engine in engines:
         rows = [
             [score.policy, str(score.evaluation.config.num_boxes), *map(str, score.estimates.values())]

@@ -31,7 +31,7 @@ class _Boxes(NamedTuple):
     height: Floats
 
     def only(self, chosen: NDArray[np.bool_]) -> "_Boxes":
-        return self._make(values[chosen] for values in self)
+        return _Boxes._make(values[chosen] for values in self)
 
 
 class Tower(Policy):
