@@ -58,30 +58,36 @@ class Learner(ABC):
         generator: np.random.Generator,
     ) -> tuple[Parameters, Any, dict[str, float]]:
         """Take `epochs` passes over the decisions played, in shuffled minibatches of whole teams."""
-        rows, size = np.flatnonzero(played), min(self.settings.minibatch, played.size)
-        # Rows are repeated to fill the minibatches, so that episodes which end early need no new compilation.
-        passes = [
-            np.resize(generator.permutation(rows), played.size // size * size) for _ in range(self.settings.epochs)
-        ]
-        order = np.concatenate(passes).reshape(-1, size).astype(np.int32)
+        rows, size, epochs = np.flatnonzero(played), min(self.settings.minibatch, played.size), self.settings.epochs
+        shape = max(1, len(rows) // size), size  # spare rows are dropped, or too few repeated
+        order = np.concatenate([np.resize(generator.permutation(rows), shape) for _ in range(epochs)]).astype(np.int32)
+        padded = np.resize(order, (played.size // size * epochs, size))  # a new shape would mean a new compilation
         flat = {name: values.reshape(played.size, *values.shape[2:]) for name, values in samples.items()}
-        parameters, optimiser_state, figures = jax.device_get(
-            self._compiled_descent(parameters, optimiser_state, flat, order, learning_rate, exploration)
+        parameters, optimiser_state, totals = jax.device_get(
+            self._compiled_descent(parameters, optimiser_state, flat, padded, len(order), learning_rate, exploration)
         )
-        return parameters, optimiser_state, {name: float(values.mean()) for name, values in figures.items()}
+        return parameters, optimiser_state, {name: float(total) / len(order) for name, total in totals.items()}
 
     def _descend(
-        self, parameters: Parameters, state: Any, samples: Samples, order: Array, rate: Array, exploration: Array
-    ) -> tuple[Parameters, Any, dict[str, Array]]:
-        def step(carried: tuple[Parameters, Any], rows: Array) -> tuple[tuple[Parameters, Any], dict[str, Array]]:
-            parameters, state = carried
-            batch = {name: values[rows] for name, values in samples.items()}
+        self,
+        parameters: Parameters,
+        state: Any,
+        samples: Samples,
+        order: Array,
+        steps: Array,
+        rate: Array,
+        exploration: Array,
+    ) -> Any:
+        def step(index: Array, carried: Any) -> Any:
+            parameters, state, totals = carried
+            batch = {name: values[order[index]] for name, values in samples.items()}
             gradient, figures = jax.grad(self.loss, has_aux=True)(parameters, batch, exploration)
             direction, state = self.optimiser.update(gradient, state)
-            return (jax.tree.map(lambda old, change: old - rate * change, parameters, direction), state), figures
+            parameters = jax.tree.map(lambda old, change: old - rate * change, parameters, direction)
+            return parameters, state, {name: totals[name] + figures[name] for name in figures}
 
-        (parameters, state), figures = jax.lax.scan(step, (parameters, state), order)
-        return parameters, state, figures
+        _, figures = jax.eval_shape(self.loss, parameters, samples, exploration)
+        return jax.lax.fori_loop(0, steps, step, (parameters, state, dict.fromkeys(figures, np.float32(0))))
 
 
 def by_decision(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.policies.features import View
+from boxjump.policies.evaluation import EVALUATION_SEED
 from boxjump.policies.policy import Actions, Policy
+from boxjump.train.settings import TrainSettings
 from boxjump.vector_env import BoxJumpVectorEnv
-
-SEED_LIMIT = 10**9  # worlds from this seed up are kept for evaluation
 
 
 class Episodes(NamedTuple):
@@ -29,24 +28,23 @@ class Episodes(NamedTuple):
 
 def play_round(
     envs: BoxJumpVectorEnv,
-    view: View,
+    settings: TrainSettings,
     choose: Callable[[NDArray[np.float32]], Actions],
-    hold: int,
     generator: np.random.Generator,
     teacher: Policy | None = None,
     taught_worlds: int = 0,
 ) -> Episodes:
     """`choose` maps features to choices. A `teacher` gives advice everywhere, and itself plays the first
-    `taught_worlds`. A world that ends early plays on, unrecorded, until the last one ends.
+    `taught_worlds`. A world that ends early plays on, unrecorded, so that every round has one shape.
     """
-    config, worlds = envs.config, envs.num_envs
-    observation, _ = envs.reset(seed=int(generator.integers(SEED_LIMIT - worlds)))
+    worlds, view = envs.num_envs, settings.view
+    observation, _ = envs.reset(seed=int(generator.integers(EVALUATION_SEED - worlds)))
     observations, seen = [observation.copy()], [view.features(observation)]
     rows: list[tuple[NDArray[Any], ...]] = []
     advice: list[Actions] = []
     playing = np.ones(worlds, np.bool_)
     best_heights, team_returns = np.zeros(worlds, np.float32), np.zeros(worlds)
-    while playing.any():
+    for _ in range(settings.decisions):
         choices = choose(seen[-1])
         if teacher:
             advice.append(view.translate(observation, teacher(observation)))
@@ -54,19 +52,17 @@ def play_round(
         actions = view.translate(observation, choices)
         played, final, rewards = playing.copy(), np.zeros(worlds, np.bool_), np.zeros(choices.shape, np.float32)
         reached = observations[-1].copy()
-        for held in range(1, hold + 1):
+        for _ in range(settings.hold):
             observation, reward, terminated, truncated, info = envs.step(actions)
             rewards += info["agent_rewards"] * playing[:, None]
             team_returns += reward * playing
             if (ended := playing & (terminated | truncated)).any():
                 # To agents who see the clock, time running out is the end of the task. To others it is an
                 # interruption, and the value of the last observation stands in for what would have followed.
-                final |= ended & (terminated | config.include_time)
+                final |= ended & (terminated | envs.config.include_time)
                 reached[ended], best_heights[ended] = observation[ended], info["best_height"][ended]
                 playing &= ~ended
-            if held == hold or not playing.any():
-                reached[playing] = observation[playing]
-                break
+        reached[playing] = observation[playing]
         observations.append(reached)
         seen.append(view.features(reached))
         rows.append((choices.astype(np.int32), rewards, played, final))

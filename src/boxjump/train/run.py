@@ -98,11 +98,10 @@ def train(
 
 
 def _check_memory(settings: TrainSettings) -> None:
-    env, inputs = settings.env, settings.view.size
-    decisions = settings.worlds * -(-settings.episode_steps // settings.hold)
+    env, inputs, decisions = settings.env, settings.view.size, settings.worlds * settings.decisions
     recorded = 6 * decisions * inputs  # observations and features, with the copies made on the way to a gradient
     activations = 8 * max(min(settings.minibatch, decisions), settings.worlds) * sum(settings.hidden)
-    needed = 4 * (env.num_boxes * (recorded + activations) + 8 * settings.epochs * decisions)
+    needed = 4 * env.num_boxes * (recorded + activations)
     if needed > (available := psutil.virtual_memory().available):
         raise ValueError(
             f"A round of worlds={settings.worlds}, num_boxes={env.num_boxes} and max_timestep={env.max_timestep} needs "

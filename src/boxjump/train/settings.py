@@ -136,6 +136,11 @@ class TrainSettings:
         return self.env.max_timestep + self.env.rules.unpaid_steps
 
     @property
+    def decisions(self) -> int:
+        """Those in an episode that does not end early."""
+        return -(-self.episode_steps // self.hold)
+
+    @property
     def rounds(self) -> int:
         """Each plays an episode in every world, and learns from them."""
         return -(-self.world_steps // (self.worlds * self.episode_steps))

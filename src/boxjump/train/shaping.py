@@ -17,9 +17,8 @@ def training_rewards(episodes: Episodes, settings: TrainSettings, progress: floa
     tower = standing_heights(episodes.observations).max(axis=-1, keepdims=True)
     merit = settings.stable_bonus * tower - settings.middle_bonus * np.abs(offsets(env, episodes.observations))
     strength = max(0.0, 1 - progress / settings.bonus_fade)
-    return np.asarray(
-        settings.reward_scale * sharers * episodes.rewards + strength * np.diff(merit, axis=0), np.float32
-    )
+    paid = settings.reward_scale * sharers * episodes.rewards
+    return np.asarray(paid + strength * np.diff(merit, axis=0), np.float32)
 
 
 def standing_heights(observations: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -55,9 +55,8 @@ class Trainer:
         generator, stage = np.random.default_rng([1 + index, settings.seed]), self._stage(index)
         episodes = play_round(
             self._envs,
-            settings.view,
+            settings,
             lambda seen: stage.learner.explore(network, seen, stage.exploration, generator),
-            settings.hold,
             generator,
             stage.teacher,
             stage.taught_worlds,

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boxjump import BoxJumpVectorEnv
-from boxjump.policies.features import View
 from boxjump.train import TrainSettings
 from boxjump.train.returns import lambda_returns
 from boxjump.train.rollout import Episodes, play_round
@@ -41,10 +40,11 @@ def test_the_trace_runs_from_one_step_to_the_whole_episode(rewards, values):
     assert returns(rewards, values, trace=1, discount=1, final=(0, 0, 1)) == [sum(rewards[t:]) for t in range(3)]
 
 
-def play(choices, hold, **options):
-    """A lone box in each world repeats its choice."""
-    envs = BoxJumpVectorEnv(len(choices), num_boxes=1, copy=False, **options)
-    return play_round(envs, View(envs.config), lambda _: np.array(choices)[:, None], hold, np.random.default_rng(0))
+def play(choices, hold, num_boxes=1, **options):
+    """The boxes of each world repeat its choice."""
+    settings = TrainSettings.from_dict({"hold": hold, "env": {"num_boxes": num_boxes, **options}})
+    envs = BoxJumpVectorEnv(len(choices), num_boxes=num_boxes, copy=False, **options)
+    return play_round(envs, settings, lambda _: np.tile(choices, (num_boxes, 1)).T, np.random.default_rng(0))
 
 
 def test_a_time_out_is_final_only_for_agents_who_see_the_clock():
@@ -73,8 +73,7 @@ def test_a_held_choice_gathers_the_rewards_of_its_steps():
 
 
 def test_choosing_right_leads_towards_the_middle_from_both_sides():
-    envs = BoxJumpVectorEnv(1, num_boxes=2, spacing=10, max_timestep=20)
-    episodes = play_round(envs, View(envs.config), lambda _: np.full((1, 2), RIGHT), 4, np.random.default_rng(0))
+    episodes = play([RIGHT], 4, num_boxes=2, spacing=10, max_timestep=20)
     assert np.sign(episodes.observations[-1, 0, :, X] - episodes.observations[0, 0, :, X]).tolist() == [1, -1]
 
 
