@@ -154,16 +154,13 @@ def check_option(name: str, value: Any) -> Any:
     if name in _WHOLE_RANGES:
         return check_whole(name, value, *_WHOLE_RANGES[name])
     if name in _REAL_RANGES:
-        low, high = _REAL_RANGES[name]
-        if not _is_number(value) or not low <= value <= high:
-            raise ValueError(f"{name}={value!r} is not allowed; use a number from {low:g} to {high:g}.")
-        return float(value)
+        return check_real(name, value, *_REAL_RANGES[name])
     if name in _CHOICES:
         return check_choice(name, value, _CHOICES[name])
     known = [field.name for field in fields(Config)]
     if name not in known:
         known += ["max_cycles", "render_mode"]
-        raise UnknownOptionError(f"Unknown option {name!r}.{_suggest(name, known)} The options: {', '.join(known)}.")
+        raise UnknownOptionError(f"Unknown option {name!r}.{suggest(name, known)} The options: {', '.join(known)}.")
     return check_flag(name, value)
 
 
@@ -178,6 +175,12 @@ def check_whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
     return int(value)
 
 
+def check_real(name: str, value: Any, low: float, high: float) -> float:
+    if not _is_number(value) or not low <= value <= high:
+        raise ValueError(f"{name}={value!r} is not allowed; use a number from {low:g} to {high:g}.")
+    return float(value)
+
+
 def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
         raise ValueError(f"{name}={value!r} is not allowed; use True or False.")
@@ -187,7 +190,7 @@ def check_flag(name: str, value: Any) -> bool:
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name}={value!r} is not allowed.{_suggest(str(value), choices)} Use one of {listed}.")
+        raise ValueError(f"{name}={value!r} is not allowed.{suggest(str(value), choices)} Use one of {listed}.")
     return str(value)
 
 
@@ -199,7 +202,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def _suggest(word: str, choices: Collection[str]) -> str:
+def suggest(word: str, choices: Collection[str]) -> str:
     close = difflib.get_close_matches(word.lower(), list(choices), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 

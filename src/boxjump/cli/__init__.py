@@ -11,7 +11,10 @@ import typer
 
 from boxjump.cli.bench import bench
 from boxjump.cli.demo import demo
+from boxjump.cli.evaluate import evaluate
 from boxjump.cli.play import play
+from boxjump.cli.sweep import sweep
+from boxjump.cli.train import train
 from boxjump.cli.watch import watch
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -24,8 +27,8 @@ app = typer.Typer(
     rich_markup_mode=None,  # plain help and usage errors appear in two thirds of the time
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, watch, play, bench):
-    app.command()(command)
+for command in (demo, watch, play, train, evaluate, sweep, bench):
+    app.command("eval" if command is evaluate else None)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -44,7 +44,7 @@ def game_options(
 
     options: dict[str, Any] = {"num_boxes": boxes, "max_timestep": steps, "engine": engine}
     options |= {"fixed_rotation": True} if fixed_rotation else {}  # without the flag, the version decides
-    options |= dict(map(_parse_setting, settings or ()))
+    options |= dict(map(parse_setting, settings or ()))
     make_config(**options)
     return options
 
@@ -61,7 +61,7 @@ def game_flags(options: dict[str, Any]) -> list[str]:
     return words
 
 
-def _parse_setting(setting: str) -> tuple[str, Any]:
+def parse_setting(setting: str) -> tuple[str, Any]:
     name, equals, text = (part.strip() for part in setting.partition("="))
     name = name.replace("-", "_")
     if not (name and equals):

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from boxjump.cli.game import Game, open_game
-from boxjump.cli.options import DEFAULT_BOXES, Boxes, Engine, FixedRotation, Seed, Settings, Steps, game_options
+from boxjump.cli.options import (
+    DEFAULT_BOXES,
+    POLICY_HELP,
+    Boxes,
+    Engine,
+    FixedRotation,
+    Seed,
+    Settings,
+    Steps,
+    game_options,
+)
 from boxjump.cli.outputs import IDLE_SECONDS, print_result, screen_viewer
 
 if TYPE_CHECKING:
@@ -24,9 +34,7 @@ _LEGEND = (
 
 
 def play(
-    policy: Annotated[
-        str, typer.Argument(metavar="POLICY", help="What the others do: random, lone-jumper (nothing) or crowd.")
-    ] = "crowd",
+    policy: Annotated[str, typer.Argument(metavar="POLICY", help=f"What the others do: {POLICY_HELP}.")] = "crowd",
     boxes: Boxes = DEFAULT_BOXES,
     fixed_rotation: FixedRotation = False,
     steps: Steps = 1200,

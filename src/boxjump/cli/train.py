@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from boxjump.cli.options import FixedRotation, _parse_setting
+from boxjump.cli.options import FixedRotation, parse_setting
 
 if TYPE_CHECKING:
     from boxjump.train import Progress, TrainSettings
@@ -69,9 +69,9 @@ def train(
 
 
 def _parse_other(setting: str) -> tuple[str, Any]:
-    name, value = _parse_setting(setting.lower())
+    name, value = parse_setting(setting.lower())
     if name == "hidden":
-        value = [_parse_setting(f"{name}={width}")[1] for width in str(value).strip("[]").split(",")]
+        value = [parse_setting(f"{name}={width}")[1] for width in str(value).strip("[]").split(",")]
     return name, value
 
 
