@@ -1,6 +1,7 @@
 """What the single environment and the batch have in common."""
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -72,7 +73,7 @@ class Frontend:
 
     def _restore(self, snapshot: Snapshot) -> None:
         self._simulation.restore(snapshot)
-        self.max_timestep = int(self._simulation.state.world_field("horizon").max())
+        self._cover(replace(self.config, max_timestep=int(self._simulation.state.world_field("horizon").max())))
         self.max_timestep = snapshot.options["max_timestep"]
 
     @property

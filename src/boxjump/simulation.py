@@ -1,4 +1,4 @@
-"""A batch of worlds on either engine: what both environments are built on. It trusts its input."""
+"""A batch of worlds on either engine: what both environments are built on."""
 
 import secrets
 from collections.abc import Sequence
@@ -6,22 +6,25 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-import psutil
+from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
+from boxjump.checks import check_batch_actions, check_reset_mask, refuse_finished_world, require_whole_first_reset
 from boxjump.config import Config
 from boxjump.engines.box2d import Box2DEngine
 from boxjump.engines.native import NativeEngine
+from boxjump.footprint import check_memory
 from boxjump.game.rules import obs_size, rule_constants, zero_y
 from boxjump.game.spaces import global_state
 from boxjump.game.spawn import seed_fields
-from boxjump.lanes import LANES
 from boxjump.physics.constants import physics_constants
 from boxjump.scene import Scene
 from boxjump.state import Fields, State
 from boxjump.step import Batch, Outcome
 
 SNAPSHOT_FORMAT = 1
+
+Info = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -38,35 +41,11 @@ class Snapshot:
         return f"Snapshot({self.num_worlds} worlds of {self.options['num_boxes']} boxes)"
 
 
-def bytes_needed(config: Config, num_worlds: int) -> int:
-    """The state, the actions, and the results of two steps: the caller still holds one while the next is made."""
-    results = config.num_boxes * (4 * obs_size(config) + 8) + 14
-    state = -(-num_worlds // LANES) * State.bytes_per_block(config.num_boxes)
-    per_world = 4 * config.num_boxes + 2 * results
-    if config.engine == "box2d":  # a b2World holds a 100 KB stack; and an episode's moves are kept, for snapshots
-        moves = min(config.max_timestep, 10_000) * config.physics_steps_per_action
-        per_world += 110_000 + 2_000 * config.num_boxes + moves * (12 * config.num_boxes + 150)
-    return state + num_worlds * per_world
-
-
-def _check_memory(config: Config, num_worlds: int) -> None:
-    # The batch's observation space keeps four more arrays of the observations' shape: two of floats, two of flags.
-    needed = bytes_needed(config, num_worlds) + 10 * num_worlds * config.num_boxes * obs_size(config)
-    if needed > 1 << 26 and needed > (available := psutil.virtual_memory().available):
-        raise BatchTooLargeError(
-            f"num_envs={num_worlds} with num_boxes={config.num_boxes} needs about {needed / 1e9:,.1f} GB of memory, "
-            f"and {available / 1e9:,.1f} GB is available; use at most about {num_worlds * available // needed} worlds, "
-            "or fewer boxes."
-        )
-
-
-class BatchTooLargeError(ValueError, MemoryError):
-    """Refused before anything is allocated."""
-
-
 class Simulation:
+    """`begin`, `advance` and `resume` check their input and answer as Gymnasium does; the rest trusts its input."""
+
     def __init__(self, config: Config, num_worlds: int, threads: int = 1) -> None:
-        _check_memory(config, num_worlds)
+        check_memory(config, num_worlds)
         self.config, self.num_worlds, self._threads = config, num_worlds, threads
         self.state = state = State(num_worlds, config.num_boxes)
         self._batch = batch = Batch(
@@ -78,6 +57,8 @@ class Simulation:
         self.actions = np.zeros((num_worlds, config.num_boxes), np.int32)  # filled in by the caller, before `step`
         self.started = False
         self._obs_shape = num_worlds, config.num_boxes, obs_size(config)
+        self._reused: Outcome | None = None
+        self._everyone: Any = np.ones(num_worlds, np.bool_)
 
     def __getstate__(self) -> dict[str, Any]:
         """Options and a snapshot, which unlike the tables do not depend on the CPU."""
@@ -130,6 +111,41 @@ class Simulation:
         """Play `actions`. A world whose episode is over begins a new one instead, and is paid 0."""
         self.engine.play(outcome, self.actions)
 
+    def begin(self, seeds: Sequence[int | None], options: Any) -> tuple[Any, Info]:
+        """What the batch's `reset` returns."""
+        worlds = check_reset_mask(options, self.num_worlds)
+        require_whole_first_reset(len(worlds) == self.num_worlds or self.started)
+        outcome = self.reset(worlds, [seeds[world] for world in worlds.tolist()])
+        reported = np.zeros(self.num_worlds, np.bool_)
+        reported[worlds] = True
+        return outcome.obs, _info(np.zeros_like(outcome.agent_rewards), outcome.best_height, reported)
+
+    def resume(self, restarting: NDArray[np.bool_]) -> tuple[Any, Info]:
+        """What the batch's `restore` returns, once the worlds of a mask have begun anew."""
+        outcome = self.reset(np.flatnonzero(restarting))
+        return outcome.obs, _info(np.zeros_like(outcome.agent_rewards), outcome.best_height, self._everyone)
+
+    def advance(self, actions: Any, mode: AutoresetMode, copy: bool) -> tuple[Any, Any, Any, Any, Info]:
+        """What the batch's `step` returns."""
+        if mode is AutoresetMode.DISABLED and (over := self.state.world_field("over")).any():
+            refuse_finished_world(int(over.argmax()))
+        outcome = self._reused or self.new_outcome()
+        if not (isinstance(self.engine, NativeEngine) and self.engine.try_to_play(outcome, self.actions, actions)):
+            self.actions[:] = check_batch_actions(actions, self.actions.shape)
+            self.step(outcome)
+        self._reused = None if copy else outcome
+        obs, info = outcome.obs, _info(outcome.agent_rewards, outcome.best_height, self._everyone)
+        if mode is AutoresetMode.SAME_STEP and (ended := outcome.terminated | outcome.truncated).any():
+            worlds = np.flatnonzero(ended)
+            final_obs = np.full(self.num_worlds, None)
+            for world, last in zip(worlds.tolist(), obs[worlds], strict=True):
+                final_obs[world] = last
+            final_info = _info(outcome.agent_rewards * ended[:, None], outcome.best_height * ended, ended)
+            fresh = self.reset(worlds)
+            obs, info["best_height"] = fresh.obs, fresh.best_height
+            info |= {"final_obs": final_obs, "_final_obs": ended, "final_info": final_info, "_final_info": ended.copy()}
+        return obs, outcome.team_reward, outcome.terminated, outcome.truncated, info
+
     def global_state(self) -> NDArray[np.float32]:
         return global_state(self.config, self.observe().obs)
 
@@ -165,9 +181,7 @@ class Simulation:
 
     def scene(self, world: int) -> Scene:
         config, names = self.config, ("x", "y", "angle", "vx", "vy", "in_play", "stable")
-        best, clock, horizon = (
-            self.state.world_field(name)[world].item() for name in ("best_height", "clock", "horizon")
-        )
+        best, clock, horizon = (self.state.world_value(world, name) for name in ("best_height", "clock", "horizon"))
         x, y, angle, vx, vy, in_play, stable = self.state.box_fields(world, *names)
         return Scene(
             x=x,
@@ -188,3 +202,13 @@ class Simulation:
             max_timestep=horizon + config.rules.unpaid_steps,
             step_seconds=config.step_seconds,
         )
+
+
+def _info(agent_rewards: NDArray[np.float64], best_height: NDArray[np.float32], reported: NDArray[np.bool_]) -> Info:
+    """Gymnasium's form, in which `_key` says which worlds report `key`."""
+    return {
+        "agent_rewards": agent_rewards,
+        "_agent_rewards": reported.copy(),
+        "best_height": best_height,
+        "_best_height": reported.copy(),
+    }

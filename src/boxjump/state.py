@@ -80,6 +80,9 @@ class State:
         """A copy of one field of every world."""
         return self.worlds[name].flatten()[: self.num_worlds]
 
+    def world_value(self, world: int, name: str) -> Any:
+        return self.worlds[name][divmod(world, LANES)].item()
+
     def set_world_field(self, name: str, worlds: NDArray[np.intp], values: Any) -> None:
         self.worlds[name][np.divmod(worlds, LANES)] = values
 

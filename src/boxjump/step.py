@@ -28,17 +28,20 @@ from boxjump.lanes import (
     lane_numbers,
     restore_denormals,
     scatter,
+    spliced,
     table,
 )
 from boxjump.physics.native import move
 from boxjump.physics.pairs import OUT_OF_ROOM, find_contacts
 from boxjump.physics.ranks import sort_by_x
+from boxjump.physics.stages import Stage, enter
 from boxjump.state import MEMORY_SLOTS
 
 Rows = NDArray[np.void]
 
-# What a call does: play a step; only begin the episodes marked `restart`; or, for Box2D, one part of a step.
-PLAY, RESTART, BEFORE_MOVE, AFTER_MOVE, FINISH = range(5)
+# What a call does: play a step; finish one that ran out of contact rows; only begin the episodes marked `restart`;
+# or, for Box2D, one part of a step.
+PLAY, RESUME, RESTART, BEFORE_MOVE, AFTER_MOVE, FINISH = range(6)
 
 
 class Batch(NamedTuple):
@@ -111,20 +114,20 @@ def _begin_substep(block: Block, substep: int) -> None:
             box.reward = doubles(0)
 
 
-@inlined
+@spliced
 def _judge(block: Block, contact_count: int) -> None:
     judge_boxes(block.rules, block.world, block.boxes, block.notes, block.contacts, contact_count)
     pay(block.rules, block.world, block.boxes, block.notes)
 
 
-@inlined
+@spliced
 def _before_move(block: Block, actions: NDArray[np.int32]) -> None:
     if block.rules.judged_before_move:
         _judge(block, 0)
     act(block.rules, block.boxes, block.bodies, actions, block.first_world)
 
 
-@inlined
+@spliced
 def _after_move(block: Block, contact_count: int) -> None:
     if not block.rules.judged_before_move:
         _judge(block, contact_count)
@@ -157,7 +160,7 @@ def _end_step(block: Block, outcome: Outcome) -> None:
     scatter(outcome.truncated, first, lanes, exists, truncated)
 
 
-@inlined
+@spliced
 def _restart_and_observe(block: Block, outcome: Outcome) -> None:
     world, first, lanes = block.world, block.first_world, lane_numbers()
     if any_lane(world.restart):
@@ -179,18 +182,23 @@ def run_native(
     for position in range(start, stop, 1 if task == PLAY else substeps):
         block, substep = _open(batch, workspace, position // substeps), position % substeps
         if task == PLAY:
+            enter(block.bodies, Stage.CONTACTS)
             _begin_substep(block, substep)
-            count = find_contacts(block.physics, block.boxes, block.bodies, block.contacts, room)
+            count = find_contacts(block.physics, block.boxes, block.memory, block.bodies, block.contacts, room)
             if count == OUT_OF_ROOM:
                 restore_denormals(mode)
                 return int(position)
+            enter(block.bodies, Stage.ACTIONS_AND_MOTION)
             _before_move(block, actions)
             move(block.physics, block.boxes, block.memory, block.bodies, block.contacts, count)
+            enter(block.bodies, Stage.STABILITY_AND_REWARDS)
             _after_move(block, count)
             if substep < substeps - 1:
                 continue
             _end_step(block, outcome)
+        enter(block.bodies, Stage.SENSORS_AND_OBSERVATIONS)
         _restart_and_observe(block, outcome)
+        enter(block.bodies, Stage.OUTSIDE)
     restore_denormals(mode)
     return stop
 

@@ -49,7 +49,7 @@ def entry(rows, depth):
 for order in sys.argv[1:]:
     rows = allocate(layout(**dict.fromkeys(order.split(","), INDEX)), 1)
     rows["value"] = 7
-    print(entry_point(entry, order, rows, 0)(rows, 0))
+    print(entry_point(entry, order, rows, 0).call(rows, 0))
 """
 
 

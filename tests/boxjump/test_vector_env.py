@@ -312,7 +312,7 @@ def test_a_world_plays_the_same_bits_in_any_batch_on_any_threads_and_alone(fixed
     count = 3 * ROWS_PER_THREAD // 16 * LANES + 5  # enough for three threads, and a last block with spare lanes
     envs = BoxJumpVectorEnv(count, threads=1, **options)
     threaded = started(count, seed=7, threads=3, **options)
-    assert len(threaded._simulation.engine._workspaces) == 3
+    assert threaded._simulation.engine.threads == 3
     few = slice(LANES - 3, 2 * LANES + 2)  # each in another lane, among other neighbours
     smaller = started(few.stop - few.start, seed=7 + few.start, **options)
     del options["autoreset_mode"]

@@ -8,13 +8,14 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, version
 from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from boxjump.benchmark.stages import STAGES, stage_shares
 from boxjump.benchmark.timing import BOXES, WORKLOADS, Workload, time_batch, time_box2d, time_single
 from boxjump.engines.threads import available_cores
 from boxjump.lanes.target import CPU_NAME, INSTRUCTION_SET, LANES, VECTOR_BITS
@@ -59,6 +60,10 @@ def _speed(effort: Effort, workload: Workload) -> Result:
         partial(time_batch, workload, worlds=effort.worlds), partial(time_box2d, workload, episodes=PEER_EPISODES)
     )
     return workload._asdict() | {"native_us": ours, "box2d_us": peer, "times_faster": peer and peer / ours}
+
+
+def _stage(shares: Callable[[], dict[Workload, dict[str, float]]], stage: str) -> Result:
+    return {"stage": stage} | {"_".join(workload): 100 * found[stage] for workload, found in shares().items()}
 
 
 def _threads(effort: Effort, workload: Workload, worlds: int) -> Result:
@@ -122,11 +127,16 @@ def sections(effort: Effort) -> dict[str, tuple[str, list[Job]]]:
     # The same number of boxes in all, but whole blocks of worlds.
     teams = [(boxes, max(LANES, worlds * BOXES // boxes)) for boxes in (4, 16, 64, 256, 1024, 4096)]
     batches = sorted({1, 16, 64, 256, worlds, 10 * worlds})
-    small: list[Job] = [partial(_threads, effort, WORKLOADS[2], count) for count in (32, 256) if count < worlds]
+    shares = cache(lambda: {workload: stage_shares(workload, worlds) for workload in WORKLOADS})
+    small: list[Job] = [partial(_threads, effort, WORKLOADS[2], count) for count in (32, 128, 256) if count < worlds]
     return {
         "speed": (
             f"One thread, {worlds:,} worlds of {BOXES} boxes: our whole step, and Box2D's bare one",
             [partial(_speed, effort, workload) for workload in WORKLOADS],
+        ),
+        "stages": (
+            "Where the time goes: per cent of a step, on one thread",
+            [partial(_stage, shares, stage) for stage in STAGES],
         ),
         "threads": (
             f"All {available_cores()} threads, {BOXES} boxes",

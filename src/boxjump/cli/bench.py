@@ -17,7 +17,8 @@ def bench(
         list[str] | None,
         typer.Option(
             metavar="SECTION",
-            help="Run only this: speed, threads, boxes, worlds, single, memory, startup or cuda. May be repeated.",
+            help="Run only this: speed, stages, threads, boxes, worlds, single, memory, startup, adapters or cuda. "
+            "May be repeated.",
         ),
     ] = None,
     worlds: Annotated[int, typer.Option(min=1, metavar="N", help="Worlds in the standard batch.")] = 1024,

@@ -10,7 +10,7 @@ from boxjump.cuda import driver, kernels
 from boxjump.cuda.compiling import cached_kernel
 from boxjump.cuda.sources import for_one_lane
 from boxjump.lanes.single import THREADS_PER_ROW
-from boxjump.step import PLAY, RESTART, Batch, Outcome, Workspace
+from boxjump.step import PLAY, RESTART, RESUME, Batch, Outcome, Workspace
 
 SCRATCH_SHARE = 1 / 8  # of the GPU's free memory: the most that is spent to give every pair of boxes a contact row
 CONTACTS_PER_BOX = 8  # rows to begin with, where that is too much
@@ -69,7 +69,7 @@ class CudaEngine:
         # Only with fewer rows than pairs can a world stall, and only then must the host wait to find out.
         while (rows := self._scratch.contacts.shape[1]) < self._rows_for_any_pile and self._has_stalled():
             self._make_room(2 * rows)
-            self._run(kernels.RESUME, outcome, actions)
+            self._run(RESUME, outcome, actions)
 
     def restart(self, outcome: Outcome, actions: Any) -> None:
         self._run(RESTART, outcome, actions)

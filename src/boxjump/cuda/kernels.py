@@ -11,13 +11,12 @@ from numba import cuda
 from boxjump.cuda.sources import for_one_lane
 from boxjump.game.rules import NUM_ACTIONS
 from boxjump.lanes.single import THREADS_PER_ROW, backend
-from boxjump.step import PLAY, RESTART, Batch, Outcome, Workspace
+from boxjump.step import PLAY, RESTART, RESUME, Batch, Outcome, Workspace
 
 any_lane, inlined, mask, part, table = backend.any_lane, backend.inlined, backend.mask, backend.part, backend.table
 _run_native = backend.kernel(for_one_lane("boxjump.step").run_native)
 
-# Tasks beyond PLAY and RESTART: finish the steps that ran out of contact rows; leave unmarked worlds unobserved.
-RESUME, RESTART_ONLY = -1, -2
+RESTART_ONLY = -1  # a further task: as RESTART, but unmarked worlds are left unobserved
 
 # Places in the report. Each holds the first of its kind, or NOTHING_TO_REPORT.
 BAD_ACTION, FINISHED_WORLD, STALLED_WORLD = range(3)

@@ -19,12 +19,11 @@ from boxjump.cuda.engine import CudaEngine
 from boxjump.cuda.inputs import actions_on_gpu, mask_on_gpu
 from boxjump.cuda.kernels import BAD_ACTION, FINISHED_WORLD, NOTHING_TO_REPORT, Endings
 from boxjump.cuda.results import Pool
+from boxjump.footprint import BatchTooLargeError, bytes_needed
 from boxjump.game.spaces import global_state
-from boxjump.simulation import BatchTooLargeError, Simulation, bytes_needed
+from boxjump.simulation import Info, Simulation
 from boxjump.state import State
 from boxjump.step import Outcome
-
-Info = dict[str, Any]
 
 
 class CudaSimulation(Simulation):
@@ -42,7 +41,6 @@ class CudaSimulation(Simulation):
         driver.upload(np.ones(num_worlds, np.bool_), self._everyone.memory)
         places: Any = np.arange(np.prod(self._obs_shape[1:])).reshape(1, *self._obs_shape[1:])
         self._state_places = driver.upload(global_state(config, places)[0])
-        self._reused: Outcome | None = None
 
     @property
     def state(self) -> State:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config
-from boxjump.engines.native import CONTACTS_PER_BOX, new_workspace
+from boxjump.engines.native import new_workspace
 from boxjump.lanes import LANES, allocate, entry_point
 from boxjump.physics.reference import POSE_FIELDS, Box2DWorld, History, import_box2d
 from boxjump.physics.workspace import UPRIGHT_CONTACT
@@ -19,7 +19,7 @@ class Box2DEngine:
         import_box2d()
         self._config, self._batch, self._state = config, batch, state
         # The rules read only the fields that both layouts have.
-        self._workspace = new_workspace(config.num_boxes, UPRIGHT_CONTACT, CONTACTS_PER_BOX * config.num_boxes)
+        self._workspace = new_workspace(config.num_boxes, UPRIGHT_CONTACT)
         self.worlds: dict[int, Box2DWorld] = {}
 
     def play(self, outcome: Outcome, actions: NDArray[np.int32]) -> None:
@@ -44,7 +44,9 @@ class Box2DEngine:
 
     def _rules(self, outcome: Outcome, actions: NDArray[np.int32]) -> Callable[[int, int, int], None]:
         kernel = entry_point(run_rules, "the rules for Box2D", self._batch, self._workspace, outcome, actions, 0, 0, 0)
-        return lambda task, block, number: kernel(self._batch, self._workspace, outcome, actions, task, block, number)
+        return lambda task, block, number: kernel.call(
+            self._batch, self._workspace, outcome, actions, task, block, number
+        )
 
     def _finish(self, run: Callable[[int, int, int], None], task: int, block: int) -> None:
         restarting = np.flatnonzero(self._state.worlds["restart"][block]) + block * LANES

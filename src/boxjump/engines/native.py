@@ -7,34 +7,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config
-from boxjump.engines.threads import run_shares
+from boxjump.engines.sharing import BAD_ACTION, RUN_WORDS, STALLED, Given, Progress, run_shared
+from boxjump.engines.threads import ALONE, Crew
 from boxjump.game.rules import NOTES
 from boxjump.lanes import allocate, entry_point
 from boxjump.physics.workspace import BODY, TURNING_CONTACT, UPRIGHT_CONTACT
-from boxjump.step import PLAY, RESTART, Batch, Outcome, Workspace, run_native
+from boxjump.step import PLAY, RESTART, RESUME, Batch, Outcome, Workspace, run_native
 
-ROWS_PER_THREAD = 256  # a thread is worth waking for this many rows of boxes: about 0.2 ms of work at the least
+ROWS_PER_THREAD = 128  # a thread is worth waking for this many rows of boxes: about 0.1 ms of work at the least
 CONTACTS_PER_BOX = 4  # rows to begin with; a pile-up that needs more gets more
 
+_NOTHING = Given(np.empty(0, np.int32), np.empty(0, np.int64), np.empty(0, np.int32))
 
-def new_workspace(num_boxes: int, contact: np.dtype[np.void], rows: int) -> Workspace:
-    return Workspace(allocate(BODY, num_boxes), allocate(NOTES, num_boxes), allocate(contact, rows))
+
+def new_workspace(num_boxes: int, contact: np.dtype[np.void], *threads: int) -> Workspace:
+    contacts = allocate(contact, *threads, CONTACTS_PER_BOX * num_boxes)
+    return Workspace(allocate(BODY, *threads, num_boxes), allocate(NOTES, *threads, num_boxes), contacts)
 
 
 class NativeEngine:
     def __init__(self, config: Config, batch: Batch, threads: int) -> None:
         self._batch = batch
         blocks = len(batch.worlds)
-        shares = max(1, min(threads, blocks, blocks * config.num_boxes // ROWS_PER_THREAD))
-        self._limits = [blocks * share // shares * config.physics_steps_per_action for share in range(shares + 1)]
+        self.threads = max(1, min(threads, blocks, blocks * config.num_boxes // ROWS_PER_THREAD))
         contact = UPRIGHT_CONTACT if config.fixed_rotation else TURNING_CONTACT
-        rows = CONTACTS_PER_BOX * config.num_boxes
-        self._workspaces = [new_workspace(config.num_boxes, contact, rows) for _ in range(shares)]
+        self.scratch = new_workspace(config.num_boxes, contact, self.threads)
+        self._progress = Progress(np.zeros((self.threads, RUN_WORDS), np.int64), np.zeros(blocks, np.int64))
         self._purpose = f"the native engine for {'upright' if config.fixed_rotation else 'rotating'} boxes"
+        self._step = 0
         self._kernel: Callable[..., int] | None = None
 
     def play(self, outcome: Outcome, actions: NDArray[np.int32]) -> None:
         self._run(PLAY, outcome, actions)
+
+    def try_to_play(self, outcome: Outcome, actions: NDArray[np.int32], given: Any) -> bool:
+        """Play `given` if it is a plain array of valid actions, which the threads then check between them."""
+        if type(given) is not np.ndarray or given.shape != actions.shape or not given.flags.aligned:
+            return False
+        if given.dtype == np.int64:
+            return self._run(PLAY, outcome, actions, Given(_NOTHING.int32, given.ravel(), actions.ravel()))
+        return given.dtype == np.int32 and self._run(
+            PLAY, outcome, actions, Given(given.ravel(), _NOTHING.int64, actions.ravel())
+        )
 
     def restart(self, outcome: Outcome, actions: NDArray[np.int32]) -> None:
         self._run(RESTART, outcome, actions)
@@ -45,16 +59,27 @@ class NativeEngine:
     def load(self, saved: list[Any]) -> None:
         pass
 
-    def _run(self, task: int, outcome: Outcome, actions: NDArray[np.int32]) -> None:
-        batch, workspaces = self._batch, self._workspaces
+    def _run(self, task: int, outcome: Outcome, actions: NDArray[np.int32], given: Given = _NOTHING) -> bool:
+        verdict = self._call(task, outcome, actions, given)
+        while verdict == STALLED:
+            contacts = self.scratch.contacts
+            self.scratch = self.scratch._replace(contacts=allocate(contacts.dtype, self.threads, 2 * contacts.shape[1]))
+            verdict = self._call(RESUME, outcome, actions, _NOTHING)
+        return verdict != BAD_ACTION
+
+    def _call(self, task: int, outcome: Outcome, actions: NDArray[np.int32], given: Given) -> int:
+        if not self._step:
+            own = Workspace(*(rows[0] for rows in self.scratch))
+            self._step = entry_point(run_native, self._purpose, self._batch, own, outcome, actions, 0, 0, 0).address
+        arguments = self._step, self._batch, self.scratch, outcome, actions, given, self._progress, task
         if self._kernel is None:
-            self._kernel = entry_point(run_native, self._purpose, batch, workspaces[0], outcome, actions, task, 0, 0)
-        kernel = self._kernel
-
-        def work(share: int) -> None:
-            position, stop = self._limits[share : share + 2]
-            while (position := kernel(batch, workspaces[share], outcome, actions, task, position, stop)) < stop:
-                contacts = workspaces[share].contacts
-                workspaces[share] = workspaces[share]._replace(contacts=allocate(contacts.dtype, 2 * len(contacts)))
-
-        run_shares(work, len(workspaces))
+            self._kernel = entry_point(
+                run_shared, f"sharing {self._purpose}", *arguments, ALONE, 1, announce=False
+            ).call
+        if self.threads == 1:
+            return self._kernel(*arguments, ALONE, 1)
+        crew = Crew.take(self.threads)
+        try:
+            return self._kernel(*arguments, crew.seats, min(crew.size, self.threads))
+        finally:
+            crew.give_back()

@@ -20,6 +20,7 @@ from boxjump.lanes import (
     inlined,
     kernel,
     lane_numbers,
+    prefetch_span,
     scatter_records,
     where,
 )
@@ -59,7 +60,7 @@ def observe(
         find_centres(rules, boxes, notes)
     worlds = min(LANES, len(obs) - first_world)
     start, rows = first_world * rules.num_boxes * rules.obs_size, lane_numbers() * rules.num_boxes
-    filled = BODY_VALUES + rules.shared_values
+    filled, span = BODY_VALUES + rules.shared_values, LANES * rules.obs_size
     clock = floats(world.clock if rules.clock_counts_up else world.horizon - world.clock) / floats(world.horizon)
     best = floats(world.earlier_best if rules.best_height_lags else world.best_height)
     for rank in range(rules.num_boxes):
@@ -83,6 +84,7 @@ def observe(
             best if rules.include_highest else clock,
             clock,
         )
+        prefetch_span(obs, start + (rules.num_boxes + rank) * span, span)  # the next block's, a little at a time
         scatter_records(obs, start, (rows + box.id) * rules.obs_size, worlds, values, filled)
 
     if rules.agent_one_hot or rules.include_num_boxes:

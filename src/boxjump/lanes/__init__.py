@@ -10,8 +10,8 @@ result must never depend on what it returns. This package holds all of the proje
 
 from typing import Any, TypeAlias
 
-from boxjump.lanes.compiling import entry_point, inlined, kernel, variants
-from boxjump.lanes.memory import gather, scatter, scatter_records, swap_rows, table
+from boxjump.lanes.compiling import entry_point, inlined, kernel, spliced, variants
+from boxjump.lanes.memory import gather, prefetch, prefetch_span, scatter, scatter_records, swap_rows, table
 from boxjump.lanes.tables import BITS, DOUBLES, FLAGS, FLOATS, INDEX, INTS, WORDS, allocate, layout
 from boxjump.lanes.target import LANES
 from boxjump.lanes.values import (
@@ -70,9 +70,12 @@ __all__ = [
     "layout",
     "mask",
     "multiply_high",
+    "prefetch",
+    "prefetch_span",
     "restore_denormals",
     "scatter",
     "scatter_records",
+    "spliced",
     "sqrt",
     "swap_rows",
     "table",

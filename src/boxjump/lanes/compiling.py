@@ -4,12 +4,15 @@ import hashlib
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.extending import overload
 
 from boxjump.lanes.target import CPU_FEATURES, CPU_NAME
@@ -18,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need no reference counting; a division by zero gives infinity, as in NumPy.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_KERNEL_SOURCES = ("lanes/*.py", "physics/*.py", "game/*.py", "state.py", "step.py")
+_KERNEL_SOURCES = ("lanes/*.py", "physics/*.py", "game/*.py", "engines/*.py", "state.py", "step.py")
 
 
 def kernel(function: Function, inline: bool = False) -> Function:
@@ -36,6 +39,11 @@ def kernel(function: Function, inline: bool = False) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a small kernel into each of its callers."""
     return kernel(function, inline=True)
+
+
+def spliced(function: Function) -> Function:
+    """Paste a kernel that mostly calls others into its caller's source. Compiled alone, it would compile them again."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def variants(field: str, *, present: Callable[..., Any], absent: Callable[..., Any]) -> Callable[..., Any]:
@@ -90,12 +98,26 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-_loaded: dict[str, tuple[Any, Callable[..., Any]]] = {}  # the dispatcher owns the code that its entry runs
+class Compiled(NamedTuple):
+    call: Callable[..., Any]  # from Python; it releases the GIL
+    address: int  # for `threading.call`, from another kernel
+    owner: Any  # keeps the code alive
+
+
+_loaded: dict[str, Compiled] = {}
 _loading = threading.Lock()
 
 
-def entry_point(function: Any, purpose: str, *arguments: Any) -> Callable[..., Any]:
-    """Compile or load `function` for arguments of exactly these types, to be called from Python without the GIL.
+def _load_quickly(dispatcher: Any, kinds: tuple[Any, ...]) -> Any:
+    """The cached code, or None. Numba's own way first readies its whole compiler, which doubles the start-up time."""
+    with global_compiler_lock, suppress(AttributeError, OSError):  # the method is private, so it may go
+        rtsys.initialize(dispatcher.targetctx)
+        return dispatcher._cache._load_overload(kinds, dispatcher.targetctx)
+    return None
+
+
+def entry_point(function: Any, purpose: str, *arguments: Any, announce: bool = True) -> Compiled:
+    """Compile or load `function` for arguments of exactly these types.
 
     Calls skip Numba's dispatch, which would take longer than a small step, so nothing checks their types.
 
@@ -109,6 +131,11 @@ def entry_point(function: Any, purpose: str, *arguments: Any) -> Callable[..., A
                 dispatcher.enable_caching()
             except RuntimeError:
                 print("boxjump: no folder for the compile cache is writable; set NUMBA_CACHE_DIR.", file=sys.stderr)
-            with event.install_listener("numba:compile", _Announcer(dispatcher, purpose)):
-                _loaded[purpose] = dispatcher, dispatcher.compile(tuple(map(numba.typeof, arguments)))
-        return _loaded[purpose][1]
+            kinds = tuple(map(numba.typeof, arguments))
+            if (result := _load_quickly(dispatcher, kinds)) is None:
+                with event.install_listener("numba:compile", _Announcer(dispatcher if announce else None, purpose)):
+                    dispatcher.compile(kinds)
+                result = dispatcher.overloads[kinds]
+            address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+            _loaded[purpose] = Compiled(result.entry_point, address, result)
+        return _loaded[purpose]

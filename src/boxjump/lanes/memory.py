@@ -17,7 +17,7 @@ from numba.extending import (
     register_model,
 )
 
-from boxjump.lanes.target import LANES
+from boxjump.lanes.target import CACHE_LINE, LANES
 from boxjump.lanes.values import I32, MASK, Lanes, as_vector, broadcast, call_llvm, llvm_name, shuffle
 
 _I64 = ir.IntType(64)
@@ -147,6 +147,35 @@ def swap_rows(typing: Any, chosen: Any, first: Any, second: Any) -> Any:
                 _store(context, builder, first.record, row, name, builder.select(condition, other, own))
 
     return types.void(MASK, first, first), lower
+
+
+def _prefetch(builder: Any, address: Any, offset: Any) -> None:
+    line = builder.gep(builder.bitcast(address, cgutils.voidptr_t), [offset])
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))  # data, into the second level
+
+
+@intrinsic
+def prefetch(typing: Any, row: Any) -> Any:
+    """Start fetching a row into the cache. It is only a hint, so the row may lie beyond its table."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
+        for offset in range(0, row.record.size, CACHE_LINE):
+            _prefetch(builder, values[0], _I64(offset))
+
+    return types.void(row), lower
+
+
+@intrinsic
+def prefetch_span(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    """The same for `array.flat[start : start + count]`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
+        address = builder.gep(_data(context, builder, array, values[0]), [values[1]])
+        size = builder.mul(values[2], _I64(array.dtype.bitwidth // 8))
+        with cgutils.for_range_slice(builder, _I64(0), size, _I64(CACHE_LINE)) as (offset, _):
+            _prefetch(builder, address, offset)
+
+    return types.void(array, types.int64, types.int64), lower
 
 
 def _addresses(context: Any, builder: Any, kind: Any, array: Any, start: Any, offsets: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.lanes.target import LANES
+from boxjump.lanes.target import CACHE_LINE, LANES
 
 FLOATS = np.dtype((np.float32, LANES))
 DOUBLES = np.dtype((np.float64, LANES))
@@ -15,8 +15,6 @@ WORDS = np.dtype((np.uint64, LANES))
 FLAGS = np.dtype((np.uint8, LANES))  # a mask, as a 0 or 1 per lane: easy to index from Python
 BITS = np.dtype(np.uint16)  # a mask, a bit per lane: faster
 INDEX = np.dtype(np.int32)  # one number for all the lanes
-
-_CACHE_LINE = 64
 
 
 def layout(**fields: np.dtype[Any]) -> np.dtype[np.void]:
@@ -35,6 +33,6 @@ def layout(**fields: np.dtype[Any]) -> np.dtype[np.void]:
 def allocate(row: np.dtype[np.void], *shape: int) -> NDArray[np.void]:
     """Zeroed rows that start on a cache line."""
     size = math.prod(shape) * row.itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(row).reshape(shape)

@@ -13,6 +13,7 @@ IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 _enabled = CPU_FEATURES.split(",")
 INSTRUCTION_SET = "AVX-512" if "+avx512f" in _enabled else "AVX2" if "+avx2" in _enabled else "generic"
 VECTOR_BITS = {"AVX-512": 512, "AVX2": 256, "generic": 128}[INSTRUCTION_SET]
+CACHE_LINE = 64  # bytes
 
 # Worlds in a block. A block waits for its slowest world, so lanes beyond the hardware's width only add idle work.
 LANES = 16 if INSTRUCTION_SET == "AVX-512" else 8

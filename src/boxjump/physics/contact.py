@@ -7,5 +7,6 @@ collide = variants("two_points", present=clipping.collide, absent=upright.collid
 adopt = variants("two_points", present=turning.adopt, absent=upright.adopt)
 impulses = variants("two_points", present=turning.impulses, absent=upright.impulses)
 prepare = variants("two_points", present=turning.prepare, absent=upright.prepare)
+overshoot = variants("two_points", present=turning.overshoot, absent=upright.overshoot)
 relax = variants("two_points", present=turning.relax, absent=upright.relax)
 separate = variants("two_points", present=turning.separate, absent=upright.separate)

@@ -10,13 +10,14 @@ from boxjump.physics.contact import adopt
 from boxjump.physics.geometry import box_outline, clearance, face_gaps, floor_outline, near_edge
 from boxjump.physics.motion import travel, turn_to
 from boxjump.physics.pairs import touch
-from boxjump.physics.solver import solve_positions, solve_velocities
+from boxjump.physics.solver import Correction, solve_positions, solve_velocities
+from boxjump.physics.tiles import END, Tile, make_tile
 
 IMPACT_GAP = SLOP  # m between the outlines at the moment of impact
 IMPACT_TOLERANCE = SLOP / 4  # m of error in that gap
 MAX_IMPACTS = 9  # per box and substep
 MAX_SEARCH = 50  # iterations to find one moment of impact
-_CORRECTION = (20, 0.75, 1.5 * SLOP)  # for solve_positions: firmer than the ordinary one
+_CORRECTION = Correction(20, 0.75, 1.5 * SLOP)  # firmer than the ordinary one
 
 
 @kernel
@@ -63,14 +64,15 @@ def _rewind(physics: Constants, contact: Row, box: Row, body: Row) -> Mask:
 
 
 @kernel
-def stop_at_floor(physics: Constants, boxes: Table, bodies: Table, contacts: Table, first: int) -> None:
-    """Handle this substep's impacts, using up to a row per box of `contacts` from `first` on."""
-    for rank in range(physics.num_boxes):
+def stop_at_floor(physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, first: int) -> None:
+    """Handle the tile's impacts, using up to a row per box of `contacts` from `first` on."""
+    for rank in range(tile.start, tile.stop):
         body = bodies[rank]
-        body.sweeping, body.time_left, body.linked = body.moving, floats(physics.dt), mask(False)
+        body.sweeping, body.time_left = body.moving, floats(physics.dt)
+        body.linked = body.heaped = mask(False)
     for _ in range(MAX_IMPACTS):
         last = first
-        for rank in range(physics.num_boxes):
+        for rank in range(tile.start, tile.stop):
             box, body, contact = boxes[rank], bodies[rank], contacts[last]
             if not any_lane(body.sweeping):
                 continue
@@ -79,10 +81,13 @@ def stop_at_floor(physics: Constants, boxes: Table, bodies: Table, contacts: Tab
                 touch(physics, boxes, contact, rank, rank, body.sweeping)
                 adopt(contact, ints(0), (floats(0), floats(0), floats(0)))
                 last += 1
+                contact.following = last
         if last == first:
             break
-        solve_positions(physics, boxes, bodies, contacts, first, last, _CORRECTION)
-        solve_velocities(physics, boxes, bodies, contacts, first, last)
+        contacts[last - 1].following = END
+        landing = make_tile(contacts[first].b, contacts[last - 1].b + 1, first)
+        solve_positions(physics, boxes, bodies, contacts, landing, _CORRECTION)
+        solve_velocities(physics, boxes, bodies, contacts, landing)
         for index in range(first, last):
             contact = contacts[index]
             box, body = boxes[contact.b], bodies[contact.b]

@@ -1,28 +1,53 @@
 """One substep of the native engine, in Box2D's order."""
 
-from boxjump.lanes import Constants, Table, floats, inlined
+from boxjump.lanes import Constants, Table, floats, prefetch, spliced
 from boxjump.physics.constants import POSITION_ITERATIONS, SLOP
 from boxjump.physics.impact import stop_at_floor
+from boxjump.physics.islands import find_heaps
 from boxjump.physics.motion import accelerate, travel, turn_to, wrapped
-from boxjump.physics.solver import solve_positions, solve_velocities
+from boxjump.physics.solver import Correction, solve_positions, solve_velocities
+from boxjump.physics.stages import Stage, enter
+from boxjump.physics.tiles import Tile, cut_tiles, make_tile
 from boxjump.physics.warm_start import recall, remember
 
-_CORRECTION = (POSITION_ITERATIONS, 0.2, 3 * SLOP)  # for solve_positions: faster would overshoot in a pile
+_AHEAD = 16  # rows from a box to the one fetched meanwhile, of the next tile or block
+_CORRECTION = Correction(POSITION_ITERATIONS, 0.2, 3 * SLOP)  # faster would overshoot in a pile
 
 
-@inlined
-def move(physics: Constants, boxes: Table, memory: Table, bodies: Table, contacts: Table, count: int) -> None:
-    """Advance the moving boxes under their forces, given the `count` contacts found, and a spare row for each box."""
-    for rank in range(physics.num_boxes):
+@spliced
+def _move_tile(
+    physics: Constants, boxes: Table, memory: Table, bodies: Table, contacts: Table, tile: Tile, spare: int
+) -> None:
+    for rank in range(tile.start, tile.stop):
         accelerate(physics, boxes[rank], bodies[rank])
-    recall(physics, boxes, memory, contacts, count)
-    solve_velocities(physics, boxes, bodies, contacts, 0, count)
-    remember(physics, boxes, memory, contacts, count)
-    for rank in range(physics.num_boxes):
+    enter(bodies, Stage.WARM_STARTS)
+    recall(physics, boxes, memory, contacts, tile)
+    enter(bodies, Stage.VELOCITY_SOLVER)
+    find_heaps(physics, boxes, bodies, tile)
+    solve_velocities(physics, boxes, bodies, contacts, tile)
+    enter(bodies, Stage.WARM_STARTS)
+    remember(physics, boxes, memory, contacts, tile)
+    enter(bodies, Stage.ACTIONS_AND_MOTION)
+    for rank in range(tile.start, tile.stop):
         box, body = boxes[rank], bodies[rank]
         body.start_x, body.start_y, body.start_angle = box.x, box.y, box.angle
+        prefetch(boxes[rank + _AHEAD])
         travel(contacts[0], box, body.moving, floats(physics.dt))
-    solve_positions(physics, boxes, bodies, contacts, 0, count, _CORRECTION)
-    stop_at_floor(physics, boxes, bodies, contacts, count)
-    for rank in range(physics.num_boxes):
+    enter(bodies, Stage.POSITION_SOLVER)
+    solve_positions(physics, boxes, bodies, contacts, tile, _CORRECTION)
+    enter(bodies, Stage.FLOOR_IMPACTS)
+    stop_at_floor(physics, boxes, bodies, contacts, tile, spare)
+    enter(bodies, Stage.ACTIONS_AND_MOTION)
+    for rank in range(tile.start, tile.stop):
         turn_to(contacts[0], boxes[rank], bodies[rank].moving, wrapped(boxes[rank].angle))
+
+
+@spliced
+def move(physics: Constants, boxes: Table, memory: Table, bodies: Table, contacts: Table, count: int) -> None:
+    """Advance the moving boxes under their forces, given the `count` contacts found, and a spare row for each box."""
+    cut_tiles(physics, bodies, contacts, count)
+    start = 0
+    while start < physics.num_boxes:
+        tile = make_tile(start, bodies[start].tile_stop, bodies[start].first_contact)
+        _move_tile(physics, boxes, memory, bodies, contacts, tile, count)
+        start = tile.stop

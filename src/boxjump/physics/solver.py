@@ -1,11 +1,12 @@
-"""Sequential impulses: sweep the contacts again and again, until each island of boxes has settled.
+"""Sequential impulses: sweep a tile's contacts again and again, until each island of boxes has settled."""
 
-An island is a run of ranks that contacts span without a break. It stops by its own progress alone, so a world's result
-never depends on the worlds beside it. A contact whose lanes have all stopped leaves the queue.
-"""
+from typing import NamedTuple
 
-from boxjump.lanes import Constants, Floats, Row, Table, any_lane, inlined, kernel, mask, where
+from boxjump.lanes import Constants, Floats, Mask, Row, Table, any_lane, floats, inlined, kernel, mask, where
 from boxjump.physics.constants import (
+    HEAP_ITERATIONS,
+    HEAP_OVERSHOOT,
+    HEAP_PLAIN_ITERATIONS,
     LOW,
     LOW_SETTLED_IMPULSE,
     SETTLED_IMPULSE,
@@ -13,45 +14,26 @@ from boxjump.physics.constants import (
     TALL_VELOCITY_ITERATIONS,
     VELOCITY_ITERATIONS,
 )
-from boxjump.physics.contact import prepare, relax, separate
+from boxjump.physics.contact import overshoot, prepare, relax, separate
+from boxjump.physics.islands import drop_settled, queue_all
+from boxjump.physics.tiles import Tile
 
 # The velocity iterations, from 0, after which islands may stop. A check costs up to half an iteration, and an island
 # that is not settled early seldom is soon after.
-_CHECKS = sum(1 << iteration for iteration in (1, 3, 5, 8, 11, 15, 19, 24))
+_CHECKS = sum(1 << iteration for iteration in (1, 3, 5, 8, 11, 15, 22))
+
+
+class Correction(NamedTuple):
+    """How firmly `solve_positions` works."""
+
+    iterations: int  # at most
+    rate: float  # the share of an overlap removed at each
+    tolerated: float  # m of overlap that may remain
 
 
 @inlined
-def _queue_all(contacts: Table, first: int, last: int) -> int:
-    for index in range(first, last):
-        contacts[index - first].queued = index
-        contacts[index].solving = contacts[index].touching
-    return last - first
-
-
-@kernel
-def _drop_settled(physics: Constants, bodies: Table, contacts: Table, queued: int) -> int:
-    """Keep solving only the islands with a restless box, and clear those marks. Returns the queue's new length."""
-    carried = mask(False)
-    for rank in range(physics.num_boxes):
-        body = bodies[rank]
-        body.unsettled, body.restless = carried | body.restless, mask(False)
-        carried = body.unsettled & body.linked
-    for rank in range(physics.num_boxes - 1, -1, -1):
-        carried = bodies[rank].unsettled | (carried & bodies[rank].linked)
-        bodies[rank].unsettled = carried
-    kept = 0
-    for place in range(queued):
-        index = contacts[place].queued
-        contact = contacts[index]
-        contact.solving &= bodies[contact.b].unsettled
-        contacts[kept].queued = index
-        kept += any_lane(contact.solving)
-    return kept
-
-
-@inlined
-def _top(boxes: Table, contact: Row) -> Floats:
-    return max(boxes[contact.a].y, boxes[contact.b].y)
+def _reaches(physics: Constants, boxes: Table, contact: Row, heights: float) -> Mask:
+    return max(boxes[contact.a].y, boxes[contact.b].y) >= floats(physics.half_height) * (2 * heights)
 
 
 @inlined
@@ -60,18 +42,35 @@ def _relax_either(contact: Row, physics: Constants, boxes: Table) -> Floats:
     return relax(contact, physics, boxes, True) if contact.a == contact.b else relax(contact, physics, boxes, False)
 
 
+@inlined
+def _unsettled_by(change: Floats, physics: Constants, boxes: Table, contact: Row) -> Mask:
+    return change > where(_reaches(physics, boxes, contact, LOW), SETTLED_IMPULSE, LOW_SETTLED_IMPULSE)
+
+
+@inlined
+def _may_go_on(iteration: int, physics: Constants, boxes: Table, bodies: Table, contact: Row) -> Mask:
+    """Whether a contact earns its island this iteration, and those up to the next limit."""
+    ordinary = ~bodies[contact.b].heaped & mask(iteration < VELOCITY_ITERATIONS)
+    return ordinary | _reaches(physics, boxes, contact, TALL)
+
+
 @kernel
-def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: Table, first: int, last: int) -> None:
-    """Change the boxes' velocities so that contacts `first` to `last` stop closing, and friction acts."""
-    queued, height = _queue_all(contacts, first, last), physics.half_height + physics.half_height
-    for index in range(first, last):
-        prepare(contacts[index], physics, boxes)
+def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> None:
+    """Change the boxes' velocities so that the tile's contacts stop closing, and friction acts."""
+    queued = queue_all(contacts, tile)
+    for place in range(queued):
+        prepare(contacts[contacts[place].queued], physics, boxes)
     for iteration in range(TALL_VELOCITY_ITERATIONS):
-        if iteration == VELOCITY_ITERATIONS:
+        if iteration == HEAP_PLAIN_ITERATIONS:
             for place in range(queued):
                 contact = contacts[contacts[place].queued]
-                bodies[contact.b].restless |= contact.solving & (_top(boxes, contact) > TALL * height)
-            queued = _drop_settled(physics, bodies, contacts, queued)
+                if any_lane(bodies[contact.b].heaped):
+                    overshoot(contact, where(bodies[contact.b].heaped, HEAP_OVERSHOOT, 1.0))
+        if iteration in (HEAP_ITERATIONS, VELOCITY_ITERATIONS):
+            for place in range(queued):
+                contact = contacts[contacts[place].queued]
+                bodies[contact.b].restless |= contact.solving & _may_go_on(iteration, physics, boxes, bodies, contact)
+            queued = drop_settled(bodies, contacts, tile, queued)
         if queued == 0:
             break
         if not _CHECKS >> iteration & 1:
@@ -80,33 +79,25 @@ def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: 
             continue
         for place in range(queued):
             contact = contacts[contacts[place].queued]
-            settled = where(_top(boxes, contact) < LOW * height, LOW_SETTLED_IMPULSE, SETTLED_IMPULSE)
             change = _relax_either(contact, physics, boxes)
-            bodies[contact.b].restless |= contact.solving & (change > settled)
-        queued = _drop_settled(physics, bodies, contacts, queued)
+            bodies[contact.b].restless |= contact.solving & _unsettled_by(change, physics, boxes, contact)
+        queued = drop_settled(bodies, contacts, tile, queued)
 
 
 @kernel
 def solve_positions(
-    physics: Constants,
-    boxes: Table,
-    bodies: Table,
-    contacts: Table,
-    first: int,
-    last: int,
-    schedule: tuple[int, float, float],
+    physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, correction: Correction
 ) -> None:
-    """Push overlapping boxes apart, without changing their velocities.
-
-    `schedule` holds the most iterations, the share of an overlap removed at each, and the overlap (m) that may remain.
-    """
-    iterations, rate, tolerated = schedule
-    queued = _queue_all(contacts, first, last)
-    for _ in range(iterations):
+    """Push overlapping boxes apart, without changing their velocities."""
+    queued = queue_all(contacts, tile)
+    for iteration in range(correction.iterations):
+        heap_rate = correction.rate if iteration < HEAP_PLAIN_ITERATIONS else 2 * correction.rate
+        heaps_end = mask(iteration + 1 >= HEAP_ITERATIONS)
         for place in range(queued):
             contact = contacts[contacts[place].queued]
-            gap = separate(contact, physics, boxes, rate)
-            bodies[contact.b].restless |= contact.solving & (gap < -tolerated)
-        queued = _drop_settled(physics, bodies, contacts, queued)
+            body = bodies[contact.b]
+            gap = separate(contact, physics, boxes, where(body.heaped, heap_rate, correction.rate))
+            body.restless |= contact.solving & (gap < -correction.tolerated) & ~(body.heaped & heaps_end)
+        queued = drop_settled(bodies, contacts, tile, queued)
         if queued == 0:
             break

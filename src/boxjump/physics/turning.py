@@ -110,6 +110,17 @@ def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
 
 
 @inlined
+def overshoot(contact: Row, factor: Floats) -> None:
+    """From now on, make `factor` times the change that an iteration calls for, as if the boxes were heavier."""
+    contact.normal_mass1 *= factor
+    contact.normal_mass2 *= factor
+    contact.tangent_mass *= factor
+    contact.inverse21 *= factor
+    contact.inverse22 *= factor
+    contact.coupling /= factor
+
+
+@inlined
 def relax(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Floats:
     """One velocity iteration: friction, then both normals at once. Returns the largest change in an impulse."""
     a, b, solving, angular = boxes[contact.a], boxes[contact.b], contact.solving, floats(physics.inverse_inertia)
@@ -120,26 +131,27 @@ def relax(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Flo
     if not on_floor:
         sliding -= a.spin * contact.a_tangent
     limit = (n1 + n2) * (physics.floor_friction if on_floor else physics.box_friction)
-    dt = min(max(-sliding * contact.tangent_mass, -limit - tangent), limit - tangent)
-    a_spin, b_spin = a.spin - angular * contact.a_tangent * dt, b.spin + angular * contact.b_tangent * dt
+    friction = min(max(tangent - sliding * contact.tangent_mass, -limit), limit)
+    dt = friction - tangent
+    a_spin, b_spin = a.spin - angular * dt * contact.a_tangent, b.spin + angular * dt * contact.b_tangent
 
     parting = contact.nx * vx + contact.ny * vy
     speed1, speed2 = parting + b_spin * contact.b_normal1, parting + b_spin * contact.b_normal2
     if not on_floor:
         speed1, speed2 = speed1 - a_spin * contact.a_normal1, speed2 - a_spin * contact.a_normal2
-    # Neither point may pull. Box2D tries the four cases in turn; this reaches the same answer without branches. Take
-    # point 2's impulse from the unconstrained solution, clamped; point 1's best reply to that is exact, and so then is
-    # point 2's reply to point 1.
+    # How much each point's impulse eases; neither may pull. Box2D tries the four cases in turn, and this reaches the
+    # same answer without branches. Take point 2's from the unconstrained solution, clamped; point 1's best reply to
+    # that is exact, and so then is point 2's reply to point 1.
     guess = min(contact.inverse21 * speed1 + contact.inverse22 * speed2, n2)
-    dn1 = max((contact.coupling * guess - speed1) * contact.normal_mass1, -n1)
-    dn2 = max((-speed2 - contact.coupling * dn1) * contact.normal_mass2, -n2)
-    a_spin -= angular * (contact.a_normal1 * dn1 + contact.a_normal2 * dn2)
-    b_spin += angular * (contact.b_normal1 * dn1 + contact.b_normal2 * dn2)
+    ease1 = min((speed1 - contact.coupling * guess) * contact.normal_mass1, n1)
+    ease2 = min((speed2 - contact.coupling * ease1) * contact.normal_mass2, n2)
+    a_spin += angular * (contact.a_normal1 * ease1 + contact.a_normal2 * ease2)
+    b_spin -= angular * (contact.b_normal1 * ease1 + contact.b_normal2 * ease2)
 
-    contact.normal1, contact.normal2 = where(solving, n1 + dn1, n1), where(solving, n2 + dn2, n2)
-    contact.tangent = where(solving, tangent + dt, tangent)
-    _push(contact, a, b, on_floor, (dn1 + dn2, dt), (a_spin, b_spin))
-    return max(max(abs(dn1), abs(dn2)), abs(dt))
+    contact.normal1, contact.normal2 = where(solving, n1 - ease1, n1), where(solving, n2 - ease2, n2)
+    contact.tangent = where(solving, friction, tangent)
+    _push(contact, a, b, on_floor, (-(ease1 + ease2), dt), (a_spin, b_spin))
+    return max(max(abs(ease1), abs(ease2)), abs(dt))
 
 
 @inlined
@@ -156,7 +168,7 @@ def _nudge(box: Row, chosen: Mask, dx: Floats, dy: Floats, turn: Floats) -> None
 
 
 @inlined
-def separate(contact: Row, physics: Constants, boxes: Table, rate: float) -> Floats:
+def separate(contact: Row, physics: Constants, boxes: Table, rate: Floats) -> Floats:
     """One position iteration, point by point. Returns the least gap met between the skins; negative is overlap."""
     flip, angular, least = contact.b_is_reference, floats(physics.inverse_inertia), floats(0)
     x, y, present = contact.point1_x, contact.point1_y, contact.solving

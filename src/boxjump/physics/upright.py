@@ -46,17 +46,22 @@ def _push(contact: Row, a: Row, b: Row, on_floor: bool, normal: Floats, tangent:
 @inlined
 def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
     """Apply the impulses that the contact starts from."""
+    contact.mass = floats(1.0 if contact.a == contact.b else 0.5)
     _push(contact, boxes[contact.a], boxes[contact.b], contact.a == contact.b, contact.normal1, contact.tangent)
+
+
+@inlined
+def overshoot(contact: Row, factor: Floats) -> None:
+    """From now on, make `factor` times the change that an iteration calls for."""
+    contact.mass *= factor
 
 
 @inlined
 def relax(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Floats:
     """One velocity iteration: friction, then the normal. Returns the largest change in an impulse."""
     a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
-    if on_floor:
-        vx, vy, mass, friction = b.vx, b.vy, floats(1), floats(physics.floor_friction)
-    else:
-        vx, vy, mass, friction = b.vx - a.vx, b.vy - a.vy, floats(0.5), floats(physics.box_friction)
+    vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
+    mass, friction = contact.mass, physics.floor_friction if on_floor else physics.box_friction
     nx, ny, old_normal, old_tangent = contact.nx, contact.ny, contact.normal1, contact.tangent
     limit = friction * old_normal
     tangent = min(max(old_tangent - mass * (ny * vx - nx * vy), -limit), limit)
@@ -67,7 +72,7 @@ def relax(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Flo
 
 
 @inlined
-def separate(contact: Row, physics: Constants, boxes: Table, rate: float) -> Floats:
+def separate(contact: Row, physics: Constants, boxes: Table, rate: Floats) -> Floats:
     """One position iteration. Returns the gap between the skins before it; negative where they overlap."""
     a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
     nx, ny = contact.nx, contact.ny

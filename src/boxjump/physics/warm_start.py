@@ -2,14 +2,16 @@
 
 from boxjump.lanes import Constants, Table, any_lane, floats, ints, kernel, where
 from boxjump.physics.contact import adopt, impulses
+from boxjump.physics.tiles import END, Tile
 from boxjump.state import FLOOR_ID, MEMORY_SLOTS
 
 
 @kernel
-def recall(physics: Constants, boxes: Table, memory: Table, contacts: Table, count: int) -> None:
+def recall(physics: Constants, boxes: Table, memory: Table, contacts: Table, tile: Tile) -> None:
     """Give each contact the impulses that the same two things exchanged in the last substep."""
-    for index in range(count):
-        contact = contacts[index]
+    index = tile.first_contact
+    while index != END:
+        contact, index = contacts[index], contacts[index].following
         features, normal1, normal2, tangent = ints(0), floats(0), floats(0), floats(0)
         missing = contact.touching
         owner, other = contact.a, contact.b
@@ -29,12 +31,13 @@ def recall(physics: Constants, boxes: Table, memory: Table, contacts: Table, cou
 
 
 @kernel
-def remember(physics: Constants, boxes: Table, memory: Table, contacts: Table, count: int) -> None:
-    """Replace the memory with these contacts' impulses."""
-    for rank in range(physics.num_boxes):
+def remember(physics: Constants, boxes: Table, memory: Table, contacts: Table, tile: Tile) -> None:
+    """Replace the tile's memory with its contacts' impulses."""
+    for rank in range(tile.start, tile.stop):
         boxes[rank].remembered = ints(0)
-    for index in range(count):
-        contact = contacts[index]
+    index = tile.first_contact
+    while index != END:
+        contact, index = contacts[index], contacts[index].following
         owner = boxes[contact.a]
         key = (ints(FLOOR_ID) if contact.a == contact.b else boxes[contact.b].id) << 16 | contact.features
         normal1, normal2, tangent = impulses(contact)

@@ -16,15 +16,21 @@ BODY = layout(
     time_left=FLOATS,  # s of this substep that the sweep covers
     sweeping=BITS,  # it may yet hit the floor
     linked=BITS,  # a contact reaches from this rank or a lower one to a higher one, so the next rank shares its island
+    heaped=BITS,  # its island is a heap, which the solver hurries
     restless=BITS,  # one of its contacts needs another iteration
     unsettled=BITS,  # its island does
     neighbours=INDEX,  # how many of the next ranks are close enough in x to touch it, in any lane
+    tile_start=INDEX,  # the first rank of its tile, whose row holds the next two
+    tile_stop=INDEX,
+    first_contact=INDEX,
+    stage=INDEX,  # in the first row only: what this thread is doing, for the benchmark to sample
 )
 
 # A contact joins the same two ranks in every lane, so the solver needs no gathers.
 _CONTACT: dict[str, Any] = {
     "a": INDEX,
     "b": INDEX,  # above a, or equal to it for the contact of that box with the floor, which then acts as a
+    "following": INDEX,  # the next contact of its tile
     "queued": INDEX,  # not about this row: the rows' `queued` fields list the contacts still being solved
     "touching": BITS,
     "solving": BITS,
@@ -35,7 +41,7 @@ _CONTACT: dict[str, Any] = {
     "normal1": FLOATS,  # impulse so far
     "tangent": FLOATS,
 }
-UPRIGHT_CONTACT = layout(**_CONTACT)
+UPRIGHT_CONTACT = layout(**_CONTACT, mass=FLOATS)  # the impulse that changes a speed by 1
 TURNING_CONTACT = layout(
     **_CONTACT,
     normal2=FLOATS,

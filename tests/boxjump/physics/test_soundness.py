@@ -76,7 +76,7 @@ def test_a_pile_up_gets_room_for_every_contact(fixed, monkeypatch):
         rng = np.random.default_rng(0)
         place(envs, 1, x=30 + rng.uniform(-0.4, 0.4, 40), y=np.linspace(3, 3.8, 40))
         hold(envs, 0, 10)
-        return poses(envs), len(envs._simulation.engine._workspaces[0].contacts)
+        return poses(envs), envs._simulation.engine.scratch.contacts.shape[1]
 
     (grown, rows), (roomy, _) = play(2), play(30)
     assert rows >= 780

@@ -20,13 +20,12 @@ if SIMULATED and not TYPE_CHECKING:
 else:
     from boxjump.lanes.single import compiled as backend
 
-_UNCHANGED = "DOUBLES FLAGS FLOATS INTS WORDS Constants Doubles Floats Ints Mask Row Table allocate layout"
+_SHARED = ("allocate", "entry_point", "layout")
 
-# What kernels get in place of `boxjump.lanes`.
+# What kernels get in place of `boxjump.lanes`: its types and layouts, and the backend's form of each primitive.
 API = ModuleType("boxjump.lanes")
 vars(API).update(
-    {name: getattr(lanes, name) for name in _UNCHANGED.split()},
-    **{name: getattr(backend, name) for name in backend.__all__},
+    {name: getattr(lanes if name in _SHARED or name[0].isupper() else backend, name) for name in lanes.__all__},
     LANES=1,
     # A block's lanes share these two on the CPU. Threads go their own ways, so each needs its own.
     BITS=lanes.FLAGS,

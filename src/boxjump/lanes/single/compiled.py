@@ -7,21 +7,13 @@ from numba import cuda
 from numba.cuda import types
 from numba.cuda.extending import overload
 
-from boxjump.lanes.single.memory import load_flat, store_flat, swap_rows, table
-from boxjump.lanes.single.values import (
-    any_lane,
-    doubles,
-    floats,
-    floor,
-    ints,
-    lane,
-    mask,
-    multiply_high,
-    plain,
-    sqrt,
-    where,
-    words,
-)
+from boxjump.lanes.single import memory, values
+from boxjump.lanes.single.memory import load_flat, store_flat
+from boxjump.lanes.single.values import any_lane, ints, lane, plain
+
+table, swap_rows, where, multiply_high = memory.table, memory.swap_rows, values.where, values.multiply_high
+floats, doubles, words, mask = values.floats, values.doubles, values.words, values.mask
+sqrt, floor = values.sqrt, values.floor
 
 BUILTINS: dict[str, Any] = {}  # those that kernels need replaced
 
@@ -41,6 +33,10 @@ def inlined(function: Callable[..., Any]) -> Any:
     return kernel(function, inline=True)
 
 
+def spliced(function: Callable[..., Any]) -> Any:
+    return cuda.jit(device=True, inline="always")(function)
+
+
 def variants(field: str, *, present: Callable[..., Any], absent: Callable[..., Any]) -> Callable[..., Any]:
     def chosen(*arguments: Any) -> Any:
         raise TypeError("this works on tables, inside a kernel")
@@ -57,7 +53,7 @@ def variants(field: str, *, present: Callable[..., Any], absent: Callable[..., A
     return chosen
 
 
-@cuda.jit(device=True, inline="always")  # before typing, as a device function cannot return a view
+@spliced  # before typing, as a device function cannot return a view
 def part(array: Any, index: int) -> Any:
     """A view of one entry along the first axis, which is kept. A thread makes its batch of one from these."""
     return array[index : index + 1]
@@ -96,26 +92,11 @@ def restore_denormals(mode: int) -> None:
     pass
 
 
-__all__ = [
-    "any_lane",
-    "doubles",
-    "floats",
-    "floor",
-    "flush_denormals",
-    "gather",
-    "inlined",
-    "ints",
-    "kernel",
-    "lane_numbers",
-    "mask",
-    "multiply_high",
-    "restore_denormals",
-    "scatter",
-    "scatter_records",
-    "sqrt",
-    "swap_rows",
-    "table",
-    "variants",
-    "where",
-    "words",
-]
+@inlined
+def prefetch(row: Any) -> None:
+    pass  # other threads hide a GPU's waits
+
+
+@inlined
+def prefetch_span(array: Any, start: int, count: int) -> None:
+    pass

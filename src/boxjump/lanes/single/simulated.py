@@ -70,6 +70,10 @@ def inlined(function: Callable[..., Any]) -> Any:
     return function
 
 
+def spliced(function: Callable[..., Any]) -> Any:
+    return function
+
+
 def variants(field: str, *, present: Callable[..., Any], absent: Callable[..., Any]) -> Callable[..., Any]:
     return lambda row, *others: (present if field in row.columns else absent)(row, *others)
 
@@ -128,26 +132,9 @@ def restore_denormals(mode: int) -> None:
     pass
 
 
-__all__ = [
-    "any_lane",
-    "doubles",
-    "floats",
-    "floor",
-    "flush_denormals",
-    "gather",
-    "inlined",
-    "ints",
-    "kernel",
-    "lane_numbers",
-    "mask",
-    "multiply_high",
-    "restore_denormals",
-    "scatter",
-    "scatter_records",
-    "sqrt",
-    "swap_rows",
-    "table",
-    "variants",
-    "where",
-    "words",
-]
+def prefetch(row: Any) -> None:
+    pass
+
+
+def prefetch_span(array: Any, start: int, count: int) -> None:
+    pass

@@ -1,0 +1,72 @@
+"""How a step's time divides among its stages, by sampling the stage that the kernel says it is in."""
+
+import threading
+import time
+from typing import Any
+
+import numpy as np
+
+from boxjump.benchmark.timing import Workload
+from boxjump.engines.native import NativeEngine
+from boxjump.physics.stages import Stage
+from boxjump.policies import load_policy
+from boxjump.vector_env import BoxJumpVectorEnv
+
+_IN_KERNEL = [stage for stage in Stage if stage is not Stage.OUTSIDE]
+STAGES = [*(stage.name.lower().replace("_", " ") for stage in _IN_KERNEL), "Python and allocation"]
+SAMPLE_SECONDS = 1e-4
+
+
+def stage_shares(workload: Workload, worlds: int) -> dict[str, float]:
+    """Each stage's share of `BoxJumpVectorEnv.step`, over an episode."""
+    counts, outside = _count_stages(workload, worlds), _share_outside_kernel(workload, worlds)
+    return dict(zip(STAGES, [*(counts / max(1, counts.sum()) * (1 - outside)).tolist(), outside], strict=True))
+
+
+def _start(workload: Workload, worlds: int) -> tuple[BoxJumpVectorEnv, NativeEngine]:
+    envs = BoxJumpVectorEnv(worlds, threads=1, **workload.options())
+    envs.reset()  # loads the kernel
+    assert isinstance(envs._simulation.engine, NativeEngine)
+    return envs, envs._simulation.engine
+
+
+def _seconds_in_steps(envs: BoxJumpVectorEnv, workload: Workload) -> float:
+    policy, obs, seconds = load_policy(workload.policy, envs, seed=0), envs.reset(seed=0)[0], 0.0
+    for _ in range(envs.max_timestep):
+        actions = policy(obs)
+        began = time.perf_counter()
+        obs = envs.step(actions)[0]
+        seconds += time.perf_counter() - began
+    return seconds
+
+
+def _count_stages(workload: Workload, worlds: int) -> Any:
+    envs, engine = _start(workload, worlds)
+    counts, finished = np.zeros(len(Stage)), threading.Event()
+
+    def sample() -> None:
+        while not finished.wait(SAMPLE_SECONDS):
+            counts[engine.scratch.bodies["stage"][0, 0]] += 1
+
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        _seconds_in_steps(envs, workload)
+    finally:
+        finished.set()
+    return counts[_IN_KERNEL]
+
+
+def _share_outside_kernel(workload: Workload, worlds: int) -> float:
+    """Timed in an episode of its own, as a sampler would hold up Python."""
+    envs, engine = _start(workload, worlds)
+    kernel, calls = engine._kernel, []
+    assert kernel is not None
+
+    def timed(*arguments: Any) -> int:
+        began = time.perf_counter()
+        verdict = kernel(*arguments)
+        calls.append(time.perf_counter() - began)
+        return verdict
+
+    engine._kernel = timed
+    return 1 - sum(calls[1:]) / seconds if (seconds := _seconds_in_steps(envs, workload)) else 0.0
