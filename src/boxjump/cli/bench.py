@@ -36,12 +36,13 @@ def bench(
     if json_path is not None:
         check_writable(json_path)
 
+    from boxjump.benchmark.adapters import adapters_section
     from boxjump.benchmark.gpu import gpu_section
     from boxjump.benchmark.sections import Effort, machine, sections
     from boxjump.config import check_choice
     from boxjump.cuda.support import require_gpu
 
-    on_cpu = sections(Effort(worlds, rounds))
+    on_cpu = sections(Effort(worlds, rounds)) | {"adapters": adapters_section(Effort(worlds, rounds))}
     known = on_cpu | {"cuda": gpu_section(Effort(worlds, rounds))}
     chosen = [check_choice("--only", name.lower(), known) for name in only or on_cpu]
     if "cuda" in chosen:
