@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from boxjump.config import Config, _is_number, _suggest, check_choice, check_flag, check_whole, make_config
+from boxjump.config import Config, _is_number, check_choice, check_flag, check_whole, make_config, suggest
 from boxjump.policies.features import MAX_CLOCK_WAVES, View
 from boxjump.policies.loading import POLICY_NAMES
 from boxjump.train.toml_files import plain_keys, read_toml
@@ -154,7 +154,7 @@ def _check_known(name: str) -> None:
     if name in OPTION_NAMES:
         raise ValueError(f"{name} is an option of the environment; put it under [env].")
     if name not in SETTING_NAMES:
-        hint = _suggest(name, SETTING_NAMES + OPTION_NAMES)
+        hint = suggest(name, SETTING_NAMES + OPTION_NAMES)
         raise ValueError(f"Unknown setting {name!r}.{hint} The settings: {', '.join(SETTING_NAMES)}.")
 
 
