@@ -2,7 +2,7 @@
 
     python examples/train/rank_learners.py FOLDER
 
-It also draws FOLDER/learners.png. If stopped, it resumes. Needs the train and box2d extras.
+It also draws FOLDER/learners.png. If stopped, it resumes. Needs the train extra.
 """
 
 import sys
@@ -24,20 +24,20 @@ def train_and_score(learner, seed, folder):
     table = read_toml(Path(__file__).with_name("paper.toml"))
     settings = TrainSettings.from_dict(table | {"learner": learner, "seed": seed})
     run = train(settings, folder / f"{learner}-{seed}", threads=1, pictures=False)
-    native, box2d = (evaluate(run.policy, **asdict(settings.env) | {"engine": name}) for name in ("native", "box2d"))
-    print(settings.title, box2d.best_height, box2d.team_return, native.best_height, sep="; ", file=sys.stderr)
-    return run, [box2d.best_height.mean, box2d.team_return.mean, native.best_height.mean, run.cost.cpu_seconds]
+    scores = evaluate(run.policy, threads=1, **asdict(settings.env))
+    print(settings.title, scores.best_height, scores.team_return, sep="; ", file=sys.stderr)
+    return run, [scores.best_height.mean, scores.team_return.mean, run.cost.cpu_seconds]
 
 
 def main(folder):
     figure = Figure(figsize=(7, 3.8), layout="constrained")
     axes = figure.subplots()
-    print("| Learner | Best height | By seed | Team return | Best height, native | CPU seconds a run |")
+    print("| Learner | Best height | By seed | Team return | CPU seconds a run |")
     for learner in LEARNERS:
         runs, scores = zip(*(train_and_score(learner, seed, folder) for seed in SEEDS), strict=True)
-        height, team_return, native, seconds = np.mean(scores, axis=0)
+        height, team_return, seconds = np.mean(scores, axis=0)
         by_seed = ", ".join(f"{score[0]:.2f}" for score in scores)
-        print(f"| {learner} | {height:.2f} | {by_seed} | {team_return:.2f} | {native:.2f} | {seconds:.0f} |")
+        print(f"| {learner} | {height:.2f} | {by_seed} | {team_return:.2f} | {seconds:.0f} |")
         steps = [row["world_steps"] for row in runs[0].history]
         curves = np.array([[row["best_height"] for row in run.history] for run in runs])
         axes.plot(steps, curves.mean(axis=0), label=learner, linewidth=1.2)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from boxjump.config import Config, _is_number, check_choice, check_flag, check_whole, make_config, suggest
+from boxjump.config import Config, check_choice, check_flag, check_real, check_whole, make_config, suggest
 from boxjump.policies.features import MAX_CLOCK_WAVES, View
 from boxjump.policies.loading import POLICY_NAMES
 from boxjump.train.toml_files import plain_keys, read_toml
@@ -175,10 +175,7 @@ def _check_setting(name: str, value: Any) -> Any:
     if name in _WHOLE_RANGES:
         return check_whole(name, value, *_WHOLE_RANGES[name])
     if name in _REAL_RANGES:
-        low, high = _REAL_RANGES[name]
-        if not _is_number(value) or not low <= value <= high:
-            raise ValueError(f"{name}={value!r} is not allowed; use a number from {low:g} to {high:g}.")
-        return float(value)
+        return check_real(name, value, *_REAL_RANGES[name])
     if name in ("learner", "teacher"):
         return check_choice(name, _plain_word(value), LEARNERS if name == "learner" else POLICY_NAMES)
     if name == "mirror":

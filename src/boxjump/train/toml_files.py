@@ -66,6 +66,8 @@ def _read_text(path: str | os.PathLike[str]) -> str:
 
 
 def _parse(text: str) -> dict[str, Any]:
+    if not text.strip():
+        raise ValueError("the file is empty; give at least one setting.")
     if _DEEP_DOTTED_KEY.search(text):
         raise ValueError(_TOO_DEEP)
     try:

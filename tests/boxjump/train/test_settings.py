@@ -49,6 +49,7 @@ def test_a_file_means_the_same_however_it_was_typed(tmp_path, data):
         ("worlds = 0", "worlds=0 is not allowed"),
         ("hidden = 64", r"as in \[64, 64\]"),
         ("hidden = [64, 0]", r"hidden\[1\]=0"),
+        (" \n", "the file is empty"),
         ("env = 3", "use a table"),
         ("format = 2", "format=2"),
         ("hold = 2\n[env]\ninclude_time = false", "hold=2 needs include_time"),
