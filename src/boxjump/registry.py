@@ -21,7 +21,7 @@ def _register_with_pettingzoo(pettingzoo: ModuleType) -> None:
 
 
 def _register_with_gymnasium(gymnasium: ModuleType) -> None:
-    forms = {
+    forms: dict[str, dict[str, object]] = {
         "BoxJump": {
             "entry_point": "boxjump.adapters.gymnasium:BoxJumpTeamEnv",
             "vector_entry_point": "boxjump.vector_env:BoxJumpVectorEnv",

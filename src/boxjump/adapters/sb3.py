@@ -24,7 +24,7 @@ __all__ = ["BoxJumpSB3Env"]
 Info = dict[str, Any]
 
 
-class BoxJumpSB3Env(VecEnv):
+class BoxJumpSB3Env(VecEnv):  # type: ignore[misc]
     """`num_worlds` worlds with a row for each box, so that one policy plays them all.
 
     Row `world * num_boxes + box` has that box's own observation and reward. Other keywords are the options of
@@ -64,6 +64,8 @@ class BoxJumpSB3Env(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         obs, _, terminated, truncated, info = self.batch.step(self._actions)
         ended, infos = terminated | truncated, self._take_empty_infos()
+        if ended.any():
+            infos = infos.copy()
         for world in np.flatnonzero(ended).tolist():
             ending = {
                 "TimeLimit.truncated": not terminated[world],
@@ -78,7 +80,7 @@ class BoxJumpSB3Env(VecEnv):
         """A dict for each row. New ones can cost more than the physics, so they serve until someone writes in one."""
         if any(self._empty_infos):
             self._empty_infos = [{} for _ in range(self.num_envs)]
-        return self._empty_infos.copy()
+        return self._empty_infos
 
     def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
         """A picture of each world."""

@@ -42,7 +42,7 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
     `BoxJumpVectorEnv`, which is at `batch`.
     """
 
-    def __init__(self, num_envs: int = 1, *, device: str | torch.device = "cpu", **options: Any) -> None:
+    def __init__(self, num_envs: int = 1, *, device: str | torch.device | None = None, **options: Any) -> None:
         batch = make_batch(self, options, num_envs=num_envs, autoreset_mode="next_step")
         super().__init__(device=device, batch_size=(batch.num_envs,))
         self.batch, self.n_agents, self.group_map = batch, batch.num_boxes, {GROUP: batch.config.agents}
@@ -63,7 +63,7 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
 
         def spec(of_agents: dict[str, Any], **of_worlds: Any) -> Composite:
             group = {GROUP: Composite(of_agents, shape=self._team_shape)} if of_agents else {}
-            return Composite(group | of_worlds, shape=self.batch_size).to(self.device)
+            return Composite(group | of_worlds, shape=self.batch_size, device=self.device)
 
         column = (*self.batch_size, 1)
         self.observation_spec = spec(
@@ -111,11 +111,12 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
             "terminated": report.terminated[:, None],
             "truncated": report.truncated[:, None],
         }
-        agents = self._tensors({"observation": report.obs, **of_agents}, self._team_shape)
-        return self._tensors(of_worlds, self.batch_size).set(GROUP, agents)
+        agents = TensorDict(_tensors({"observation": report.obs, **of_agents}), self._team_shape)
+        return TensorDict({GROUP: agents, **_tensors(of_worlds)}, self.batch_size, device=self.device)
 
-    def _tensors(self, arrays: dict[str, NDArray[Any]], shape: torch.Size) -> TensorDict:
-        return TensorDict({key: torch.from_numpy(array) for key, array in arrays.items()}, shape, device=self.device)
+    def _step_proc_data(self, next_tensordict_out: TensorDictBase) -> TensorDictBase:
+        """TorchRL would reshape the rewards and fill in missing flags. Ours need neither, and looking takes time."""
+        return next_tensordict_out
 
     def render(self) -> Any:
         """As `BoxJumpVectorEnv.render`."""
@@ -124,6 +125,10 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
     def close(self, *, raise_if_closed: bool = True) -> None:
         self.batch.close()
         super().close(raise_if_closed=raise_if_closed)
+
+
+def _tensors(arrays: dict[str, NDArray[Any]]) -> dict[str, torch.Tensor]:
+    return {key: torch.from_numpy(array) for key, array in arrays.items()}
 
 
 def _mask(tensordict: TensorDictBase | None, key: str) -> NDArray[np.bool_] | None:

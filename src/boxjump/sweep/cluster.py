@@ -40,11 +40,11 @@ def connected(address: str) -> Iterator[Any]:
     log.setLevel(logging.CRITICAL + 1)  # it logs tracebacks for faults that we report in a line
     try:
         try:
-            client = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+            client = distributed.Client(address, set_as_default=False)
         except OSError:
             raise ConnectionError(f"No Dask scheduler answers at {address}; start one, or check the address.") from None
         with client:
-            if not client.nthreads():  # type: ignore[no-untyped-call]
+            if not client.nthreads():
                 warnings.warn("The scheduler has no workers yet; runs will start when some join.", stacklevel=1)
             yield client
     finally:
@@ -65,7 +65,7 @@ def _check_address(address: str) -> str:
 
 def run_on_cluster(runs: Sequence[Run], output: Path, client: Any, seconds: float) -> Generator[Ending]:
     """Yield each run as it ends. Its files come back after every `seconds` of training."""
-    tasks = distributed.as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
+    tasks = distributed.as_completed(loop=client.loop)
     index_of: dict[str, int] = {}
 
     def submit(index: int) -> None:

@@ -48,8 +48,11 @@ def test_what_a_wrapper_writes_in_an_info_reaches_no_other_row_or_later_step():
     env.reset()
     infos = env.step(np.zeros(2))[3]
     infos[0]["note"] = 1
+    later = env.step(np.zeros(2))[3]
+    assert later == [{}, {}]
+    later[1] = {"replaced": 1}
     assert env.step(np.zeros(2))[3] == [{}, {}]
-    assert infos == [{"note": 1}, {}]
+    assert (infos, later) == ([{"note": 1}, {}], [{}, {"replaced": 1}])
 
 
 def test_stable_baselines_own_wrappers_apply():

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("torch")
 GAME = {"num_boxes": 2, "max_timestep": 6, "termination_max_height": 0.6, "reward_mode": "height_sq"}
 
 
-@pytest.mark.parametrize("options", [GAME, {"num_boxes": 1}, {"version": "v0", "agent_one_hot": True}])
+@pytest.mark.parametrize("options", [GAME, {"num_boxes": 1, "device": "cpu"}, {"version": "v0", "agent_one_hot": True}])
 @pytest.mark.parametrize("worlds", [1, 3])
 def test_the_specs_are_true_and_there_is_one_group(worlds, options):
     env = BoxJumpTorchRLEnv(worlds, **options)
