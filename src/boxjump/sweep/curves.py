@@ -67,7 +67,8 @@ def _panels(grid: Grid, results: Mapping[str, Result]) -> dict[tuple[str, int], 
 def _draw_panel(axes: Axes, title: str, lines: list[_Line]) -> None:
     for label, colour, results in lines:
         curves = np.array([result.curve for result in results])  # seeds, rounds, (steps, height)
-        groups = np.array_split(curves, min(_MAX_POINTS, curves.shape[1]), axis=1)
+        size = math.ceil(curves.shape[1] / _MAX_POINTS)
+        groups = [curves[:, first : first + size] for first in range(0, curves.shape[1], size)]
         steps = [group[..., 0].mean() for group in groups]
         mean, margin = np.array([estimate_mean(group[..., 1].mean(axis=1)) for group in groups]).T
         axes.plot(steps, mean, color=colour, label=label, linewidth=1.4, marker="o" if len(steps) < 10 else "")
