@@ -80,8 +80,7 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
             self._require_reset("step")
             raise ResetNeededError("The episode is over; call reset() before step().")
         simulation.actions[0] = check_agent_actions(actions, names)
-        outcome = simulation.new_outcome()
-        simulation.step(outcome)
+        outcome = simulation.step_in_place()
         terminated, truncated = outcome.terminated.item(), outcome.truncated.item()
         if terminated or truncated:
             self._set_under_way(False)
@@ -119,7 +118,7 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
 
     def _observations(self, outcome: Outcome) -> tuple[Observations, Infos]:
         best = outcome.best_height.item()
-        obs = dict(zip(self._names, outcome.obs[0], strict=True))
+        obs = dict(zip(self._names, outcome.obs[0].copy(), strict=True))
         return obs, {agent: {"best_height": best} for agent in self._names}
 
 

@@ -53,8 +53,18 @@ def require_whole_first_reset(done: bool) -> None:
         raise ResetNeededError("Call reset() for every world before using reset_mask.")
 
 
-def check_agent_actions(actions: Any, agents: Sequence[str]) -> list[Any]:
+def check_agent_actions(actions: Any, agents: tuple[str, ...]) -> list[Any]:
     """The actions in the agents' order."""
+    if type(actions) is dict and tuple(actions) == agents:  # the usual case, quickly
+        values = list(actions.values())
+    else:
+        values = _in_order(actions, agents)
+    if _PLAIN_TYPES.issuperset(map(type, values)) and _ACTIONS.issuperset(values):
+        return values
+    return [check_action(agent, value) for agent, value in zip(agents, values, strict=True)]
+
+
+def _in_order(actions: Any, agents: tuple[str, ...]) -> list[Any]:
     if not isinstance(actions, Mapping):
         raise ValueError(f"step takes a dict from each agent's name to its action, not a {type(actions).__name__}.")
     values = [actions[agent] for agent in agents if agent in actions]
@@ -63,9 +73,7 @@ def check_agent_actions(actions: Any, agents: Sequence[str]) -> list[Any]:
         faults = [f"{name!r} is not an agent" for name in actions if name not in known]
         faults += [f"{agent!r} has no action" for agent in agents if agent not in actions]
         raise ValueError(f"{'; '.join(faults[:4])}. Give one action for each of {agents[0]!r} to {agents[-1]!r}.")
-    if _PLAIN_TYPES.issuperset(map(type, values)) and _ACTIONS.issuperset(values):
-        return values
-    return [check_action(agent, value) for agent, value in zip(agents, values, strict=True)]
+    return values
 
 
 def check_batch_actions(actions: Any, shape: tuple[int, ...]) -> NDArray[Any]:

@@ -111,6 +111,12 @@ class Simulation:
         """Play `actions`. A world whose episode is over begins a new one instead, and is paid 0."""
         self.engine.play(outcome, self.actions)
 
+    def step_in_place(self) -> Outcome:
+        """As `step`, into arrays that the next call overwrites."""
+        self._reused = outcome = self._reused or self.new_outcome()
+        self.engine.play(outcome, self.actions)
+        return outcome
+
     def begin(self, seeds: Sequence[int | None], options: Any) -> tuple[Any, Info]:
         """What the batch's `reset` returns."""
         worlds = check_reset_mask(options, self.num_worlds)

@@ -178,7 +178,7 @@ def run_native(
     Returns how far it got. Short of `stop`, the contacts needed more rows: call again from there with more.
     """
     mode, substeps = flush_denormals(), batch.rules[0].substeps
-    room = len(workspace.contacts) - batch.rules[0].num_boxes
+    room = len(workspace.contacts) - 1  # the last is for impacts
     for position in range(start, stop, 1 if task == PLAY else substeps):
         block, substep = _open(batch, workspace, position // substeps), position % substeps
         if task == PLAY:

@@ -13,9 +13,14 @@ print(envs.step([[3]])[0][0, 0, 10])
 """
 
 
-def test_the_first_compile_is_announced_and_cached_but_never_stale(tmp_path, monkeypatch):
+def test_the_first_compile_is_announced_and_cached_even_if_read_only_but_never_stale(tmp_path, monkeypatch):
     shutil.copytree(Path(boxjump.__file__).parent, tmp_path / "boxjump", ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    for variable in ("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    # A read-only install. Permissions would not stop root, but a file in the place of each cache folder does.
+    for package in tmp_path.rglob("__init__.py"):
+        package.with_name("__pycache__").touch()
 
     def start():
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -26,6 +31,7 @@ def test_the_first_compile_is_announced_and_cached_but_never_stale(tmp_path, mon
         assert said.count("compiling") == 1
         assert "upright" in said
     assert start().communicate() == ("0.0\n", "")
+    assert any((tmp_path / "home").rglob("*.nbc"))
 
     # Numba's own cache would miss this edit, which is far from the file that holds the entry point.
     rules = tmp_path / "boxjump/game/rules.py"

@@ -44,7 +44,7 @@ class CudaEngine:
         self._launchers: dict[Any, Any] = {}
 
         boxes, self._threads = config.num_boxes, self._blocks * driver.THREADS_PER_BLOCK
-        self._rows_for_any_pile = boxes * (boxes - 1) // 2 + 2 * boxes  # the pairs, the floor's, and those for impacts
+        self._rows_for_any_pile = boxes * (boxes - 1) // 2 + boxes + 1  # the pairs, the floor's, and one for impacts
         needed = self._threads // THREADS_PER_ROW * self._rows_for_any_pile * _contact_layout(config).itemsize
         affordable = needed <= SCRATCH_SHARE * driver.free_bytes()
         self._make_room(self._rows_for_any_pile if affordable else CONTACTS_PER_BOX * boxes)

@@ -1,6 +1,7 @@
 """The native engine: compiled steps, with the blocks shared among threads."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,6 @@ class NativeEngine:
         self.scratch = new_workspace(config.num_boxes, contact, self.threads)
         self._progress = Progress(np.zeros((self.threads, RUN_WORDS), np.int64), np.zeros(blocks, np.int64))
         self._purpose = f"the native engine for {'upright' if config.fixed_rotation else 'rotating'} boxes"
-        self._step = 0
         self._kernel: Callable[..., int] | None = None
 
     def play(self, outcome: Outcome, actions: NDArray[np.int32]) -> None:
@@ -68,14 +68,12 @@ class NativeEngine:
         return verdict != BAD_ACTION
 
     def _call(self, task: int, outcome: Outcome, actions: NDArray[np.int32], given: Given) -> int:
-        if not self._step:
-            own = Workspace(*(rows[0] for rows in self.scratch))
-            self._step = entry_point(run_native, self._purpose, self._batch, own, outcome, actions, 0, 0, 0).address
-        arguments = self._step, self._batch, self.scratch, outcome, actions, given, self._progress, task
+        arguments = self._batch, self.scratch, outcome, actions, given, self._progress, task
         if self._kernel is None:
-            self._kernel = entry_point(
-                run_shared, f"sharing {self._purpose}", *arguments, ALONE, 1, announce=False
-            ).call
+            own = Workspace(*(rows[0] for rows in self.scratch))
+            step = entry_point(run_native, self._purpose, self._batch, own, outcome, actions, 0, 0, 0).address
+            shared = entry_point(run_shared, f"sharing {self._purpose}", step, *arguments, ALONE, 1, announce=False)
+            self._kernel = partial(shared.call, step)
         if self.threads == 1:
             return self._kernel(*arguments, ALONE, 1)
         crew = Crew.take(self.threads)

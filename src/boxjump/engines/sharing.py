@@ -14,7 +14,7 @@ from boxjump.lanes import LANES, inlined, kernel, spliced
 from boxjump.lanes.threading import call, count_up, pack_job
 from boxjump.step import PLAY, RESUME, Batch, Outcome, Workspace
 
-_ACCEPT = -9  # a task before PLAY: check and copy the actions
+_ACCEPT = -1  # a task before PLAY: check and copy the actions
 DONE, BAD_ACTION, STALLED = range(3)  # how a call ends. After STALLED, add contact rows and ask for RESUME
 
 RUN_WORDS = 16  # a run's row fills two cache lines, so no two rows share one

@@ -62,13 +62,14 @@ def observe(
     start, rows = first_world * rules.num_boxes * rules.obs_size, lane_numbers() * rules.num_boxes
     filled, span = BODY_VALUES + rules.shared_values, LANES * rules.obs_size
     clock = floats(world.clock if rules.clock_counts_up else world.horizon - world.clock) / floats(world.horizon)
+    per_reach = 1 / floats(rules.ray_x), 1 / floats(rules.ray_y)
     best = floats(world.earlier_best if rules.best_height_lags else world.best_height)
     for rank in range(rules.num_boxes):
         box, note = boxes[rank], notes[rank]
         in_play = box.in_play
         across, height, vy, angle, spin = _body_values(rules, box)
         quarters = angle * (2 / math.pi)
-        left, right, up, down = ray_readings(rules, note) if rules.true_rays else centre_readings(rules, box, note)
+        left, right, up, down = ray_readings(note, per_reach) if rules.true_rays else centre_readings(rules, box, note)
         values = (
             where(in_play, across, floats(across > 0.5)),
             where(in_play, height, -1),
@@ -84,7 +85,8 @@ def observe(
             best if rules.include_highest else clock,
             clock,
         )
-        prefetch_span(obs, start + (rules.num_boxes + rank) * span, span)  # the next block's, a little at a time
+        if first_world + LANES < len(obs):  # the next block's, a little at a time
+            prefetch_span(obs, start + (rules.num_boxes + rank) * span, span)
         scatter_records(obs, start, (rows + box.id) * rules.obs_size, worlds, values, filled)
 
     if rules.agent_one_hot or rules.include_num_boxes:

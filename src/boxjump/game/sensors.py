@@ -84,12 +84,13 @@ def cast_rays(rules: Constants, physics: Constants, boxes: Table, notes: Table) 
 
 
 @inlined
-def ray_readings(rules: Constants, note: Row) -> tuple[Floats, Floats, Floats, Floats]:
-    """The gaps beyond the box's own outline, as shares of the rays' reach."""
+def ray_readings(note: Row, per_reach: tuple[Floats, Floats]) -> tuple[Floats, Floats, Floats, Floats]:
+    """The gaps beyond the box's own outline, as shares of the rays' reach, given its inverse along x and y."""
     own_x, own_y = min(note.side_x, note.end_x), min(note.side_y, note.end_y)
+    per_x, per_y = per_reach
     return (
-        min(max((note.left - own_x) / rules.ray_x, 0), 1),
-        min(max((note.right - own_x) / rules.ray_x, 0), 1),
-        min(max((note.up - own_y) / rules.ray_y, 0), 1),
-        min(max((note.down - own_y) / rules.ray_y, 0), 1),
+        min(max((note.left - own_x) * per_x, 0), 1),
+        min(max((note.right - own_x) * per_x, 0), 1),
+        min(max((note.up - own_y) * per_y, 0), 1),
+        min(max((note.down - own_y) * per_y, 0), 1),
     )

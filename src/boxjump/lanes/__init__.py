@@ -10,6 +10,7 @@ result must never depend on what it returns. This package holds all of the proje
 
 from typing import Any, TypeAlias
 
+from boxjump.lanes.arithmetic import floor, sqrt
 from boxjump.lanes.compiling import entry_point, inlined, kernel, spliced, variants
 from boxjump.lanes.memory import gather, prefetch, prefetch_span, scatter, scatter_records, swap_rows, table
 from boxjump.lanes.tables import BITS, DOUBLES, FLAGS, FLOATS, INDEX, INTS, WORDS, allocate, layout
@@ -18,14 +19,12 @@ from boxjump.lanes.values import (
     any_lane,
     doubles,
     floats,
-    floor,
     flush_denormals,
     ints,
     lane_numbers,
     mask,
     multiply_high,
     restore_denormals,
-    sqrt,
     where,
     words,
 )

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -24,16 +24,20 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _KERNEL_SOURCES = ("lanes/*.py", "physics/*.py", "game/*.py", "engines/*.py", "state.py", "step.py")
 
 
-def kernel(function: Function, inline: bool = False) -> Function:
-    """Compile a stage, which only other kernels call: once, whichever kinds of integer they pass."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)
+def widen_integers(dispatcher: Any) -> Any:
+    """Have a function compiled once, whichever kinds of integer its callers pass."""
     template_for = dispatcher.get_call_template
 
     def widened(kinds: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         return template_for(tuple(numba.int64 if isinstance(k, numba.types.Integer) else k for k in kinds), keywords)
 
     dispatcher.get_call_template = widened
-    return cast(Function, dispatcher)
+    return dispatcher
+
+
+def kernel(function: Function, inline: bool = False) -> Function:
+    """Compile a stage, which only other kernels call."""
+    return cast(Function, widen_integers(numba.njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)))
 
 
 def inlined(function: Function) -> Function:
@@ -46,13 +50,15 @@ def spliced(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
-def variants(field: str, *, present: Callable[..., Any], absent: Callable[..., Any]) -> Callable[..., Any]:
+def choose_by_field(
+    register: Any, field: str, *, present: Callable[..., Any], absent: Callable[..., Any]
+) -> Callable[..., Any]:
     """A kernel that is one of two, by whether its first argument's layout has `field`. Only that one is compiled."""
 
     def chosen(*arguments: Any) -> Any:
         raise TypeError("this works on tables, inside a kernel")
 
-    @overload(chosen, jit_options={"forceinline": True, **_OPTIONS})
+    @register(chosen)
     def choose(*arguments: Any) -> Callable[..., Any]:
         variant = present if field in arguments[0].record.fields else absent
 
@@ -62,6 +68,9 @@ def variants(field: str, *, present: Callable[..., Any], absent: Callable[..., A
         return call
 
     return chosen
+
+
+variants = partial(choose_by_field, partial(overload, jit_options={"forceinline": True, **_OPTIONS}))
 
 
 @cache

@@ -1,89 +1,29 @@
 """Loads and stores: rows of a layout inside a kernel, and ordinary arrays indexed lane by lane."""
 
-import hashlib
-import operator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    lower_getattr_generic,
-    lower_setattr_generic,
-    models,
-    register_model,
-)
+from numba.extending import intrinsic
 
+from boxjump.lanes.arithmetic import call_llvm, llvm_name
+from boxjump.lanes.rows import RowType, TableType, array_data, define_fields, define_tables
 from boxjump.lanes.target import CACHE_LINE, LANES
-from boxjump.lanes.values import I32, MASK, Lanes, as_vector, broadcast, call_llvm, llvm_name, shuffle
+from boxjump.lanes.values import CPU, I32, MASK, Lanes, as_vector, broadcast, shuffle
 
 _I64 = ir.IntType(64)
 
 
-class _Pointer(types.Type):  # type: ignore[misc]
-    """A bare address: unlike an array, it costs nothing to pass. Nothing checks its bounds."""
-
-    def __init__(self, record: Any) -> None:
-        self.record = record
-        super().__init__(f"{type(self).__name__}({record})")
-
-    @property
-    def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
-        """Numba would name the layout by a number that holds in one process only. Cached kernels for two layouts
-        could then share a name, and the linker would run one in place of the other.
-        """
-        return f"{type(self).__name__}_{hashlib.sha256(str(self.record).encode()).hexdigest()[:16]}", ()
-
-
-class RowType(_Pointer):
+class BlockRow(RowType):
     pass
 
 
-class TableType(_Pointer):
+class BlockTable(TableType):
     pass
 
 
-@register_model(RowType)
-@register_model(TableType)
-class _PointerModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _Pointer) -> None:
-        super().__init__(manager, kind, cgutils.voidptr_t)
-
-
-def _data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
-    return context.make_array(kind)(context, builder, array).data
-
-
-def _advance(builder: Any, address: Any, rows: Any, record: Any) -> Any:
-    return builder.gep(address, [builder.mul(rows, _I64(record.size))])
-
-
-@intrinsic
-def table(typing: Any, array: Any, first_row: Any) -> Any:
-    """The rows of a contiguous array of some layout, counted flat from `first_row`."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        address = builder.bitcast(_data(context, builder, array, values[0]), cgutils.voidptr_t)
-        return _advance(builder, address, values[1], array.dtype)
-
-    return TableType(array.dtype)(array, types.int64), lower
-
-
-@infer_global(operator.getitem)
-class _RowTyping(AbstractTemplate):  # type: ignore[misc]
-    def generic(self, operands: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        rows, index = operands
-        if isinstance(rows, TableType) and isinstance(index, types.Integer):
-            return RowType(rows.record)(rows, types.int64)
-        return None
-
-
-@lower_builtin(operator.getitem, TableType, types.Integer)
-def _lower_row(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-    return _advance(builder, values[0], values[1], signature.args[0].record)
+table = define_tables(CPU, BlockRow, BlockTable)
 
 
 def _field_type(record: Any, name: str) -> Any:
@@ -102,15 +42,6 @@ def _field_address(context: Any, builder: Any, record: Any, row: Any, name: str)
     return builder.bitcast(builder.gep(row, [_I64(record.offset(name))]), kind.as_pointer())
 
 
-@infer_getattr
-class _FieldTyping(AttributeTemplate):  # type: ignore[misc]
-    key = RowType
-
-    def generic_resolve(self, row: RowType, name: str) -> Any:
-        return _field_type(row.record, name) if name in row.record.fields else None
-
-
-@lower_getattr_generic(RowType)
 def _load(context: Any, builder: Any, kind: RowType, row: Any, name: str) -> Any:
     value = builder.load(_field_address(context, builder, kind.record, row, name), align=2)
     if _field_type(kind.record, name) not in (MASK, types.boolean):
@@ -128,11 +59,7 @@ def _store(context: Any, builder: Any, record: Any, row: Any, name: str, value: 
     builder.store(value, _field_address(context, builder, record, row, name), align=2)
 
 
-@lower_setattr_generic(RowType)
-def _assign(context: Any, builder: Any, signature: Any, values: list[Any], name: str) -> None:
-    row, given = signature.args
-    value = context.cast(builder, values[1], given, _field_type(row.record, name))
-    _store(context, builder, row.record, values[0], name, value)
+define_fields(CPU, BlockRow, _field_type, _load, _store)
 
 
 @intrinsic
@@ -170,7 +97,7 @@ def prefetch_span(typing: Any, array: Any, start: Any, count: Any) -> Any:
     """The same for `array.flat[start : start + count]`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
-        address = builder.gep(_data(context, builder, array, values[0]), [values[1]])
+        address = builder.gep(array_data(context, builder, array, values[0]), [values[1]])
         size = builder.mul(values[2], _I64(array.dtype.bitwidth // 8))
         with cgutils.for_range_slice(builder, _I64(0), size, _I64(CACHE_LINE)) as (offset, _):
             _prefetch(builder, address, offset)
@@ -180,7 +107,7 @@ def prefetch_span(typing: Any, array: Any, start: Any, count: Any) -> Any:
 
 def _addresses(context: Any, builder: Any, kind: Any, array: Any, start: Any, offsets: Any) -> Any:
     """The address of `array.flat[start + offsets]`, lane by lane."""
-    base = builder.gep(_data(context, builder, kind, array), [start])
+    base = builder.gep(array_data(context, builder, kind, array), [start])
     addresses = builder.gep(base, [I32(0)])  # llvmlite refuses a vector of indices, though LLVM takes one
     addresses.indices, addresses.type = [offsets], ir.VectorType(base.type, LANES)
     return addresses
@@ -243,7 +170,7 @@ def scatter_records(typing: Any, array: Any, start: Any, offsets: Any, lanes: An
     kind = Lanes(array.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
-        base = builder.gep(_data(context, builder, array, values[0]), [values[1]])
+        base = builder.gep(array_data(context, builder, array, values[0]), [values[1]])
         vectors = cgutils.unpack_tuple(builder, values[4])
         vectors += [as_vector(context, builder, I32(0), types.int32, kind)] * (-len(vectors) % LANES)
         squares = {

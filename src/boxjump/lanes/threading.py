@@ -8,6 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from boxjump.lanes.rows import array_data
+
 # Python's own locks are portable, need no GIL, and may be released by any thread. Kernels hold them by address.
 _allocate = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
 _acquire = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(("PyThread_acquire_lock", ctypes.pythonapi))
@@ -36,7 +38,7 @@ def count_up(typing: Any, counters: Any, index: Any) -> Any:
     """Add 1 to `counters.flat[index]` atomically, and return its value before."""
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        address = builder.gep(context.make_array(counters)(context, builder, values[0]).data, [values[1]])
+        address = builder.gep(array_data(context, builder, counters, values[0]), [values[1]])
         return builder.atomic_rmw("add", address, address.type.pointee(1), "monotonic")
 
     return counters.dtype(counters, types.int64), lower

@@ -1,15 +1,14 @@
-"""The vector type, and its arithmetic."""
+"""The CPU's vector type: conversions, and what works across its lanes."""
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.core.typing import templates
+from numba.extending import intrinsic, models, register_model
 
+from boxjump.lanes.arithmetic import Dialect, call_llvm, define_operators, define_where, float_function, instruction
 from boxjump.lanes.target import IS_X86, LANES
 
 I32 = ir.IntType(32)
@@ -20,7 +19,6 @@ _ELEMENTS = {
     types.uint64: ir.IntType(64),
     types.boolean: ir.IntType(1),
 }
-_NUMBERS = (types.Number, types.Boolean)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -44,18 +42,6 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, kind.vector)
 
 
-def llvm_name(kind: Any) -> str:
-    """A type as the names of LLVM's intrinsics spell it."""
-    if isinstance(kind, ir.VectorType):
-        return f"v{kind.count}{llvm_name(kind.element)}"
-    return str(kind.intrinsic_name)
-
-
-def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
-
-
 def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(picks)), picks))
 
@@ -72,112 +58,17 @@ def as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes)
     return broadcast(builder, context.cast(builder, value, given, wanted.element))
 
 
-def common_type(*operands: Any) -> Lanes | None:
-    """The one vector type among vectors and numbers; different vector types never mix silently."""
-    vectors = {operand for operand in operands if not isinstance(operand, _NUMBERS)}
-    only = vectors.pop() if len(vectors) == 1 else None
-    return only if isinstance(only, Lanes) else None
-
-
-def _define(function: Any, arity: int, emit: Callable[..., Any], result: Lanes | None = None) -> None:
-    """Teach Numba `function` on vectors. `emit` takes the builder, the element type and the operands."""
-
-    @infer_global(function)
-    class Typing(AbstractTemplate):  # type: ignore[misc]
-        def generic(self, operands: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-            kind = common_type(*operands)
-            return (result or kind)(*operands) if kind is not None and len(operands) == arity else None
-
-    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        kind = common_type(*signature.args)
-        assert kind is not None
-        operands = [as_vector(context, builder, *pair, kind) for pair in zip(values, signature.args, strict=True)]
-        return emit(builder, kind.element, *operands)
-
-    lower_builtin(function, *[Lanes] * arity)(lower)
-    for number in _NUMBERS if arity == 2 else ():
-        lower_builtin(function, Lanes, number)(lower)
-        lower_builtin(function, number, Lanes)(lower)
-
-
-def _instruction(for_floats: str | None, for_integers: str | None) -> Callable[..., Any]:
-    def emit(builder: Any, element: Any, *operands: Any) -> Any:
-        name = for_floats if isinstance(element, types.Float) else for_integers
-        if name is None:
-            raise TypeError(f"{for_floats or for_integers} is not defined on lanes of {element}")
-        return getattr(builder, name)(*operands)
-
-    return emit
-
-
-def _sum(subtract: bool) -> Callable[..., Any]:
-    """Add or subtract, fusing a float32 product that is an operand.
-
-    Fusing here, by the shape of the source, gives every copy of an expression the same rounding. LLVM's own
-    contraction may round two copies differently, and which copy runs can depend on the other lanes.
-    """
-    plain = _instruction("fsub", "sub") if subtract else _instruction("fadd", "add")
-
-    def emit(builder: Any, element: Any, left: Any, right: Any) -> Any:
-        signed = builder.fneg if subtract else lambda value: value
-        if element == types.float32 and getattr(right, "opname", None) == "fmul":
-            operands = signed(right.operands[0]), right.operands[1], left
-        elif element == types.float32 and getattr(left, "opname", None) == "fmul":
-            operands = left.operands[0], left.operands[1], signed(right)
-        else:
-            return plain(builder, element, left, right)
-        return call_llvm(builder, f"llvm.fmuladd.{llvm_name(left.type)}", left.type, *operands)
-
-    return emit
-
-
-def _comparison(symbol: str) -> Callable[..., Any]:
-    def emit(builder: Any, element: Any, left: Any, right: Any) -> Any:
-        if isinstance(element, types.Float):
-            return builder.fcmp_ordered(symbol, left, right)
-        return (builder.icmp_signed if element == types.int32 else builder.icmp_unsigned)(symbol, left, right)
-
-    return emit
-
-
-def _extreme(symbol: str) -> Callable[..., Any]:
-    return lambda builder, element, a, b: builder.select(_comparison(symbol)(builder, element, a, b), a, b)
-
-
-def _float_function(name: str) -> Callable[..., Any]:
-    return lambda builder, _, value: call_llvm(builder, f"llvm.{name}.{llvm_name(value.type)}", value.type, value)
-
-
-def sqrt(value: Any) -> Any:
-    raise TypeError("sqrt works on lanes, inside a kernel")
-
-
-def floor(value: Any) -> Any:
-    raise TypeError("floor works on lanes, inside a kernel")
-
-
-for _name, _emit in {
-    "add": _sum(subtract=False),
-    "sub": _sum(subtract=True),
-    "mul": _instruction("fmul", "mul"),
-    "truediv": _instruction("fdiv", None),
-    "and": _instruction(None, "and_"),
-    "or": _instruction(None, "or_"),
-    "xor": _instruction(None, "xor"),
-    "lshift": _instruction(None, "shl"),
-    "rshift": _instruction(None, "lshr"),
-}.items():
-    _define(getattr(operator, f"__{_name}__"), 2, _emit)
-    _define(getattr(operator, f"__i{_name}__"), 2, _emit)
-for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-    _define(getattr(operator, _name), 2, _comparison(_symbol), MASK)
-_define(operator.neg, 1, _instruction("fneg", "neg"))
-_define(operator.invert, 1, lambda builder, _, value: builder.xor(value, ir.Constant(value.type, [-1] * LANES)))
-_define(min, 2, _extreme("<"))
-_define(max, 2, _extreme(">"))
-_define(abs, 1, _float_function("fabs"))
-_define(sqrt, 1, _float_function("sqrt"))
-_define(floor, 1, _float_function("floor"))
+CPU = Dialect(
+    Lanes,
+    extending,
+    templates,
+    as_vector,
+    instruction("fneg", "neg"),
+    float_function("fabs"),
+    float_function("fmuladd"),
+)
+define_operators(CPU)
+where = define_where(CPU)
 
 
 def _conversion(element: Any) -> Any:
@@ -204,22 +95,6 @@ doubles = _conversion(types.float64)
 ints = _conversion(types.int32)
 words = _conversion(types.uint64)
 mask = _conversion(types.boolean)
-
-
-@intrinsic
-def where(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
-    """`yes` in the lanes where `condition` holds, else `no`. Two plain numbers give float32 or int32 lanes."""
-    kind = common_type(yes, no)
-    if isinstance(yes, _NUMBERS) and isinstance(no, _NUMBERS):
-        kind = Lanes(types.float32 if isinstance(yes, types.Float) or isinstance(no, types.Float) else types.int32)
-    if kind is None or condition != MASK:
-        return None
-
-    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        choices = as_vector(context, builder, values[1], yes, kind), as_vector(context, builder, values[2], no, kind)
-        return builder.select(values[0], *choices)
-
-    return kind(condition, yes, no), lower
 
 
 @intrinsic

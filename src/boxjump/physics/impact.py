@@ -4,7 +4,22 @@ A box whose path in this substep meets the floor is taken back to that moment, s
 for the time that remains.
 """
 
-from boxjump.lanes import Constants, Floats, Mask, Row, Table, any_lane, floats, inlined, ints, kernel, mask, where
+from boxjump.lanes import (
+    Constants,
+    Floats,
+    Mask,
+    Row,
+    Table,
+    any_lane,
+    floats,
+    inlined,
+    ints,
+    kernel,
+    mask,
+    spliced,
+    swap_rows,
+    where,
+)
 from boxjump.physics.constants import SLOP
 from boxjump.physics.contact import adopt
 from boxjump.physics.geometry import box_outline, clearance, face_gaps, floor_outline, near_edge
@@ -63,34 +78,55 @@ def _rewind(physics: Constants, contact: Row, box: Row, body: Row) -> Mask:
     return body.sweeping
 
 
-@kernel
-def stop_at_floor(physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, first: int) -> None:
-    """Handle the tile's impacts, using up to a row per box of `contacts` from `first` on."""
-    for rank in range(tile.start, tile.stop):
-        body = bodies[rank]
-        body.sweeping, body.time_left = body.moving, floats(physics.dt)
-        body.linked = body.heaped = mask(False)
+@inlined
+def _may_land(physics: Constants, box: Row, body: Row) -> Mask:
+    return min(body.start_clearance, clearance(physics, box)) < IMPACT_GAP + IMPACT_TOLERANCE
+
+
+@spliced
+def _land(physics: Constants, boxes: Table, bodies: Table, contacts: Table, rank: int, spare: int) -> None:
+    """Handle every impact of one rank's sweeping boxes."""
+    box, body, contact, alone = boxes[rank], bodies[rank], contacts[spare], make_tile(rank, rank + 1, spare)
+    body.time_left, body.heaped, contact.following = floats(physics.dt), mask(False), END
     for _ in range(MAX_IMPACTS):
-        last = first
-        for rank in range(tile.start, tile.stop):
-            box, body, contact = boxes[rank], bodies[rank], contacts[last]
-            if not any_lane(body.sweeping):
-                continue
-            body.sweeping &= min(body.start_clearance, clearance(physics, box)) < IMPACT_GAP + IMPACT_TOLERANCE
-            if any_lane(body.sweeping) and any_lane(_rewind(physics, contact, box, body)):
-                touch(physics, boxes, contact, rank, rank, body.sweeping)
-                adopt(contact, ints(0), (floats(0), floats(0), floats(0)))
-                last += 1
-                contact.following = last
-        if last == first:
+        if not (any_lane(body.sweeping) and any_lane(_rewind(physics, contact, box, body))):
             break
-        contacts[last - 1].following = END
-        landing = make_tile(contacts[first].b, contacts[last - 1].b + 1, first)
-        solve_positions(physics, boxes, bodies, contacts, landing, _CORRECTION)
-        solve_velocities(physics, boxes, bodies, contacts, landing)
-        for index in range(first, last):
-            contact = contacts[index]
-            box, body = boxes[contact.b], bodies[contact.b]
-            body.start_x, body.start_y, body.start_angle = box.x, box.y, box.angle
-            body.start_clearance = clearance(physics, box)
-            travel(contact, box, body.sweeping, body.time_left)
+        touch(physics, boxes, contact, rank, rank, body.sweeping)
+        adopt(contact, ints(0), (floats(0), floats(0), floats(0)))
+        solve_positions(physics, boxes, bodies, contacts, alone, _CORRECTION)
+        solve_velocities(physics, boxes, bodies, contacts, alone)
+        body.start_x, body.start_y, body.start_angle = box.x, box.y, box.angle
+        body.start_clearance = clearance(physics, box)
+        travel(contact, box, body.sweeping, body.time_left)
+        body.sweeping &= _may_land(physics, box, body)
+
+
+@kernel
+def stop_at_floor(physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, spare: int) -> None:
+    """Handle the tile's impacts, using row `spare` of `contacts`.
+
+    Few boxes land at once, and each lands alone. So one from each lane is lent to a common row, to be solved together.
+    """
+    host, waiting = boxes[tile.start], mask(False)
+    for rank in range(tile.start, tile.stop):
+        bodies[rank].landing = bodies[rank].moving & _may_land(physics, boxes[rank], bodies[rank])
+        waiting |= bodies[rank].landing
+    while any_lane(waiting):
+        taken, waiting, common = mask(False), mask(False), bodies[tile.start]
+        for rank in range(tile.start, tile.stop):
+            body = bodies[rank]
+            lent = body.landing & ~taken
+            body.lent, body.landing = lent, body.landing & taken
+            taken, waiting = taken | lent, waiting | body.landing
+            if any_lane(lent):
+                swap_rows(lent, host, boxes[rank])
+                common.start_x, common.start_y = (
+                    where(lent, body.start_x, common.start_x),
+                    where(lent, body.start_y, common.start_y),
+                )
+                common.start_angle = where(lent, body.start_angle, common.start_angle)
+        common.sweeping = taken
+        _land(physics, boxes, bodies, contacts, tile.start, spare)
+        for rank in range(tile.start, tile.stop):
+            if any_lane(bodies[rank].lent):
+                swap_rows(bodies[rank].lent, host, boxes[rank])

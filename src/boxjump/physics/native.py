@@ -44,7 +44,7 @@ def _move_tile(
 
 @spliced
 def move(physics: Constants, boxes: Table, memory: Table, bodies: Table, contacts: Table, count: int) -> None:
-    """Advance the moving boxes under their forces, given the `count` contacts found, and a spare row for each box."""
+    """Advance the moving boxes under their forces, given the `count` contacts found, and a spare row after them."""
     cut_tiles(physics, bodies, contacts, count)
     start = 0
     while start < physics.num_boxes:

@@ -4,6 +4,8 @@ from importlib.util import find_spec
 import pytest
 
 from boxjump.benchmark.sections import bytes_per_world
+from boxjump.benchmark.stages import stage_shares
+from boxjump.benchmark.timing import Workload
 from boxjump.cli import main
 
 
@@ -29,6 +31,13 @@ def test_bench_prints_a_table_and_writes_the_same_figures(tmp_path, capsys):
     for row in report["speed"]:
         expected = pytest.approx(row["box2d_us"] / row["native_us"]) if find_spec("Box2D") else None
         assert row["times_faster"] == expected
+
+
+def test_the_stages_share_out_the_whole_step():
+    shares = stage_shares(Workload("rotating", "crowd"), 64)
+    assert sum(shares.values()) == pytest.approx(1)
+    assert all(0 <= share < 1 for share in shares.values())
+    assert shares["velocity solver"] > 0
 
 
 @pytest.mark.parametrize(("arguments", "named"), [(["--only", "sped"], "'speed'"), (["--json", "no/b.json"], "folder")])

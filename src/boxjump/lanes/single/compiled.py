@@ -1,32 +1,27 @@
 """The one-lane primitives for a real GPU. Each means what its namesake in `boxjump.lanes` does."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from numba import cuda
-from numba.cuda import types
 from numba.cuda.extending import overload
 
+from boxjump.lanes import arithmetic
+from boxjump.lanes.compiling import choose_by_field, widen_integers
 from boxjump.lanes.single import memory, values
 from boxjump.lanes.single.memory import load_flat, store_flat
 from boxjump.lanes.single.values import any_lane, ints, lane, plain
 
 table, swap_rows, where, multiply_high = memory.table, memory.swap_rows, values.where, values.multiply_high
 floats, doubles, words, mask = values.floats, values.doubles, values.words, values.mask
-sqrt, floor = values.sqrt, values.floor
+sqrt, floor = arithmetic.sqrt, arithmetic.floor
 
 BUILTINS: dict[str, Any] = {}  # those that kernels need replaced
 
 
 def kernel(function: Callable[..., Any], inline: bool = False) -> Any:
-    dispatcher = cuda.jit(device=True, forceinline=inline)(function)
-    template_for = dispatcher.get_call_template
-
-    def widened(kinds: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        return template_for(tuple(types.int64 if isinstance(k, types.Integer) else k for k in kinds), keywords)
-
-    dispatcher.get_call_template = widened  # compiled once, whichever kinds of integer its callers pass
-    return dispatcher
+    return widen_integers(cuda.jit(device=True, forceinline=inline)(function))
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -37,20 +32,7 @@ def spliced(function: Callable[..., Any]) -> Any:
     return cuda.jit(device=True, inline="always")(function)
 
 
-def variants(field: str, *, present: Callable[..., Any], absent: Callable[..., Any]) -> Callable[..., Any]:
-    def chosen(*arguments: Any) -> Any:
-        raise TypeError("this works on tables, inside a kernel")
-
-    @overload(chosen, jit_options={"forceinline": True})
-    def choose(*arguments: Any) -> Callable[..., Any]:
-        variant = present if field in arguments[0].record.fields else absent
-
-        def call(*arguments: Any) -> Any:
-            return variant(*arguments)
-
-        return call
-
-    return chosen
+variants = partial(choose_by_field, partial(overload, jit_options={"forceinline": True}))
 
 
 @spliced  # before typing, as a device function cannot return a view
