@@ -20,10 +20,10 @@ def started(gpu, **options):
 
 
 def test_every_primitive_has_both_one_lane_forms():
-    from boxjump.lanes.single import API, compiled, simulated
+    from boxjump.lanes.single import compiled, simulated
 
-    assert set(lanes.__all__) - set(vars(API)) == {"entry_point"}
-    assert simulated.__all__ == compiled.__all__
+    primitives = {name for name in lanes.__all__ if name.islower()} - {"allocate", "entry_point", "layout"}
+    assert primitives - set(vars(compiled)) == primitives - set(vars(simulated)) == set()
 
 
 @pytest.mark.parametrize("fixed", [False, True])
