@@ -20,10 +20,10 @@ class Frontend:
 
     metadata: dict[str, Any]
     render_mode: str | None
+    _opened_viewer: "Viewer | None" = None  # Gymnasium 1.2 closes even a batch whose constructor refused
 
     def _attach(self, simulation: Simulation, render_mode: str | None, **metadata: Any) -> None:
         self._simulation = simulation
-        self._opened_viewer: Viewer | None = None
         self.render_mode = check_render_mode(render_mode)
         rate = 1 / simulation.config.step_seconds
         self.metadata = self.metadata | {"render_modes": list(RENDER_MODES), "render_fps": rate, **metadata}
