@@ -82,7 +82,7 @@ class View(NamedTuple):
 def offsets(config: Config, observations: NDArray[Any]) -> NDArray[Any]:
     """Box widths to the right of the middle of the row."""
     half_arenas = observations[..., X] if config.rules.screen_frame else 2 * observations[..., X] - 1
-    return half_arenas * (config.arena_width / 2 / config.box_width)
+    return np.asarray(half_arenas * (config.arena_width / 2 / config.box_width))
 
 
 def _gaps(config: Config, sensors: NDArray[np.float32]) -> NDArray[np.float32]:

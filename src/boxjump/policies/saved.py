@@ -13,7 +13,7 @@ from boxjump.config import MAX_TIMESTEP, Config, check_flag, check_whole, make_c
 from boxjump.policies.features import FIRST_OPTIONAL, MAX_CLOCK_WAVES, View
 from boxjump.policies.network import CHOICES, Network
 from boxjump.policies.policy import Actions, Policy
-from boxjump.policies.tensor_files import read_tensors, write_tensors
+from boxjump.policies.tensor_files import Tensors, read_tensors, write_tensors
 
 FORMAT = 1
 SHIPPED: dict[str, Path] = {
@@ -66,7 +66,7 @@ def write_saved(path: str | os.PathLike[str], saved: SavedPolicy) -> None:
         "settings": saved.settings,
         "cost": saved.cost._asdict(),
     }
-    tensors = {}
+    tensors: Tensors = {}
     for depth, (weights, biases) in enumerate(saved.network.layers):
         tensors |= {f"weights.{depth}": weights, f"biases.{depth}": biases}
     write_tensors(path, "policy", FORMAT, description, tensors)

@@ -11,11 +11,11 @@ from boxjump.lanes import arithmetic
 from boxjump.lanes.compiling import choose_by_field, widen_integers
 from boxjump.lanes.single import memory, values
 from boxjump.lanes.single.memory import load_flat, store_flat
-from boxjump.lanes.single.values import any_lane, ints, lane, plain
+from boxjump.lanes.single.values import lane, plain
 
 table, swap_rows, where, multiply_high = memory.table, memory.swap_rows, values.where, values.multiply_high
-floats, doubles, words, mask = values.floats, values.doubles, values.words, values.mask
-sqrt, floor = arithmetic.sqrt, arithmetic.floor
+floats, doubles, ints, words, mask = values.floats, values.doubles, values.ints, values.words, values.mask
+any_lane, sqrt, floor = values.any_lane, arithmetic.sqrt, arithmetic.floor
 
 BUILTINS: dict[str, Any] = {}  # those that kernels need replaced
 
