@@ -76,7 +76,7 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         simulation, names = self._simulation, self._names
-        if not self._under_way:
+        if not (self._under_way and simulation.started):
             self._require_reset("step")
             raise ResetNeededError("The episode is over; call reset() before step().")
         simulation.actions[0] = check_agent_actions(actions, names)

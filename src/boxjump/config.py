@@ -159,7 +159,7 @@ def check_option(name: str, value: Any) -> Any:
         return check_choice(name, value, _CHOICES[name])
     known = [field.name for field in fields(Config)]
     if name not in known:
-        known += ["max_cycles", "render_mode"]
+        known += [other for other in ("max_cycles", "render_mode") if other != name]
         raise UnknownOptionError(f"Unknown option {name!r}.{suggest(name, known)} The options: {', '.join(known)}.")
     return check_flag(name, value)
 

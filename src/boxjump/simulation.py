@@ -51,14 +51,24 @@ class Simulation:
         self._batch = batch = Batch(
             rule_constants(config), physics_constants(config), state.worlds, state.boxes, state.memory
         )
-        self.engine = (
-            NativeEngine(config, batch, threads) if config.engine == "native" else Box2DEngine(config, batch, state)
-        )
+        self._native = NativeEngine(config, batch, threads) if config.engine == "native" else None
+        self.engine = self._native or Box2DEngine(config, batch, state)
         self.actions = np.zeros((num_worlds, config.num_boxes), np.int32)  # filled in by the caller, before `step`
         self.started = False
         self._obs_shape = num_worlds, config.num_boxes, obs_size(config)
         self._reused: Outcome | None = None
         self._everyone: Any = np.ones(num_worlds, np.bool_)
+
+    @property
+    def started(self) -> bool:
+        """Whether there are whole episodes to go on with."""
+        return self._started and not (self._native and self._native.torn)
+
+    @started.setter
+    def started(self, started: bool) -> None:
+        self._started = started
+        if self._native:
+            self._native.torn = False
 
     def __getstate__(self) -> dict[str, Any]:
         """Options and a snapshot, which unlike the tables do not depend on the CPU."""
@@ -136,7 +146,7 @@ class Simulation:
         if mode is AutoresetMode.DISABLED and (over := self.state.world_field("over")).any():
             refuse_finished_world(int(over.argmax()))
         outcome = self._reused or self.new_outcome()
-        if not (isinstance(self.engine, NativeEngine) and self.engine.try_to_play(outcome, self.actions, actions)):
+        if not (self._native and self._native.try_to_play(outcome, self.actions, actions)):
             self.actions[:] = check_batch_actions(actions, self.actions.shape)
             self.step(outcome)
         self._reused = None if copy else outcome

@@ -68,6 +68,22 @@ def test_a_pile_up_in_one_threads_share_is_finished_without_replaying_the_others
     assert np.flatnonzero((play(5) != calm).any(axis=(1, 2))).tolist() == [3 * LANES]
 
 
+def test_a_step_given_up_during_a_pile_up_asks_for_a_reset(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    envs = started(2, num_boxes=20)
+    place(envs, 0, x=15 + np.linspace(-0.4, 0.4, 20), y=np.linspace(3, 3.8, 20))
+    with monkeypatch.context() as patch:
+        patch.setattr(native, "allocate", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            hold(envs, 0, 1)
+    with pytest.raises(RuntimeError, match="reset"):
+        hold(envs, 0, 1)
+    envs.reset(seed=0)
+    assert played(envs) == played(started(1, num_boxes=20))
+
+
 def test_several_python_threads_can_each_step_a_threaded_batch():
     with ThreadPoolExecutor(3) as pool:
         assert set(pool.map(lambda _: played(started(3)), range(6))) == {played(started(1))}

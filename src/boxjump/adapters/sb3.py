@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 
 from boxjump.adapters.batch import make_batch
 from boxjump.config import check_whole
+from boxjump.extras import missing_extra
 from boxjump.game.rules import NUM_ACTIONS
 from boxjump.game.spaces import agent_space
 
 try:
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 except ImportError as error:
-    raise ImportError(
-        'This adapter needs the sb3 extra: run `pip install ".[sb3]"` in the project\'s folder.'
-    ) from error
+    raise missing_extra("This adapter", "sb3") from error
 
 __all__ = ["BoxJumpSB3Env"]
 

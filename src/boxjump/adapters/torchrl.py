@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from boxjump.adapters.batch import make_batch
 from boxjump.checks import check_seed
-from boxjump.game.rules import NUM_ACTIONS, obs_size
+from boxjump.extras import missing_extra
+from boxjump.game.rules import NUM_ACTIONS
 from boxjump.game.spaces import global_state
 
 try:
@@ -17,9 +18,7 @@ try:
     from torchrl.data import Bounded, Categorical, Composite, Unbounded
     from torchrl.envs import EnvBase
 except ImportError as error:
-    raise ImportError(
-        'This adapter needs the torchrl extra: run `pip install ".[torchrl]"` in the project\'s folder.'
-    ) from error
+    raise missing_extra("This adapter", "torchrl") from error
 
 __all__ = ["BoxJumpTorchRLEnv"]
 
@@ -50,9 +49,6 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
         self._next_seed: int | None = None
         self._last: _Report | None = None
         self._over = np.zeros(batch.num_envs, np.bool_)
-        # Where each value of the state is among a world's observations. `batch.state()` would cast every ray again.
-        places: Any = np.arange(batch.num_boxes * obs_size(batch.config)).reshape(1, batch.num_boxes, -1)
-        self._state_places = global_state(batch.config, places)[0].astype(np.intp)
         self._declare_specs()
 
     def _declare_specs(self) -> None:
@@ -104,8 +100,7 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
                 of_agents["reward"][self._over] = 0
         self._last, self._over = report, report.terminated | report.truncated
         of_worlds = {
-            # Nothing is clipped; that mode is only the fastest.
-            "state": report.obs.reshape(len(report.obs), -1).take(self._state_places, 1, mode="clip"),
+            "state": global_state(self.batch.config, report.obs),  # `batch.state()` would cast every ray again
             "best_height": report.best_height[:, None],
             "done": self._over[:, None].copy(),
             "terminated": report.terminated[:, None],

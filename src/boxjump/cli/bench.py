@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from boxjump.cli.progress import tracked
+from boxjump.extras import install_hint
 from boxjump.files import atomic_write, check_writable
 
 REPORT_FORMAT = 1
@@ -50,7 +51,7 @@ def bench(
     report: dict[str, Any] = {"format": REPORT_FORMAT, "machine": machine(), "worlds": worlds, "rounds": rounds}
     print(", ".join(f"{name.replace('_', ' ')}: {value or 'absent'}" for name, value in report["machine"].items()))
     if report["machine"]["box2d"] is None:
-        print('For the comparison with Box2D, run `pip install ".[box2d]"` in the project\'s folder.')
+        print(f"For the comparison with Box2D, {install_hint('box2d')}.")
     for name in dict.fromkeys(chosen):
         title, jobs = known[name]
         with tracked(jobs, f"Measuring {name}", total=len(jobs)) as counted_jobs:

@@ -1,6 +1,7 @@
 """Whether this machine can run the batch on a GPU."""
 
 from boxjump.config import Config
+from boxjump.extras import missing_extra
 
 _FALLBACK = "or use device='cpu'."
 
@@ -15,9 +16,7 @@ def require_gpu() -> None:
         import numba_cuda  # noqa: F401
         from numba import cuda
     except ImportError as error:
-        raise ImportError(
-            f"device='cuda' needs the cuda extra: run `pip install \".[cuda]\"` in the project's folder, {_FALLBACK}"
-        ) from error
+        raise missing_extra("device='cuda'", "cuda", ", or use device='cpu'") from error
     if not cuda.is_available():
         reason = " ".join(str(cuda.cuda_error() or "the NVVM compiler library did not load").split())
         raise NoGpuError(

@@ -35,6 +35,7 @@ class NativeEngine:
         self.scratch = new_workspace(config.num_boxes, contact, self.threads)
         self._progress = Progress(np.zeros((self.threads, RUN_WORDS), np.int64), np.zeros(blocks, np.int64))
         self._purpose = f"the native engine for {'upright' if config.fixed_rotation else 'rotating'} boxes"
+        self.torn = False  # a step was given up with only some blocks moved
         self._kernel: Callable[..., int] | None = None
 
     def play(self, outcome: Outcome, actions: NDArray[np.int32]) -> None:
@@ -60,11 +61,15 @@ class NativeEngine:
         pass
 
     def _run(self, task: int, outcome: Outcome, actions: NDArray[np.int32], given: Given = _NOTHING) -> bool:
-        verdict = self._call(task, outcome, actions, given)
-        while verdict == STALLED:
-            contacts = self.scratch.contacts
-            self.scratch = self.scratch._replace(contacts=allocate(contacts.dtype, self.threads, 2 * contacts.shape[1]))
-            verdict = self._call(RESUME, outcome, actions, _NOTHING)
+        try:
+            verdict = self._call(task, outcome, actions, given)
+            while verdict == STALLED:
+                rows = allocate(self.scratch.contacts.dtype, self.threads, 2 * self.scratch.contacts.shape[1])
+                self.scratch = self.scratch._replace(contacts=rows)
+                verdict = self._call(RESUME, outcome, actions, _NOTHING)
+        except BaseException:  # Ctrl-C, or no memory for the rows
+            self.torn = bool(self._progress.stalls.any())
+            raise
         return verdict != BAD_ACTION
 
     def _call(self, task: int, outcome: Outcome, actions: NDArray[np.int32], given: Given) -> int:

@@ -75,11 +75,10 @@ def _do_runs(work: _Work, member: int) -> None:
     runs = work.progress.runs
     for turn in range(len(runs)):
         run = (member + turn) % len(runs)
-        while True:
+        while runs[run, _NEXT] < runs[run, _STOP]:  # a finished run is only read
             block = count_up(runs, run * RUN_WORDS + _NEXT)
-            if block >= runs[run, _STOP]:
-                break
-            runs[member, _VERDICT] |= _do_block(work, member, block)
+            if block < runs[run, _STOP]:
+                runs[member, _VERDICT] |= _do_block(work, member, block)
 
 
 @spliced

@@ -50,4 +50,9 @@ def global_state(config: Config, obs: NDArray[np.float32]) -> NDArray[np.float32
     """From observations (worlds, agents, values): each agent's own values, then the shared ones once."""
     shared = list(range(BODY_VALUES, BODY_VALUES + config.include_highest + config.include_time))
     shared += [-1] * config.include_num_boxes
-    return np.concatenate([obs[:, :, :BODY_VALUES].reshape(len(obs), -1), obs[:, 0, shared]], axis=1)
+    obs, own = np.ascontiguousarray(obs), obs.shape[1] * BODY_VALUES
+    state = np.empty((len(obs), own + len(shared)), obs.dtype)
+    whole = np.dtype((np.void, BODY_VALUES * obs.itemsize))  # copying an agent's values as one item halves the time
+    state[:, :own].view(whole)[:] = obs[..., :BODY_VALUES].view(whole)[..., 0]
+    state[:, own:] = obs[:, 0, shared]
+    return state

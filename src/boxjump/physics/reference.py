@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config
+from boxjump.extras import missing_extra
 from boxjump.physics.constants import FLOOR_DEPTH, FLOOR_FRICTION, POSITION_ITERATIONS, RESTING_GAP, VELOCITY_ITERATIONS
 
 SCREEN_FLOOR_Y = 15.0  # where y points down
@@ -23,10 +24,8 @@ def import_box2d() -> ModuleType:
             warnings.simplefilter("ignore", DeprecationWarning)  # from SWIG, which crashes if they are errors
             import Box2D
     except ImportError as error:
-        raise ImportError(
-            "engine='box2d', the default for a single v0 or v1 environment, needs the box2d extra: run "
-            "`pip install \".[box2d]\"` in the project's folder, or choose engine='native'."
-        ) from error
+        feature = "engine='box2d', the default for a single v0 or v1 environment,"
+        raise missing_extra(feature, "box2d", ", or choose engine='native'") from error
     return Box2D  # type: ignore[no-any-return]
 
 

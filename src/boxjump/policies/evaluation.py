@@ -15,7 +15,7 @@ from boxjump.policies.loading import load_policy
 from boxjump.policies.readings import HEIGHT, STABLE, VY, X
 
 EVALUATION_SEED = 1_000_000_000  # seeds from here up are kept out of tuning and training
-MAX_EPISODES = 10_000_000
+DEFAULT_EPISODES, MAX_EPISODES = 200, 10_000_000
 MEASURES = ("best_height", "best_stable_height", "falls", "team_return")
 _BATCH_WORLDS = 256  # fixed, so that a policy's own random draws do not depend on the machine
 
@@ -38,7 +38,7 @@ class Evaluation:
 def evaluate(
     policy: str | os.PathLike[str] | Team,
     *,
-    episodes: int = 200,
+    episodes: int = DEFAULT_EPISODES,
     seed: int = EVALUATION_SEED,
     threads: int | None = None,
     **env_options: Any,

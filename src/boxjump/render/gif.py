@@ -48,6 +48,7 @@ def write_gif(path: str | os.PathLike[str], scenes: Iterable[Scene], overlay: Ov
             pixels = np.frombuffer(draw_picture(scene, overlay).tobytes("raw", "RGBX"), "<u4") & 0xFFFFFF
             frame = palette.indices(pixels).reshape(HEIGHT, WIDTH)
             file.write(_encode_changes(shown, frame, ticks))
+            file.flush()
             shown = frame
         file.write(b";")
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from boxjump.extras import missing_extra
 from boxjump.files import atomic_write
 from boxjump.sweep.grid import Run
 from boxjump.sweep.results import RESULT, Ending, run_folder
@@ -22,9 +23,7 @@ from boxjump.train.run import CHECKPOINT, METRICS, POLICY, SETTINGS
 try:
     import distributed
 except ImportError as error:
-    raise ImportError(
-        '--scheduler needs the cluster extra: run `pip install ".[cluster]"` in the project\'s folder.'
-    ) from error
+    raise missing_extra("--scheduler", "cluster") from error
 
 Files = dict[str, bytes]
 
@@ -65,6 +64,17 @@ def _check_address(address: str) -> str:
 
 def run_on_cluster(runs: Sequence[Run], output: Path, client: Any, seconds: float) -> Generator[Ending]:
     """Yield each run as it ends. Its files come back after every `seconds` of training."""
+    suspects = []
+    for ending in _run_together(runs, output, client, seconds):
+        if len(runs) > 1 and (ending.error or "").startswith(distributed.KilledWorker.__name__):
+            suspects.append(ending.run)  # Dask also blames the tasks that were only waiting on a worker that died
+        else:
+            yield ending
+    for run in suspects:
+        yield from _run_together([run], output, client, seconds)
+
+
+def _run_together(runs: Sequence[Run], output: Path, client: Any, seconds: float) -> Iterator[Ending]:
     tasks = distributed.as_completed(loop=client.loop)
     index_of: dict[str, int] = {}
 

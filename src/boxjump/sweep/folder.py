@@ -19,6 +19,10 @@ class SweepFolder:
         self.pending = [run for run in grid.runs if not self._collect(run)]
 
     def create(self) -> None:
+        """Refuses a folder that no sweep has used, if the report would replace a file in it."""
+        if not (self._path / "runs").is_dir():
+            for clash in (path for name in (RUNS_CSV, SUMMARY, "curves*.png") for path in self._path.glob(name)):
+                raise ValueError(f"The sweep would replace {str(clash)!r}; choose another folder with --output.")
         try:
             (self._path / "runs").mkdir(parents=True, exist_ok=True)
         except OSError as error:

@@ -5,18 +5,17 @@ import json
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
 from boxjump.config import check_whole
-from boxjump.policies.evaluation import MAX_EPISODES
+from boxjump.policies.evaluation import DEFAULT_EPISODES, MAX_EPISODES
 from boxjump.train.settings import SETTING_NAMES, TrainSettings
 from boxjump.train.toml_files import read_toml
 
 MAX_RUNS = 10_000
-DEFAULT_EPISODES = 200
 _EPISODES = "evaluation_episodes"
 
 
@@ -30,13 +29,19 @@ class Run:
     @cached_property
     def name(self) -> str:
         """Depends on the resolved settings alone, so that a run is known again however the file is rewritten."""
-        digest = hashlib.sha256(json.dumps(self.settings.to_dict(), sort_keys=True).encode()).hexdigest()
+        chosen = _without_defaults(self.settings) | {"env": _without_defaults(self.settings.env)}
+        digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()
         return f"{self.settings.learner}-seed{self.settings.seed}-{digest[:12]}"
 
     def shown(self, name: str) -> str:
         """A setting or an option of the environment, as it is written in TOML but without quotes."""
         value = getattr(self.settings if name in SETTING_NAMES else self.settings.env, name)
         return json.dumps(value).strip('"')
+
+
+def _without_defaults(values: Any) -> dict[str, Any]:
+    """Of a dataclass. A field that a later release adds then renames no run."""
+    return {field.name: value for field in fields(values) if (value := getattr(values, field.name)) != field.default}
 
 
 class Grid(NamedTuple):

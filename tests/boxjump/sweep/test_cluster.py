@@ -131,3 +131,18 @@ def test_what_is_no_address_never_reaches_dask(sweep, address, capsys, monkeypat
     sweep.write()
     assert sweep.run("--scheduler", address) == 1
     assert "give a host and a port" in capsys.readouterr().err
+
+
+def test_a_run_blamed_for_anothers_dead_workers_is_tried_alone(sweep, monkeypatch):
+    from boxjump.sweep import cluster
+    from boxjump.sweep.results import Ending
+
+    def run_together(runs, *_):
+        error = "KilledWorker: 4 workers died" if killer in runs else None
+        return [Ending(run, error) for run in runs]
+
+    sweep.write(seed=[0, 1])
+    killer, bystander = sweep.runs
+    monkeypatch.setattr(cluster, "_run_together", run_together)
+    endings = cluster.run_on_cluster(sweep.runs, sweep.output, None, 1)
+    assert [(ending.run, ending.error is None) for ending in endings] == [(killer, False), (bystander, True)]

@@ -84,3 +84,8 @@ def test_any_table_is_a_grid_of_distinct_runs_or_a_value_error(table):
     except ValueError:
         return
     assert len({run.name for run in runs}) == len(runs) > 0
+
+
+def test_a_runs_name_stays_the_same_from_release_to_release():
+    """Finished runs are found by name, so a new option or setting must not change it."""
+    assert make_grid({"learner": "vdn", "seed": 3, "env": {"num_boxes": 8}}).runs[0].name == "vdn-seed3-1ecb97f6aa68"

@@ -72,3 +72,14 @@ def _is_running(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@pytest.mark.usefixtures("_train_extra")
+@pytest.mark.parametrize("name", ["results.csv", "summary.md", "curves-2.png"])
+def test_a_file_that_no_sweep_wrote_is_not_replaced(sweep, capsys, name):
+    sweep.write()
+    sweep.output.mkdir()
+    (sweep.output / name).write_text("mine")
+    assert sweep.run() == 1
+    assert name in capsys.readouterr().err
+    assert [path.read_text() for path in sweep.output.iterdir()] == ["mine"]

@@ -1,0 +1,10 @@
+"""How to get an optional library."""
+
+
+def install_hint(extra: str) -> str:
+    """By path, not by name: the name on PyPI is not ours."""
+    return f'run `pip install ".[{extra}]"` in the project\'s folder'
+
+
+def missing_extra(feature: str, extra: str, alternative: str = "") -> ImportError:
+    return ImportError(f"{feature} needs the {extra} extra: {install_hint(extra)}{alternative}.")
