@@ -76,14 +76,15 @@ def _parse_other(setting: str) -> tuple[str, Any]:
 
 
 def _settings(file: Path | None, overrides: dict[str, Any]) -> "TrainSettings":
+    from boxjump.config import check_choice
     from boxjump.policies.saved import SHIPPED
     from boxjump.train.settings import OPTION_NAMES, TrainSettings
     from boxjump.train.toml_files import read_toml
 
     table: dict[str, Any] = {}
     if file is not None:
-        if not file.is_file() and str(file).lower() in SHIPPED:
-            file = SHIPPED[str(file).lower()].with_suffix(".toml")
+        if not (file.suffix or file.parent.name or file.is_file()):
+            file = SHIPPED[check_choice("policy", str(file).lower(), SHIPPED)].with_suffix(".toml")
         TrainSettings.from_toml(file)  # alone first, so that its own mistakes are reported under its name
         table = read_toml(file)
     options = table.pop("env", {})

@@ -31,19 +31,20 @@ def read_checkpoint(path: Path, settings: TrainSettings) -> Checkpoint:
     """Raises ValueError if it is damaged, or belongs to a run with other settings."""
     description, arrays = read_tensors(path, "checkpoint", FORMAT, REMEDY)
     try:
-        theirs = _flat(description["settings"])
+        theirs = _flat(TrainSettings.from_dict(description["settings"]))  # an option added since takes its default
         history = tuple(dict(zip(description["columns"], row, strict=True)) for row in arrays.pop("history").tolist())
         checkpoint = Checkpoint(arrays, history, Cost(**description["cost"]))
     except (KeyError, TypeError, ValueError):
-        raise ValueError(f"{str(path)!r} lacks part of a checkpoint; {REMEDY}.") from None
-    for name, ours in _flat(settings.to_dict()).items():
-        if theirs.get(name) != ours:
+        raise ValueError(f"{str(path)!r} is not a checkpoint that this boxjump can read; {REMEDY}.") from None
+    for name, ours in _flat(settings).items():
+        if theirs[name] != ours:
             raise ValueError(
-                f"{str(path)!r} is from a run with {name}={theirs.get(name)!r}, and this one has {name}={ours!r}; "
+                f"{str(path)!r} is from a run with {name}={theirs[name]!r}, and this one has {name}={ours!r}; "
                 "resume it with the settings.toml beside it, or train into another folder."
             )
     return checkpoint
 
 
-def _flat(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in (settings | settings["env"]).items() if name != "env"}
+def _flat(settings: TrainSettings) -> dict[str, Any]:
+    table = settings.to_dict()
+    return {name: value for name, value in (table | table["env"]).items() if name != "env"}

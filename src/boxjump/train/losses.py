@@ -10,7 +10,7 @@ HUBER_LIMIT = 2.0  # errors beyond this many boxes, such as a fall's penalty, pu
 
 def taken(scores: Array, choices: Array) -> Array:
     """The score of each choice. A masked sum, since the gradient of a gather is slow on a CPU."""
-    return (scores * jax.nn.one_hot(choices, scores.shape[-1])).sum(axis=-1)
+    return (scores * jax.nn.one_hot(choices, scores.shape[-1], dtype=scores.dtype)).sum(axis=-1)
 
 
 def clipped_surrogate(log_chance: Array, old_log_chance: Array, advantage: Array, clip: float) -> Array:

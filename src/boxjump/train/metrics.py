@@ -1,5 +1,7 @@
 """A run's metrics, as CSV and for TensorBoard. Both are rebuilt from the checkpoint, so no round appears twice."""
 
+import csv
+import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,10 +11,14 @@ from boxjump.train.checkpoint import Metrics
 
 
 def write_csv(path: Path, history: Sequence[Metrics]) -> None:
-    lines = [",".join(history[0])]
-    lines += [",".join(f"{value:.{6 if value % 1 else 17}g}" for value in row.values()) for row in history]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(history[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(
+        {name: f"{value:.6g}" if value % 1 else int(value) for name, value in row.items()} for row in history
+    )
     with atomic_write(path) as file:
-        file.write("".join(f"{line}\n" for line in lines).encode())
+        file.write(text.getvalue().encode())
 
 
 @contextmanager

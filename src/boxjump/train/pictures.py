@@ -19,7 +19,7 @@ from boxjump.train.settings import TrainSettings
 from boxjump.vector_env import BoxJumpVectorEnv
 
 MAX_GIF_STEPS = 2000
-_LINES = {"best_height": ("best height", "#2563c9"), "best_stable_height": ("best stable height", "#d9541e")}
+_LINES = {"best_height": ("best height", "#2563c9"), "standing_height": ("standing height", "#d9541e")}
 
 
 def draw_curve(path: Path, settings: TrainSettings, history: Sequence[Metrics]) -> None:

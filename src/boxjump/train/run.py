@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
+from boxjump.extras import missing_extra
 from boxjump.files import atomic_write
 from boxjump.policies.saved import Cost, SavedPolicy, write_saved
 from boxjump.train.checkpoint import REMEDY, Checkpoint, Metrics, read_checkpoint, write_checkpoint
@@ -133,9 +134,8 @@ def _holds(path: Path, settings: TrainSettings) -> bool:
 
 
 def require_train_extra() -> None:
-    for library in ("jax", "optax", "tensorboardX"):
-        if find_spec(library) is None:
-            raise ImportError(f'Training needs {library}; install the train extra: pip install "boxjump[train]"')
+    if not all(map(find_spec, ("jax", "optax", "tensorboardX"))):
+        raise missing_extra("Training", "train")
 
 
 def _make_trainer(settings: TrainSettings, threads: int | None) -> "Trainer":

@@ -164,6 +164,10 @@ def _make_env(options: Any) -> Config:
     for name in options:
         if name in SETTING_NAMES:
             raise ValueError(f"{name} is a setting of training, not of the environment; move it above [env].")
+        if name not in OPTION_NAMES:  # even one that an environment ignores, such as world_width
+            raise ValueError(
+                f"Unknown option {name!r}.{suggest(name, OPTION_NAMES)} The options: {', '.join(OPTION_NAMES)}."
+            )
     return make_config(**{"num_boxes": 16} | {name: _plain_word(value) for name, value in options.items()})
 
 

@@ -43,7 +43,8 @@ class Trainer:
         self._pupil = imitation.Imitation(settings)
         self._stage(0)  # so that a teacher which does not fit the game is refused before anything is written
         parameters = self._learner.new_parameters(np.random.default_rng([0, settings.seed]))
-        state = jax.device_get({"parameters": parameters, "optimiser": self._learner.optimiser.init(parameters)})
+        with _on_cpu():
+            state = jax.device_get({"parameters": parameters, "optimiser": self._learner.optimiser.init(parameters)})
         self._structure: Any = jax.tree.structure(state)
         self.first_arrays = _named(state)
 
@@ -51,6 +52,11 @@ class Trainer:
         return self._learner.network(self._nested(arrays)["parameters"])
 
     def run_round(self, arrays: Tensors, index: int) -> tuple[Tensors, Metrics]:
+        """The new arrays, and the round's figures: `standing_height` is the peak of what `stable_bonus` pays for."""
+        with _on_cpu():
+            return self._play_and_learn(arrays, index)
+
+    def _play_and_learn(self, arrays: Tensors, index: int) -> tuple[Tensors, Metrics]:
         settings, state, network = self._settings, self._nested(arrays), self.network(arrays)
         generator, stage = np.random.default_rng([1 + index, settings.seed]), self._stage(index)
         episodes = play_round(
@@ -76,7 +82,7 @@ class Trainer:
             raise RuntimeError(f"Training diverged in round {index + 1}; lower learning_rate or reward_scale.")
         scores = {
             "best_height": episodes.best_heights,
-            "best_stable_height": standing_heights(episodes.observations).max(axis=(0, 2)),
+            "standing_height": standing_heights(episodes.observations).max(axis=(0, 2)),
             "team_return": episodes.team_returns,
         }
         return arrays, {name: float(values[stage.taught_worlds :].mean()) for name, values in scores.items()} | figures
@@ -93,6 +99,11 @@ class Trainer:
 
     def _nested(self, arrays: Tensors) -> Any:
         return jax.tree.unflatten(self._structure, [arrays[name] for name in self.first_arrays])
+
+
+def _on_cpu() -> Any:
+    """Even where JAX has a GPU, whose sums can differ from run to run: a resumed run would then differ too."""
+    return jax.default_device(jax.devices("cpu")[0])
 
 
 def _named(tree: Any) -> Tensors:

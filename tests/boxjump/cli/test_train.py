@@ -76,7 +76,8 @@ def test_a_shipped_policys_name_gives_the_settings_that_made_it(boxjump_train, a
         ("--world-steps 0.5", "world_steps=0.5"),
         ("--boxes 0", "num_boxes=0"),
         ("absent.toml", "Cannot read 'absent.toml'"),
-        ("", "install the train extra"),
+        ("mappo16", "Did you mean 'mappo-16'?"),
+        ("", 'pip install ".[train]"'),
     ],
 )
 def test_a_mistake_gets_one_line_and_writes_nothing(boxjump_train, monkeypatch, tmp_path, line, complaint):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from boxjump.policies.saved import read_saved
+from boxjump.policies.tensor_files import read_tensors, write_tensors
 from boxjump.train import TrainSettings, run, train
 from boxjump.train.checkpoint import read_checkpoint, write_checkpoint
 
@@ -20,6 +21,7 @@ SETTINGS = TrainSettings.from_dict(TABLE)
 # Dies without any clean-up, as under SIGKILL, when round 3's checkpoint is written but not yet in place.
 DOOMED = f"""
 import os, pathlib, sys, jax
+from boxjump.policies.tensor_files import read_tensors, write_tensors
 from boxjump.train import TrainSettings, run, train
 jax.config.update("jax_disable_most_optimizations", True)
 run.CHECKPOINT_SECONDS = 0
@@ -118,6 +120,14 @@ def test_a_run_in_slices_adds_up_its_cost_and_then_does_no_more(whole, tmp_path)
 def test_another_seed_plays_other_episodes(whole, tmp_path):
     first = train(replace(SETTINGS, seed=1), tmp_path, seconds=0).history[0]
     assert first["value_loss"] != read_checkpoint(whole / "checkpoint.safetensors", SETTINGS).history[0]["value_loss"]
+
+
+def test_a_checkpoint_from_before_an_option_existed_still_resumes(copy):
+    path = copy / "checkpoint.safetensors"
+    description, tensors = read_tensors(path, "checkpoint", 1, "")
+    del description["settings"]["env"]["ray_length"]
+    write_tensors(path, "checkpoint", 1, description, tensors)
+    assert train(SETTINGS, copy, pictures=False).finished
 
 
 def cut_short(folder):

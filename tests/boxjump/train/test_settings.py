@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from boxjump.sweep.grid import read_grid
 from boxjump.train import LEARNERS, TrainSettings
 from boxjump.train.settings import OPTION_NAMES, SETTING_NAMES
 from boxjump.train.toml_files import MAX_FILE_BYTES, read_toml, toml_text
@@ -50,6 +51,7 @@ def test_a_file_means_the_same_however_it_was_typed(tmp_path, data):
         ("hidden = 64", r"as in \[64, 64\]"),
         ("hidden = [64, 0]", r"hidden\[1\]=0"),
         (" \n", "the file is empty"),
+        ("[env]\nworld_width = 3", "Unknown option 'world_width'"),
         ("env = 3", "use a table"),
         ("format = 2", "format=2"),
         ("hold = 2\n[env]\ninclude_time = false", "hold=2 needs include_time"),
@@ -108,6 +110,13 @@ def test_the_docs_name_every_setting_and_learner():
     assert [name for name in (*SETTING_NAMES, *LEARNERS) if f"`{name}`" not in page] == []
 
 
-def test_the_examples_load():
-    examples = [TrainSettings.from_toml(path) for path in (ROOT / "examples/train").glob("*.toml")]
-    assert examples
+def test_the_ranking_sweeps_every_learner_in_the_papers_setting():
+    paper, grid = (
+        TrainSettings.from_toml(ROOT / "examples/train/paper.toml"),
+        read_grid(ROOT / "examples/train/ranking.toml"),
+    )
+    shared = {"world_steps": paper.world_steps, "env": paper.to_dict()["env"]}
+    wanted = {
+        TrainSettings.from_dict({"learner": name, "seed": seed, **shared}) for name in LEARNERS for seed in (1, 2, 3)
+    }
+    assert {run.settings for run in grid.runs} == wanted
