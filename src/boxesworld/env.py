@@ -78,7 +78,8 @@ class BoxesWorldEnv(gymnasium.Env[dict[str, Any], int | np.integer[Any]]):
         world, state = self.world, self._state
         if state is None or state == TERMINAL:
             raise gymnasium.error.ResetNeeded("No episode is under way; call reset() first.")
-        if isinstance(action, bool) or not self.action_space.contains(action):
+        too_large = isinstance(action, int) and abs(action) > len(world.boxes)  # Gymnasium 1.2 would overflow
+        if isinstance(action, bool) or too_large or not self.action_space.contains(action):
             raise ValueError(
                 f"The action {shown(action)} is not allowed; give a whole number from 0 to {len(world.boxes)}, "
                 "such as world.action_index(Move(1))."
