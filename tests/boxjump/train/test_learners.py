@@ -10,7 +10,7 @@ from boxjump.policies.evaluation import evaluate
 from boxjump.train import LEARNERS, TrainSettings, losses, train
 from boxjump.train.learners.qmix import mix
 from boxjump.train.rollout import Episodes
-from boxjump.train.trainer import make_learner
+from boxjump.train.trainer import Trainer, make_learner
 
 pytestmark = pytest.mark.usefixtures("quick_jax")
 
@@ -119,12 +119,20 @@ def test_each_learner_learns_to_stand_one_box_on_another(tmp_path, name):
     assert evaluate(result.policy, episodes=64, **env).best_height.mean > 0.7
 
 
-def test_imitation_copies_the_teacher_and_then_hands_over(tmp_path):
+def test_imitation_hands_over_to_mappo_with_a_schedule_of_its_own():
+    settings = {"imitation": 0.5, "hold": 1, "worlds": 8, "world_steps": 4 * 8 * 400, "env": {"num_boxes": 2}}
+    trainer = Trainer(TrainSettings.from_dict(settings), threads=1)
+    stages = [trainer._stage(index) for index in range(4)]
+    assert [type(stage.learner).__name__ for stage in stages] == ["Imitation", "Imitation", "MAPPO", "MAPPO"]
+    assert [(bool(stage.teacher), stage.taught_worlds) for stage in stages] == [(1, 4), (1, 2), (0, 0), (0, 0)]
+    assert [stage.learning_rate for stage in stages] == [0.004, 0.002, 0.002, 0.001]
+
+
+def test_imitation_copies_the_teacher(tmp_path):
     env = {"num_boxes": 4, "fixed_rotation": True, "max_timestep": 60}
-    settings = {"teacher": "crowd", "imitation": 0.9, "hold": 1, "world_steps": 10 * 16 * 60, "worlds": 16, "env": env}
-    settings |= {"hidden": [32], "minibatch": 16, "learning_rate": 1e-5, "temperature": 0}
+    settings = {"teacher": "crowd", "imitation": 1, "hold": 1, "world_steps": 10 * 16 * 60, "worlds": 16, "env": env}
+    settings |= {"hidden": [32], "minibatch": 16, "temperature": 0}
     result = train(TrainSettings.from_dict(settings), tmp_path, pictures=False)
-    assert result.history[-1]["policy_loss"] < 0.01 < result.history[-2]["policy_loss"]  # PPO's starts from 0
     envs = BoxJumpVectorEnv(16, **env)
     pupil, teacher, (observations, _) = load_policy(result.policy, envs), load_policy("crowd", envs), envs.reset(seed=0)
     agreements = []
