@@ -1,0 +1,24 @@
+"""The trained teams that come with the package."""
+
+import pytest
+
+from boxjump.policies.evaluation import evaluate
+from boxjump.policies.saved import SHIPPED, read_saved
+
+CROWD_MARGIN = 1.0  # boxes by which each must beat the scripted crowd
+GOALS = {"mappo-16": 7.0, "mappo-16-taught": 9.0}
+
+
+def test_each_is_small_and_only_one_had_a_teacher():
+    imitated = {name: read_saved(path).settings["imitation"] > 0 for name, path in SHIPPED.items()}
+    assert imitated == {"mappo-16": False, "mappo-16-fixed": False, "mappo-16-taught": True, "mappo-8": False}
+    assert max(path.stat().st_size for path in SHIPPED.values()) < 500_000
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_beats_the_crowd_and_reaches_its_goal(name):
+    config = read_saved(SHIPPED[name]).config
+    options = {"num_boxes": config.num_boxes, "fixed_rotation": config.fixed_rotation, "threads": 1}
+    height = evaluate(name, episodes=200, **options).best_height.mean
+    assert height > evaluate("crowd", episodes=32, **options).best_height.mean + CROWD_MARGIN
+    assert height >= GOALS.get(name, 0)
