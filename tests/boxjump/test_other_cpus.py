@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,8 @@ def test_the_engine_is_right_when_compiled_for(target):
     if target == "AVX2" and not {"+avx2", "+fma"} <= set(CPU_FEATURES.split(",")):
         pytest.skip("this CPU cannot run AVX2 code")
 
+    checks = [name for name in CHECKS if find_spec("Box2D") or "test_fidelity" not in name]
+
     def run(*arguments):
         command = [sys.executable, *arguments]
         done = subprocess.run(command, env=os.environ | TARGETS[target], capture_output=True, text=True, check=False)
@@ -41,4 +44,4 @@ def test_the_engine_is_right_when_compiled_for(target):
 
     described = run("-c", "import json, boxjump.benchmark.sections as s; print(json.dumps(s.machine()))")
     assert json.loads(described)["instruction_set"] == target
-    run("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *(str(HERE / name) for name in CHECKS))
+    run("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *(str(HERE / name) for name in checks))
