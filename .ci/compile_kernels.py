@@ -1,8 +1,13 @@
-"""Fills Numba's cache with the kernels that most tests use."""
+"""Fills Numba's cache with the kernels that most tests use, for the package named on the command line."""
 
-import boxesworld
-import boxjump
+import sys
 
-for options in ({}, {"fixed_rotation": True}, {"engine": "box2d"}):
-    boxjump.BoxJumpVectorEnv(256, num_boxes=16, threads=2, **options).reset(seed=0)
-boxesworld.solve(boxesworld.BoxWorld(items=["a", "b"], rewards={"a": -1, "b": 9}, boxes=[(1, 3), (3, 1)], spawn=(1, 1)))
+if sys.argv[1] == "boxjump":
+    from boxjump import BoxJumpVectorEnv
+
+    for options in ({}, {"fixed_rotation": True}, {"engine": "box2d"}):
+        BoxJumpVectorEnv(256, num_boxes=16, threads=2, **options).reset(seed=0)
+else:
+    from boxesworld import BoxWorld, solve
+
+    solve(BoxWorld(items=["a", "b"], rewards={"a": -1, "b": 9}, boxes=[(1, 3), (3, 1)], spawn=(1, 1)))
