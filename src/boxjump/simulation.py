@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from boxjump.checks import check_batch_actions, check_reset_mask, refuse_finished_world, require_whole_first_reset
 from boxjump.config import Config
 from boxjump.engines.box2d import Box2DEngine
+from boxjump.engines.engine import Engine
 from boxjump.engines.native import NativeEngine
 from boxjump.footprint import check_memory
 from boxjump.game.rules import obs_size, rule_constants, zero_y
 from boxjump.game.spaces import global_state
 from boxjump.game.spawn import seed_fields
 from boxjump.physics.constants import physics_constants
+from boxjump.recycling import Recycler
 from boxjump.scene import Scene
 from boxjump.state import Fields, State
 from boxjump.step import Batch, Outcome
@@ -48,27 +50,28 @@ class Simulation:
         check_memory(config, num_worlds)
         self.config, self.num_worlds, self._threads = config, num_worlds, threads
         self.state = state = State(num_worlds, config.num_boxes)
-        self._batch = batch = Batch(
-            rule_constants(config), physics_constants(config), state.worlds, state.boxes, state.memory
-        )
-        self._native = NativeEngine(config, batch, threads) if config.engine == "native" else None
-        self.engine = self._native or Box2DEngine(config, batch, state)
-        self.actions = np.zeros((num_worlds, config.num_boxes), np.int32)  # filled in by the caller, before `step`
+        self._batch = Batch(rule_constants(config), physics_constants(config), state.worlds, state.boxes, state.memory)
+        self.engine = self._new_engine()
+        self.actions = np.zeros((num_worlds, config.num_boxes), np.int32)  # filled in by the caller, before a step
         self.started = False
         self._obs_shape = num_worlds, config.num_boxes, obs_size(config)
+        self._obs, self._agent_rewards = Recycler(self._obs_shape, np.float32), Recycler(self.actions.shape, np.float64)
         self._reused: Outcome | None = None
         self._everyone: Any = np.ones(num_worlds, np.bool_)
+
+    def _new_engine(self) -> Engine:
+        if self.config.engine == "box2d":
+            return Box2DEngine(self.config, self._batch, self.state)
+        return NativeEngine(self.config, self._batch, self._threads)
 
     @property
     def started(self) -> bool:
         """Whether there are whole episodes to go on with."""
-        return self._started and not (self._native and self._native.torn)
+        return self._started and not self.engine.torn
 
     @started.setter
     def started(self, started: bool) -> None:
-        self._started = started
-        if self._native:
-            self._native.torn = False
+        self._started, self.engine.torn = started, False
 
     def __getstate__(self) -> dict[str, Any]:
         """Options and a snapshot, which unlike the tables do not depend on the CPU."""
@@ -86,10 +89,10 @@ class Simulation:
         self._batch.rules["max_timestep"] = steps
 
     def new_outcome(self) -> Outcome:
-        shape, count = self._obs_shape, self.num_worlds
+        count = self.num_worlds
         return Outcome(
-            np.empty(shape, np.float32),
-            np.empty(shape[:2]),
+            self._obs.take(),
+            self._agent_rewards.take(),
             np.empty(count),
             np.empty(count, np.bool_),
             np.empty(count, np.bool_),
@@ -117,12 +120,8 @@ class Simulation:
         self.engine.restart(outcome, self.actions)
         return outcome
 
-    def step(self, outcome: Outcome) -> None:
-        """Play `actions`. A world whose episode is over begins a new one instead, and is paid 0."""
-        self.engine.play(outcome, self.actions)
-
     def step_in_place(self) -> Outcome:
-        """As `step`, into arrays that the next call overwrites."""
+        """Play `actions`, into arrays that the next call overwrites."""
         self._reused = outcome = self._reused or self.new_outcome()
         self.engine.play(outcome, self.actions)
         return outcome
@@ -146,9 +145,9 @@ class Simulation:
         if mode is AutoresetMode.DISABLED and (over := self.state.world_field("over")).any():
             refuse_finished_world(int(over.argmax()))
         outcome = self._reused or self.new_outcome()
-        if not (self._native and self._native.try_to_play(outcome, self.actions, actions)):
+        if not self.engine.try_to_play(outcome, self.actions, actions):
             self.actions[:] = check_batch_actions(actions, self.actions.shape)
-            self.step(outcome)
+            self.engine.play(outcome, self.actions)
         self._reused = None if copy else outcome
         obs, info = outcome.obs, _info(outcome.agent_rewards, outcome.best_height, self._everyone)
         if mode is AutoresetMode.SAME_STEP and (ended := outcome.terminated | outcome.truncated).any():

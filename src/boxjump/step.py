@@ -171,36 +171,33 @@ def _restart_and_observe(block: Block, outcome: Outcome) -> None:
 
 
 def run_native(
-    batch: Batch, workspace: Workspace, outcome: Outcome, actions: NDArray[np.int32], task: int, start: int, stop: int
+    batch: Batch, workspace: Workspace, outcome: Outcome, actions: NDArray[np.int32], task: int, index: int, start: int
 ) -> int:
-    """Do `task`, PLAY or RESTART, from `start` to `stop`, which count substeps block after block.
+    """Do `task`, PLAY or RESTART, for a block, from substep `start`.
 
-    Returns how far it got. Short of `stop`, the contacts needed more rows: call again from there with more.
+    Returns the number of substeps left. If there are any, the contacts needed more rows: go on from there with more.
     """
-    mode, substeps = flush_denormals(), batch.rules[0].substeps
+    mode, block = flush_denormals(), _open(batch, workspace, index)
     room = len(workspace.contacts) - 1  # the last is for impacts
-    for position in range(start, stop, 1 if task == PLAY else substeps):
-        block, substep = _open(batch, workspace, position // substeps), position % substeps
-        if task == PLAY:
+    if task == PLAY:
+        for substep in range(start, block.rules.substeps):
             enter(block.bodies, Stage.CONTACTS)
             _begin_substep(block, substep)
-            count = find_contacts(block.physics, block.boxes, block.memory, block.bodies, block.contacts, room)
+            count = find_contacts(block.physics, block.boxes, block.bodies, block.contacts, room)
             if count == OUT_OF_ROOM:
                 restore_denormals(mode)
-                return int(position)
+                return int(block.rules.substeps - substep)
             enter(block.bodies, Stage.ACTIONS_AND_MOTION)
             _before_move(block, actions)
             move(block.physics, block.boxes, block.memory, block.bodies, block.contacts, count)
             enter(block.bodies, Stage.STABILITY_AND_REWARDS)
             _after_move(block, count)
-            if substep < substeps - 1:
-                continue
-            _end_step(block, outcome)
-        enter(block.bodies, Stage.SENSORS_AND_OBSERVATIONS)
-        _restart_and_observe(block, outcome)
-        enter(block.bodies, Stage.OUTSIDE)
+        _end_step(block, outcome)
+    enter(block.bodies, Stage.SENSORS_AND_OBSERVATIONS)
+    _restart_and_observe(block, outcome)
+    enter(block.bodies, Stage.OUTSIDE)
     restore_denormals(mode)
-    return stop
+    return 0
 
 
 def run_rules(

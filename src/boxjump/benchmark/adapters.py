@@ -1,50 +1,46 @@
 """The benchmark's section for the batched adapters."""
 
-import time
 from functools import partial
 from importlib.util import find_spec
-
-import numpy as np
+from typing import Any
 
 from boxjump.benchmark.sections import Effort, Job, Result
-from boxjump.benchmark.timing import BOXES, WORKLOADS, Workload, time_batch
+from boxjump.benchmark.timing import BOXES, WORKLOADS, Round, Workload, time_batch, timed
 from boxjump.policies import load_policy
 
 
-def time_sb3(workload: Workload, seed: int, worlds: int) -> float | None:
-    """Microseconds per world and step inside `VecEnv.step`, with the reset that ends an episode. None without SB3."""
+def time_sb3(workload: Workload, seed: int, worlds: int) -> Round | None:
+    """Inside `VecEnv.step`, with the reset that ends an episode."""
     if find_spec("stable_baselines3") is None:
         return None
     from boxjump.adapters.sb3 import BoxJumpSB3Env
 
     env = BoxJumpSB3Env(worlds, threads=1, **workload.options())
     env.seed(seed * worlds)
-    policy, seconds = load_policy(workload.policy, env.batch, seed=seed), 0.0
-    obs = env.reset()
-    for _ in range(env.batch.max_timestep):
-        actions = policy(obs.reshape(worlds, BOXES, -1)).reshape(-1)
-        began = time.perf_counter()
-        obs = np.asarray(env.step(actions)[0])
-        seconds += time.perf_counter() - began
-    return 1e6 * seconds / (worlds * env.batch.max_timestep)
+    policy, steps = load_policy(workload.policy, env.batch, seed=seed), env.batch.max_timestep
+
+    def choose(obs: Any) -> Any:
+        return policy(obs.reshape(worlds, BOXES, -1)).reshape(-1)
+
+    return Round(timed(env.step, choose, env.reset(), steps), steps, worlds * steps)
 
 
-def time_torchrl(workload: Workload, seed: int, worlds: int) -> float | None:
-    """The same inside `step_and_maybe_reset`, which is what TorchRL's collectors call. None without TorchRL."""
+def time_torchrl(workload: Workload, seed: int, worlds: int) -> Round | None:
+    """Inside `step_and_maybe_reset`, which is what TorchRL's collectors call."""
     if find_spec("torchrl") is None:
         return None
     from boxjump.adapters.torchrl import GROUP, BoxJumpTorchRLEnv
 
     env = BoxJumpTorchRLEnv(worlds, threads=1, **workload.options())
     env.set_seed(seed * worlds)
-    policy, seconds = load_policy(workload.policy, env.batch, seed=seed), 0.0
-    now = env.reset()
-    for _ in range(env.batch.max_timestep):
+    policy, steps = load_policy(workload.policy, env.batch, seed=seed), env.batch.max_timestep
+
+    def choose(now: Any) -> Any:
         now[GROUP, "action"] = policy(now[GROUP, "observation"].numpy())
-        began = time.perf_counter()
-        now = env.step_and_maybe_reset(now)[1]
-        seconds += time.perf_counter() - began
-    return 1e6 * seconds / (worlds * env.batch.max_timestep)
+        return now
+
+    seconds = timed(lambda now: env.step_and_maybe_reset(now)[1:], choose, env.reset(), steps)
+    return Round(seconds, steps, worlds * steps)
 
 
 _TIMERS = {"sb3": time_sb3, "torchrl": time_torchrl}

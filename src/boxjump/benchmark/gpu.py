@@ -1,35 +1,36 @@
 """The benchmark's section for the GPU."""
 
-import time
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from boxjump.benchmark.sections import Effort, Job, Result
-from boxjump.benchmark.timing import BOXES, WORKLOADS, Workload
+from boxjump.benchmark.timing import BOXES, WORKLOADS, Round, Workload, timed
 from boxjump.policies import load_policy
 from boxjump.vector_env import BoxJumpVectorEnv
 
 FULL_GPU = 128  # standard batches that it takes to keep a large GPU busy
 
 
-def time_gpu(workload: Workload, seed: int, worlds: int) -> float:
-    """Microseconds per world and step, from calling `step` with actions on the GPU until the GPU has finished."""
+def time_gpu(workload: Workload, seed: int, worlds: int) -> Round:
+    """From calling `step` with actions on the GPU until the GPU has finished."""
     from boxjump.cuda import driver
 
     envs = BoxJumpVectorEnv(worlds, device="cuda", **workload.options())
-    policy, seconds = load_policy(workload.policy, envs, seed=seed), 0.0
+    policy, steps = load_policy(workload.policy, envs, seed=seed), envs.max_timestep
     actions = driver.upload(np.zeros((worlds, BOXES), np.int64))
     envs.reset(seed=0)
     envs.step(actions)  # compiles the check
     obs, _ = envs.reset(seed=seed * worlds)
-    for _step in range(envs.max_timestep + 1):
-        driver.upload(policy(obs), actions)
-        began = time.perf_counter()
-        obs = envs.step(actions)[0]
+
+    def step(chosen: Any) -> Any:
+        results = envs.step(chosen)
         driver.wait_for_ours()
-        seconds += time.perf_counter() - began
-    return 1e6 * seconds / (worlds * envs.max_timestep)
+        return results
+
+    seconds = timed(step, lambda seen: driver.upload(policy(seen), actions), obs, steps + 1)
+    return Round(seconds, steps + 1, worlds * steps)
 
 
 def _speed(effort: Effort, workload: Workload, worlds: int) -> Result:

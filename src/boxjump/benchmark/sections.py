@@ -16,7 +16,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boxjump.benchmark.stages import STAGES, stage_shares
-from boxjump.benchmark.timing import BOXES, WORKLOADS, Workload, time_batch, time_box2d, time_single
+from boxjump.benchmark.timing import (
+    BOXES,
+    WORKLOADS,
+    Timer,
+    Workload,
+    median_microseconds,
+    time_batch,
+    time_box2d,
+    time_single,
+)
 from boxjump.engines.threads import available_cores
 from boxjump.lanes.target import CPU_NAME, INSTRUCTION_SET, LANES, VECTOR_BITS
 from boxjump.vector_env import BoxJumpVectorEnv
@@ -32,10 +41,8 @@ class Effort(NamedTuple):
     worlds: int
     rounds: int
 
-    def medians(self, *timers: Callable[[int], float | None]) -> list[Any]:
-        """Run the timers in turn, round after round, so that a change in the machine's load meets them all."""
-        rounds = [[timer(seed) for timer in timers] for seed in range(self.rounds)]
-        return [None if None in times else median(times) for times in zip(*rounds, strict=True)]
+    def medians(self, *timers: Timer) -> list[Any]:
+        return median_microseconds(self.rounds, *timers)
 
 
 def machine() -> Result:
@@ -74,9 +81,11 @@ def _threads(effort: Effort, workload: Workload, worlds: int) -> Result:
 
 
 def _growth(effort: Effort, boxes: int, worlds: int) -> Result:
-    """With rotation on, under both policies."""
-    random, crowd = effort.medians(*(partial(time_batch, each, worlds=worlds, boxes=boxes) for each in WORKLOADS[:2]))
+    """With rotation on, under both policies. The standard batch plays beside them, as the measure of the first."""
+    timers = [partial(time_batch, workload, worlds=worlds, boxes=boxes) for workload in WORKLOADS[:2]]
+    random, crowd, standard = effort.medians(*timers, partial(time_batch, WORKLOADS[0], worlds=effort.worlds))
     per_box = {"random_ns_per_box": 1e3 * random / boxes, "crowd_ns_per_box": 1e3 * crowd / boxes}
+    per_box["random_over_standard"] = random / boxes / (standard / BOXES)
     return {"boxes": boxes, "worlds": worlds, "random_us": random, "crowd_us": crowd} | per_box
 
 
@@ -113,7 +122,7 @@ def _seconds_to_run(arguments: list[str], **variables: str) -> float:
 
 def _warm_start(effort: Effort, task: str, *arguments: str) -> Result:
     _seconds_to_run(list(arguments))  # fills the caches
-    return {"task": task, "seconds": effort.medians(lambda _: _seconds_to_run(list(arguments)))[0]}
+    return {"task": task, "seconds": median(_seconds_to_run(list(arguments)) for _ in range(effort.rounds))}
 
 
 def _cold_start() -> Result:

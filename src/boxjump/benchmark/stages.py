@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from boxjump.benchmark.timing import Workload
+from boxjump.benchmark.timing import Workload, time_episode
 from boxjump.engines.native import NativeEngine
 from boxjump.physics.stages import Stage
-from boxjump.policies import load_policy
 from boxjump.vector_env import BoxJumpVectorEnv
 
 _IN_KERNEL = [stage for stage in Stage if stage is not Stage.OUTSIDE]
@@ -30,16 +29,6 @@ def _start(workload: Workload, worlds: int) -> tuple[BoxJumpVectorEnv, NativeEng
     return envs, envs._simulation.engine
 
 
-def _seconds_in_steps(envs: BoxJumpVectorEnv, workload: Workload) -> float:
-    policy, obs, seconds = load_policy(workload.policy, envs, seed=0), envs.reset(seed=0)[0], 0.0
-    for _ in range(envs.max_timestep):
-        actions = policy(obs)
-        began = time.perf_counter()
-        obs = envs.step(actions)[0]
-        seconds += time.perf_counter() - began
-    return seconds
-
-
 def _count_stages(workload: Workload, worlds: int) -> Any:
     envs, engine = _start(workload, worlds)
     counts, finished = np.zeros(len(Stage)), threading.Event()
@@ -50,7 +39,7 @@ def _count_stages(workload: Workload, worlds: int) -> Any:
 
     threading.Thread(target=sample, daemon=True).start()
     try:
-        _seconds_in_steps(envs, workload)
+        sum(time_episode(envs, workload, 0).seconds)
     finally:
         finished.set()
     return counts[_IN_KERNEL]
@@ -69,4 +58,5 @@ def _share_outside_kernel(workload: Workload, worlds: int) -> float:
         return verdict
 
     engine._kernel = timed
-    return 1 - sum(calls[1:]) / seconds if (seconds := _seconds_in_steps(envs, workload)) else 0.0
+    seconds = sum(time_episode(envs, workload, 0).seconds)
+    return 1 - sum(calls[1:]) / seconds  # the first call was the reset

@@ -1,7 +1,10 @@
-"""Times whole episodes. Every result is in microseconds per world and step, and leaves out the policy."""
+"""Times whole episodes, leaving out the policy."""
 
 import time
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from itertools import chain, islice
+from statistics import median
 from typing import Any, NamedTuple
 
 from boxjump.box_env import BoxJumpEnvironment
@@ -10,6 +13,7 @@ from boxjump.policies import load_policy
 from boxjump.vector_env import BoxJumpVectorEnv
 
 BOXES = 16
+TURNS = 8  # parts of a round. A shared machine's speed changes from second to second, and rivals must meet it alike
 
 
 class Workload(NamedTuple):
@@ -23,43 +27,74 @@ class Workload(NamedTuple):
 WORKLOADS = [Workload(rotation, policy) for rotation in ("rotating", "fixed") for policy in ("random", "crowd")]
 
 
-def time_batch(workload: Workload, seed: int, worlds: int, threads: int = 1, boxes: int = BOXES) -> float:
-    """Inside `BoxJumpVectorEnv.step`. The extra call that resets the worlds adds its time, but is not a step."""
-    envs = BoxJumpVectorEnv(worlds, threads=threads, **workload.options(boxes))
-    obs, _ = envs.reset(seed=seed * worlds)
-    policy, seconds = load_policy(workload.policy, envs, seed=seed), 0.0
-    for _ in range(envs.max_timestep + 1):
+class Round(NamedTuple):
+    """Play that happens as `seconds` is read."""
+
+    seconds: Iterator[float]  # that each call took
+    calls: int
+    world_steps: int
+
+
+Timer = Callable[[int], Round | None]  # from a seed; None if its library is absent
+
+
+def median_microseconds(rounds: int, *timers: Timer) -> list[Any]:
+    """Each timer's time per world and step, or None. They take turns within each round."""
+    results = [_in_turns([timer(seed) for timer in timers]) for seed in range(rounds)]
+    return [None if None in times else median(times) for times in zip(*results, strict=True)]
+
+
+def _in_turns(rivals: list[Round | None]) -> list[Any]:
+    totals = [0.0] * len(rivals)
+    for _ in range(TURNS):
+        for index, rival in enumerate(rivals):
+            if rival is not None:
+                totals[index] += sum(islice(rival.seconds, -(-rival.calls // TURNS)))
+    return [rival and 1e6 * total / rival.world_steps for rival, total in zip(rivals, totals, strict=True)]
+
+
+def timed(step: Callable[[Any], Any], policy: Callable[[Any], Any], obs: Any, calls: int) -> Iterator[float]:
+    """The seconds in each call of `step`, whose result begins with the next observation."""
+    for _ in range(calls):
         actions = policy(obs)
         began = time.perf_counter()
-        obs = envs.step(actions)[0]
-        seconds += time.perf_counter() - began
-    return 1e6 * seconds / (worlds * envs.max_timestep)
+        obs = step(actions)[0]
+        yield time.perf_counter() - began
 
 
-def time_single(workload: Workload, seed: int, episodes: int) -> float:
+def time_episode(envs: BoxJumpVectorEnv, workload: Workload, seed: int) -> Round:
+    """Inside `BoxJumpVectorEnv.step`. The extra call that resets the worlds adds its time, but is not a step."""
+    obs, steps = envs.reset(seed=seed * envs.num_envs)[0], envs.max_timestep
+    policy = load_policy(workload.policy, envs, seed=seed)
+    return Round(timed(envs.step, policy, obs, steps + 1), steps + 1, envs.num_envs * steps)
+
+
+def time_batch(workload: Workload, seed: int, worlds: int, threads: int = 1, boxes: int = BOXES) -> Round:
+    return time_episode(BoxJumpVectorEnv(worlds, threads=threads, **workload.options(boxes)), workload, seed)
+
+
+def time_single(workload: Workload, seed: int, episodes: int) -> Round:
     """Inside `BoxJumpEnvironment.step`."""
     env = BoxJumpEnvironment(**workload.options())
-    policy, seconds = load_policy(workload.policy, env, seed=seed), 0.0
-    for episode in range(episodes):
-        obs, _ = env.reset(seed=seed * episodes + episode)
-        while env.agents:
-            actions = policy(obs)
-            began = time.perf_counter()
-            obs = env.step(actions)[0]
-            seconds += time.perf_counter() - began
-    return 1e6 * seconds / (episodes * env.max_timestep)
+    policy, steps = load_policy(workload.policy, env, seed=seed), env.max_timestep
+    played = (timed(env.step, policy, env.reset(seed=seed * episodes + index)[0], steps) for index in range(episodes))
+    return Round(chain.from_iterable(played), episodes * steps, episodes * steps)
 
 
-def time_box2d(workload: Workload, seed: int, episodes: int) -> float | None:
-    """Inside `b2World.Step` alone, or None without Box2D. One world at a time, so that it has the cache to itself."""
+def time_box2d(workload: Workload, seed: int, episodes: int) -> Round | None:
+    """Inside `b2World.Step` alone. One world at a time, so that it has the cache to itself."""
     if find_spec("Box2D") is None:
         return None
     envs = BoxJumpVectorEnv(1, engine="box2d", **workload.options())
-    engine, policy, seconds = envs._simulation.engine, load_policy(workload.policy, envs, seed=seed), 0.0
+    engine, policy = envs._simulation.engine, load_policy(workload.policy, envs, seed=seed)
     assert isinstance(engine, Box2DEngine)
-    for episode in range(episodes):
-        obs, _ = envs.reset(seed=seed * episodes + episode)
-        for _ in range(envs.max_timestep):
-            obs = envs.step(policy(obs))[0]
-        seconds += engine.worlds[0].seconds_in_step
-    return 1e6 * seconds / (episodes * envs.max_timestep)
+
+    def seconds() -> Iterator[float]:
+        for episode in range(episodes):
+            obs, _ = envs.reset(seed=seed * episodes + episode)
+            for _ in range(envs.max_timestep):
+                before = engine.worlds[0].seconds_in_step
+                obs = envs.step(policy(obs))[0]
+                yield engine.worlds[0].seconds_in_step - before
+
+    return Round(seconds(), episodes * envs.max_timestep, episodes * envs.max_timestep)

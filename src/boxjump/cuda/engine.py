@@ -9,6 +9,7 @@ from boxjump.config import Config
 from boxjump.cuda import driver, kernels
 from boxjump.cuda.compiling import cached_kernel
 from boxjump.cuda.sources import for_one_lane
+from boxjump.engines.engine import Engine
 from boxjump.lanes.single import THREADS_PER_ROW
 from boxjump.step import PLAY, RESTART, RESUME, Batch, Outcome, Workspace
 
@@ -32,14 +33,14 @@ def _contact_layout(config: Config) -> Any:
     return _layouts.UPRIGHT_CONTACT if config.fixed_rotation else _layouts.TURNING_CONTACT
 
 
-class CudaEngine:
+class CudaEngine(Engine):
     """Its outcomes are `DeviceArray`s. The state moves to the host only when `lend_state` asks for it."""
 
     def __init__(self, config: Config, host: Batch, num_worlds: int) -> None:
         self._config, self._host, self._state_is_on_host = config, host, True
         self._batch = Batch(*map(driver.upload, host))
         self._blocks = driver.blocks_for(num_worlds)
-        self._reached = driver.allocate((num_worlds,), np.int64)
+        self._stalls = driver.allocate((num_worlds,), np.int64)
         self._report = driver.upload(np.full(3, kernels.NOTHING_TO_REPORT))
         self._launchers: dict[Any, Any] = {}
 
@@ -84,12 +85,6 @@ class CudaEngine:
     def pick(self, obs: Any, places: Any, picked: Any) -> None:
         self._launcher(kernels.pick_values)(obs.memory, places, picked.memory)
 
-    def save(self, worlds: NDArray[np.intp]) -> list[Any]:
-        return []  # the state holds everything
-
-    def load(self, saved: list[Any]) -> None:
-        pass
-
     def _make_room(self, rows: int) -> None:
         self._scratch = new_scratch(self._config, self._threads, min(rows, self._rows_for_any_pile))
 
@@ -108,7 +103,7 @@ class CudaEngine:
 
     def _run(self, task: int, outcome: Outcome, actions: Any) -> None:
         self._worlds()
-        arguments = self._batch, self._scratch, _memory_of(outcome), actions, self._reached, self._report, task
+        arguments = self._batch, self._scratch, _memory_of(outcome), actions, self._stalls, self._report, task
         if kernels.run not in self._launchers:
             purpose = f"the native engine for {'upright' if self._config.fixed_rotation else 'rotating'} boxes"
             self._launchers[kernels.run] = driver.configure(

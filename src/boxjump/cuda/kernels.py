@@ -62,8 +62,8 @@ def _own_outcome(outcome: Outcome, world: int) -> Outcome:
     )
 
 
-def run(batch: Batch, scratch: Workspace, outcome: Outcome, actions: Any, reached: Any, report: Any, task: int) -> None:
-    """Do `task` for every world. `reached` keeps the substep at which each stopped, for RESUME.
+def run(batch: Batch, scratch: Workspace, outcome: Outcome, actions: Any, stalls: Any, report: Any, task: int) -> None:
+    """Do `task` for every world. `stalls` keeps the number of substeps that each has yet to play, for RESUME.
 
     Being slow to compile, it is left to `compiling.cached_kernel`.
     """
@@ -73,10 +73,12 @@ def run(batch: Batch, scratch: Workspace, outcome: Outcome, actions: Any, reache
     for world in range(cuda.grid(1), len(actions), cuda.gridsize(1)):
         if task == RESTART_ONLY and not any_lane(_world_row(batch.worlds, world).restart):
             continue
-        start = reached[world] if task == RESUME else 0
+        if task == RESUME and not stalls[world]:
+            continue
+        start = substeps - stalls[world] if task == RESUME else 0
         own_batch, own_outcome = _own_batch(batch, world), _own_outcome(outcome, world)
-        reached[world] = _run_native(own_batch, workspace, own_outcome, part(actions, world), stage, start, substeps)
-        if reached[world] < substeps:
+        stalls[world] = _run_native(own_batch, workspace, own_outcome, part(actions, world), stage, 0, start)
+        if stalls[world]:
             cuda.atomic.min(report, STALLED_WORLD, world)
 
 

@@ -29,18 +29,20 @@ from boxjump.step import Outcome
 class CudaSimulation(Simulation):
     """Its results are `DeviceArray`s, wherever `Simulation` gives NumPy's."""
 
-    engine: CudaEngine  # type: ignore[assignment]
+    engine: CudaEngine
 
     def __init__(self, config: Config, num_worlds: int, threads: int = 1) -> None:
         _check_gpu_memory(config, num_worlds)
         super().__init__(config, num_worlds)
         self._pool = Pool()
-        self.engine = CudaEngine(config, self._batch, num_worlds)
         self.actions = driver.upload(self.actions)
         self._everyone = self._pool.take((num_worlds,), np.bool_)
         driver.upload(np.ones(num_worlds, np.bool_), self._everyone.memory)
         places: Any = np.arange(np.prod(self._obs_shape[1:])).reshape(1, *self._obs_shape[1:])
         self._state_places = driver.upload(global_state(config, places)[0])
+
+    def _new_engine(self) -> CudaEngine:
+        return CudaEngine(self.config, self._batch, self.num_worlds)
 
     @property
     def state(self) -> State:
@@ -109,7 +111,7 @@ class CudaSimulation(Simulation):
         self._pool.wait_for_readers()
         self._accept(actions, must_be_playing=mode == AutoresetMode.DISABLED)
         self._reused = None if copy else outcome
-        self.step(outcome)
+        self.engine.play(outcome, self.actions)
         info = _info(outcome.agent_rewards, outcome.best_height, self._everyone)
         if endings is not None:
             self.engine.restart_ended(outcome, self.actions, endings)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config
+from boxjump.engines.engine import Engine
 from boxjump.engines.native import new_workspace
 from boxjump.lanes import LANES, allocate, entry_point
 from boxjump.physics.reference import POSE_FIELDS, Box2DWorld, History, import_box2d
@@ -14,7 +15,7 @@ from boxjump.state import State
 from boxjump.step import AFTER_MOVE, BEFORE_MOVE, FINISH, RESTART, Batch, Outcome, run_rules
 
 
-class Box2DEngine:
+class Box2DEngine(Engine):
     def __init__(self, config: Config, batch: Batch, state: State) -> None:
         import_box2d()
         self._config, self._batch, self._state = config, batch, state
@@ -72,6 +73,7 @@ class Box2DEngine:
         if len(rows) > len(self._workspace.contacts):
             self._workspace = self._workspace._replace(contacts=allocate(UPRIGHT_CONTACT, 2 * len(rows)))
         if rows:
+            rows.sort(key=lambda row: row[0] != row[1])  # the rules want the floor's first
             contacts = self._workspace.contacts[: len(rows)]
             contacts["a"], contacts["b"], contacts["touching"], contacts["ny"].T[:] = zip(*rows, strict=True)
         return len(rows)

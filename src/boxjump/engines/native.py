@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config
+from boxjump.engines.engine import Engine
 from boxjump.engines.sharing import BAD_ACTION, RUN_WORDS, STALLED, Given, Progress, run_shared
 from boxjump.engines.threads import ALONE, Crew
 from boxjump.game.rules import NOTES
@@ -26,7 +27,7 @@ def new_workspace(num_boxes: int, contact: np.dtype[np.void], *threads: int) -> 
     return Workspace(allocate(BODY, *threads, num_boxes), allocate(NOTES, *threads, num_boxes), contacts)
 
 
-class NativeEngine:
+class NativeEngine(Engine):
     def __init__(self, config: Config, batch: Batch, threads: int) -> None:
         self._batch = batch
         blocks = len(batch.worlds)
@@ -35,7 +36,6 @@ class NativeEngine:
         self.scratch = new_workspace(config.num_boxes, contact, self.threads)
         self._progress = Progress(np.zeros((self.threads, RUN_WORDS), np.int64), np.zeros(blocks, np.int64))
         self._purpose = f"the native engine for {'upright' if config.fixed_rotation else 'rotating'} boxes"
-        self.torn = False  # a step was given up with only some blocks moved
         self._kernel: Callable[..., int] | None = None
 
     def play(self, outcome: Outcome, actions: NDArray[np.int32]) -> None:
@@ -47,18 +47,12 @@ class NativeEngine:
             return False
         if given.dtype == np.int64:
             return self._run(PLAY, outcome, actions, Given(_NOTHING.int32, given.ravel(), actions.ravel()))
-        return given.dtype == np.int32 and self._run(
-            PLAY, outcome, actions, Given(given.ravel(), _NOTHING.int64, actions.ravel())
-        )
+        if given.dtype == np.int32:
+            return self._run(PLAY, outcome, actions, Given(given.ravel(), _NOTHING.int64, actions.ravel()))
+        return False
 
     def restart(self, outcome: Outcome, actions: NDArray[np.int32]) -> None:
         self._run(RESTART, outcome, actions)
-
-    def save(self, worlds: NDArray[np.intp]) -> list[Any]:
-        return []  # the state holds everything
-
-    def load(self, saved: list[Any]) -> None:
-        pass
 
     def _run(self, task: int, outcome: Outcome, actions: NDArray[np.int32], given: Given = _NOTHING) -> bool:
         try:

@@ -62,9 +62,10 @@ def _do_block(work: _Work, member: int, block: int) -> int:
         return DONE if sound else BAD_ACTION
     scratch, stalls, substeps = work.scratch, work.progress.stalls, work.batch.rules[0].substeps
     workspace = Workspace(scratch.bodies[member], scratch.notes[member], scratch.contacts[member])
-    stop = (block + 1) * substeps
-    task, start = (PLAY, stop - stalls[block]) if work.task == RESUME else (work.task, stop - substeps)
-    left = stop - call(work.step, (work.batch, workspace, work.outcome, work.actions, task, start, stop))
+    if work.task == RESUME and not stalls[block]:
+        return DONE
+    task, start = (PLAY, substeps - stalls[block]) if work.task == RESUME else (work.task, np.int64(0))
+    left = call(work.step, (work.batch, workspace, work.outcome, work.actions, task, np.int64(block), start))
     if left != stalls[block]:  # seldom, so threads do not fight over these lines
         stalls[block] = left
     return STALLED if left else DONE

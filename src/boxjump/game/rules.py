@@ -55,7 +55,7 @@ _FIELDS = {
         "tower_y removal_y fall_y fall_left fall_right"
     ),
     np.bool_: (
-        "pays_rise own_height stable_only termination_on_fall reward_only_biggest_tower "
+        "fixed_rotation pays_rise own_height stable_only termination_on_fall reward_only_biggest_tower "
         "include_highest agent_one_hot include_num_boxes "
         "screen_frame stable_needs_support judged_before_move team_bears_falls true_rays best_height_lags "
         "clock_counts_up"

@@ -6,7 +6,7 @@ from boxjump.lanes import Constants, Row, Table, any_lane, kernel, mask, where
 
 @kernel
 def judge_boxes(rules: Constants, world: Row, boxes: Table, notes: Table, contacts: Table, count: int) -> None:
-    """Update `in_play`, `calm` and `stable`, given the contacts that the last substep's solver used."""
+    """Update `in_play`, `calm` and `stable`, given the last substep's contacts, the floor's first."""
     for rank in range(rules.num_boxes):
         notes[rank].held = mask(not rules.stable_needs_support)
     spreading = rules.stable_needs_support
@@ -16,11 +16,11 @@ def judge_boxes(rules: Constants, world: Row, boxes: Table, notes: Table, contac
             contact = contacts[index]
             a, b = notes[contact.a], notes[contact.b]
             holds_b = contact.touching & (contact.ny >= HOLDING_SLOPE)
-            holds_a = contact.touching & (contact.ny <= -HOLDING_SLOPE)
             if contact.a == contact.b:
-                rising = holds_b & ~b.held
-            else:
-                rising = (holds_b & a.held & ~b.held) | (holds_a & b.held & ~a.held)
+                b.held |= holds_b
+                continue
+            holds_a = contact.touching & (contact.ny <= -HOLDING_SLOPE)
+            rising = (holds_b & a.held & ~b.held) | (holds_a & b.held & ~a.held)
             a.held |= rising
             b.held |= rising
             newly_held |= rising

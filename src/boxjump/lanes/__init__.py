@@ -12,7 +12,15 @@ from typing import Any, TypeAlias
 
 from boxjump.lanes.arithmetic import floor, sqrt
 from boxjump.lanes.compiling import entry_point, inlined, kernel, spliced, variants
-from boxjump.lanes.memory import gather, prefetch, prefetch_span, scatter, scatter_records, swap_rows, table
+from boxjump.lanes.memory import (
+    gather,
+    prefetch_quarter,
+    prefetch_span,
+    scatter,
+    scatter_records,
+    swap_rows,
+    table,
+)
 from boxjump.lanes.tables import BITS, DOUBLES, FLAGS, FLOATS, INDEX, INTS, WORDS, allocate, layout
 from boxjump.lanes.target import LANES
 from boxjump.lanes.values import (
@@ -69,7 +77,7 @@ __all__ = [
     "layout",
     "mask",
     "multiply_high",
-    "prefetch",
+    "prefetch_quarter",
     "prefetch_span",
     "restore_denormals",
     "scatter",

@@ -15,12 +15,14 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.extending import overload
 
+from boxjump.lanes.pipeline import InnerCompiler
 from boxjump.lanes.target import CPU_FEATURES, CPU_NAME
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need no reference counting; a division by zero gives infinity, as in NumPy.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": InnerCompiler}
 _KERNEL_SOURCES = ("lanes/*.py", "physics/*.py", "game/*.py", "engines/*.py", "state.py", "step.py")
 
 
@@ -37,7 +39,7 @@ def widen_integers(dispatcher: Any) -> Any:
 
 def kernel(function: Function, inline: bool = False) -> Function:
     """Compile a stage, which only other kernels call."""
-    return cast(Function, widen_integers(numba.njit(no_cpython_wrapper=True, forceinline=inline, **_OPTIONS)(function)))
+    return cast(Function, widen_integers(numba.njit(forceinline=inline, **_INNER)(function)))
 
 
 def inlined(function: Function) -> Function:
@@ -70,7 +72,7 @@ def choose_by_field(
     return chosen
 
 
-variants = partial(choose_by_field, partial(overload, jit_options={"forceinline": True, **_OPTIONS}))
+variants = partial(choose_by_field, partial(overload, jit_options={"forceinline": True, **_INNER}))
 
 
 @cache

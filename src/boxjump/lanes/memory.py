@@ -82,14 +82,15 @@ def _prefetch(builder: Any, address: Any, offset: Any) -> None:
 
 
 @intrinsic
-def prefetch(typing: Any, row: Any) -> Any:
-    """Start fetching a row into the cache. It is only a hint, so the row may lie beyond its table."""
+def prefetch_quarter(typing: Any, row: Any, quarter: Any) -> Any:
+    """Start fetching a quarter of a row into the cache, counted on from `row`. It may lie beyond the table."""
+    size = row.record.size // 4
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
-        for offset in range(0, row.record.size, CACHE_LINE):
-            _prefetch(builder, values[0], _I64(offset))
+        for offset in range(0, size, CACHE_LINE):
+            _prefetch(builder, values[0], builder.add(builder.mul(values[1], _I64(size)), _I64(offset)))
 
-    return types.void(row), lower
+    return types.void(row, types.int64), lower
 
 
 @intrinsic

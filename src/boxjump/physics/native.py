@@ -1,6 +1,6 @@
 """One substep of the native engine, in Box2D's order."""
 
-from boxjump.lanes import Constants, Table, floats, prefetch, spliced
+from boxjump.lanes import Constants, Table, floats, spliced
 from boxjump.physics.constants import POSITION_ITERATIONS, SLOP
 from boxjump.physics.impact import stop_at_floor
 from boxjump.physics.islands import find_heaps
@@ -10,7 +10,6 @@ from boxjump.physics.stages import Stage, enter
 from boxjump.physics.tiles import Tile, cut_tiles, make_tile
 from boxjump.physics.warm_start import recall, remember
 
-_AHEAD = 16  # rows from a box to the one fetched meanwhile, of the next tile or block
 _CORRECTION = Correction(POSITION_ITERATIONS, 0.2, 3 * SLOP)  # faster would overshoot in a pile
 
 
@@ -31,7 +30,6 @@ def _move_tile(
     for rank in range(tile.start, tile.stop):
         box, body = boxes[rank], bodies[rank]
         body.start_x, body.start_y, body.start_angle = box.x, box.y, box.angle
-        prefetch(boxes[rank + _AHEAD])
         travel(contacts[0], box, body.moving, floats(physics.dt))
     enter(bodies, Stage.POSITION_SOLVER)
     solve_positions(physics, boxes, bodies, contacts, tile, _CORRECTION)

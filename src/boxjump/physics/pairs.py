@@ -1,6 +1,6 @@
 """Finds what touches what."""
 
-from boxjump.lanes import Constants, Mask, Row, Table, any_lane, floats, kernel, mask, prefetch
+from boxjump.lanes import Constants, Mask, Row, Table, any_lane, floats, kernel, mask
 from boxjump.physics.constants import SKIN
 from boxjump.physics.contact import collide
 from boxjump.physics.geometry import box_outline, clearance, floor_outline, near_edge
@@ -23,7 +23,7 @@ def touch(physics: Constants, boxes: Table, contact: Row, a: int, b: int, near: 
 
 
 @kernel
-def find_contacts(physics: Constants, boxes: Table, memory: Table, bodies: Table, contacts: Table, room: int) -> int:
+def find_contacts(physics: Constants, boxes: Table, bodies: Table, contacts: Table, room: int) -> int:
     """List the contacts of sorted boxes, and return how many, or OUT_OF_ROOM if `room` rows are too few.
 
     The order is the solver's: the floor's, then pairs by their difference in rank. It is the same whatever the other
@@ -34,8 +34,6 @@ def find_contacts(physics: Constants, boxes: Table, memory: Table, bodies: Table
     count = widest = 0
     for rank in range(physics.num_boxes):
         box, body = boxes[rank], bodies[rank]
-        prefetch(memory[rank])  # the two slots most used, for the warm start
-        prefetch(memory[physics.num_boxes + rank])
         body.start_clearance, body.linked, body.restless = clearance(physics, box), mask(False), mask(False)
         near = body.moving & (body.start_clearance <= 2 * SKIN)
         if any_lane(near):

@@ -2,13 +2,25 @@
 
 from typing import NamedTuple
 
-from boxjump.lanes import Constants, Floats, Mask, Row, Table, any_lane, floats, inlined, kernel, mask, where
+from boxjump.lanes import (
+    Constants,
+    Floats,
+    Mask,
+    Row,
+    Table,
+    any_lane,
+    floats,
+    inlined,
+    kernel,
+    mask,
+    prefetch_quarter,
+    where,
+)
 from boxjump.physics.constants import (
     HEAP_ITERATIONS,
     HEAP_OVERSHOOT,
     HEAP_PLAIN_ITERATIONS,
     LOW,
-    LOW_SETTLED_IMPULSE,
     SETTLED_IMPULSE,
     TALL,
     TALL_VELOCITY_ITERATIONS,
@@ -16,7 +28,7 @@ from boxjump.physics.constants import (
 )
 from boxjump.physics.contact import overshoot, prepare, relax, separate
 from boxjump.physics.islands import drop_settled, queue_all
-from boxjump.physics.tiles import Tile
+from boxjump.physics.tiles import TILE_RANKS, Tile
 
 # The velocity iterations, from 0, after which islands may stop. A check costs up to half an iteration, and an island
 # that is not settled early seldom is soon after.
@@ -43,23 +55,27 @@ def _relax_either(contact: Row, physics: Constants, boxes: Table) -> Floats:
 
 
 @inlined
-def _unsettled_by(change: Floats, physics: Constants, boxes: Table, contact: Row) -> Mask:
-    return change > where(_reaches(physics, boxes, contact, LOW), SETTLED_IMPULSE, LOW_SETTLED_IMPULSE)
-
-
-@inlined
 def _may_go_on(iteration: int, physics: Constants, boxes: Table, bodies: Table, contact: Row) -> Mask:
     """Whether a contact earns its island this iteration, and those up to the next limit."""
     ordinary = ~bodies[contact.b].heaped & mask(iteration < VELOCITY_ITERATIONS)
     return ordinary | _reaches(physics, boxes, contact, TALL)
 
 
+@inlined
+def _fetch_ahead(boxes: Table, tile: Tile, calls: int) -> int:
+    """The solver waits on arithmetic, so it has time to fetch the next tile's boxes, a little at each call."""
+    prefetch_quarter(boxes[tile.stop], calls % (4 * TILE_RANKS))
+    return calls + 1
+
+
 @kernel
 def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> None:
     """Change the boxes' velocities so that the tile's contacts stop closing, and friction acts."""
-    queued = queue_all(contacts, tile)
+    queued, fetched = queue_all(contacts, tile), 0
     for place in range(queued):
-        prepare(contacts[contacts[place].queued], physics, boxes)
+        contact = contacts[contacts[place].queued]
+        contact.tolerance = where(_reaches(physics, boxes, contact, LOW), SETTLED_IMPULSE, floats(physics.low_settled))
+        prepare(contact, physics, boxes)
     for iteration in range(TALL_VELOCITY_ITERATIONS):
         if iteration == HEAP_PLAIN_ITERATIONS:
             for place in range(queued):
@@ -76,11 +92,17 @@ def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: 
         if not _CHECKS >> iteration & 1:
             for place in range(queued):
                 _relax_either(contacts[contacts[place].queued], physics, boxes)
+                fetched = _fetch_ahead(boxes, tile, fetched)
             continue
+        somewhere = mask(False)
         for place in range(queued):
             contact = contacts[contacts[place].queued]
-            change = _relax_either(contact, physics, boxes)
-            bodies[contact.b].restless |= contact.solving & _unsettled_by(change, physics, boxes, contact)
+            restless = contact.solving & (_relax_either(contact, physics, boxes) > contact.tolerance)
+            bodies[contact.b].restless |= restless
+            somewhere |= restless
+            fetched = _fetch_ahead(boxes, tile, fetched)
+        if not any_lane(somewhere):
+            break
         queued = drop_settled(bodies, contacts, tile, queued)
 
 
@@ -92,12 +114,14 @@ def solve_positions(
     queued = queue_all(contacts, tile)
     for iteration in range(correction.iterations):
         heap_rate = correction.rate if iteration < HEAP_PLAIN_ITERATIONS else 2 * correction.rate
-        heaps_end = mask(iteration + 1 >= HEAP_ITERATIONS)
+        heaps_end, somewhere = mask(iteration + 1 >= HEAP_ITERATIONS), mask(False)
         for place in range(queued):
             contact = contacts[contacts[place].queued]
             body = bodies[contact.b]
             gap = separate(contact, physics, boxes, where(body.heaped, heap_rate, correction.rate))
-            body.restless |= contact.solving & (gap < -correction.tolerated) & ~(body.heaped & heaps_end)
-        queued = drop_settled(bodies, contacts, tile, queued)
-        if queued == 0:
+            restless = contact.solving & (gap < -correction.tolerated) & ~(body.heaped & heaps_end)
+            body.restless |= restless
+            somewhere |= restless
+        if not any_lane(somewhere):
             break
+        queued = drop_settled(bodies, contacts, tile, queued)

@@ -1,10 +1,11 @@
 """Solves one contact between turning boxes: up to two points, with friction."""
 
 from boxjump.lanes import Constants, Floats, Ints, Mask, Row, Table, any_lane, floats, inlined, where
-from boxjump.physics.constants import MAX_CORRECTION, SKIN, SLOP
+from boxjump.physics.constants import MAX_CORRECTION, RESTING_GAP, SKIN
 from boxjump.physics.geometry import Pose
 
 MAX_CONDITION = 1000.0  # two points whose responses are closer to parallel than this act as one
+_ABSENT = 1e3  # m: the gap at a second point that a contact does not have
 
 
 @inlined
@@ -71,7 +72,7 @@ def _push(
 ) -> None:
     """Apply an impulse, along the normal and the tangent, to the boxes' velocities; and set their spins."""
     solving, (normal, tangent) = contact.solving, impulse
-    px, py = contact.nx * normal + contact.ny * tangent, contact.ny * normal - contact.nx * tangent
+    px, py = contact.ny * tangent + contact.nx * normal, -contact.nx * tangent + contact.ny * normal
     if not on_floor:
         a.vx, a.vy = where(solving, a.vx - px, a.vx), where(solving, a.vy - py, a.vy)
         a.spin = where(solving, spins[0], a.spin)
@@ -90,10 +91,11 @@ def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
     k12 = linear + angular * (an1 * an2 + bn1 * bn2)
     determinant = k11 * k22 - k12 * k12
     both = contact.two_points & (k11 * k11 < MAX_CONDITION * determinant)
-    inverse = where(both, 1 / determinant, 0)
+    mass1, mass2 = 1 / k11, where(both, 1 / k22, 0)
     contact.a_normal1, contact.b_normal1, contact.a_normal2, contact.b_normal2 = an1, bn1, an2, bn2
-    contact.normal_mass1, contact.normal_mass2 = 1 / k11, where(both, 1 / k22, 0)
-    contact.coupling, contact.inverse21, contact.inverse22 = k12, -k12 * inverse, k11 * inverse
+    contact.normal_mass1, contact.normal_mass2 = mass1, mass2
+    contact.coupling1, contact.coupling2 = k12 * mass1, k12 * mass2
+    contact.joint_gain = where(both, k11 * k22 / determinant, 0)
     contact.normal2 = where(both, contact.normal2, 0)
     n1, n2, tangent = impulses(contact)
 
@@ -102,6 +104,7 @@ def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
     share = where(n1 + n2 > 0, n2 / (n1 + n2), floats(both & (gap2 < gap1)))
     at, bt = at1 + (at2 - at1) * share, bt1 + (bt2 - bt1) * share
     contact.a_tangent, contact.b_tangent, contact.tangent_mass = at, bt, 1 / (linear + angular * (at * at + bt * bt))
+    contact.drag1, contact.drag2 = angular * (at * an1 + bt * bn1) * mass1, angular * (at * an2 + bt * bn2) * mass2
 
     first, second = boxes[contact.a], boxes[contact.b]
     a_spin = first.spin - angular * (an1 * n1 + an2 * n2 + at * tangent)
@@ -115,9 +118,8 @@ def overshoot(contact: Row, factor: Floats) -> None:
     contact.normal_mass1 *= factor
     contact.normal_mass2 *= factor
     contact.tangent_mass *= factor
-    contact.inverse21 *= factor
-    contact.inverse22 *= factor
-    contact.coupling /= factor
+    contact.drag1 *= factor
+    contact.drag2 *= factor
 
 
 @inlined
@@ -127,31 +129,30 @@ def relax(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Flo
     vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
     n1, n2, tangent = impulses(contact)
 
-    sliding = contact.ny * vx - contact.nx * vy + b.spin * contact.b_tangent
+    sliding, spun1, spun2 = b.spin * contact.b_tangent, b.spin * contact.b_normal1, b.spin * contact.b_normal2
     if not on_floor:
         sliding -= a.spin * contact.a_tangent
+        spun1, spun2 = spun1 - a.spin * contact.a_normal1, spun2 - a.spin * contact.a_normal2
+    sliding = sliding + contact.ny * vx - contact.nx * vy
     limit = (n1 + n2) * (physics.floor_friction if on_floor else physics.box_friction)
-    friction = min(max(tangent - sliding * contact.tangent_mass, -limit), limit)
-    dt = friction - tangent
-    a_spin, b_spin = a.spin - angular * dt * contact.a_tangent, b.spin + angular * dt * contact.b_tangent
+    slip = max(min(sliding * contact.tangent_mass, tangent + limit), tangent - limit)  # how much friction eases
 
+    # How much each point's impulse would ease if it were alone; but neither may pull. Box2D tries the four cases in
+    # turn, and this reaches the same answer without branches. Take point 2's from the unconstrained solution, clamped;
+    # point 1's best reply to that is exact, and so then is point 2's reply to point 1.
     parting = contact.nx * vx + contact.ny * vy
-    speed1, speed2 = parting + b_spin * contact.b_normal1, parting + b_spin * contact.b_normal2
-    if not on_floor:
-        speed1, speed2 = speed1 - a_spin * contact.a_normal1, speed2 - a_spin * contact.a_normal2
-    # How much each point's impulse eases; neither may pull. Box2D tries the four cases in turn, and this reaches the
-    # same answer without branches. Take point 2's from the unconstrained solution, clamped; point 1's best reply to
-    # that is exact, and so then is point 2's reply to point 1.
-    guess = min(contact.inverse21 * speed1 + contact.inverse22 * speed2, n2)
-    ease1 = min((speed1 - contact.coupling * guess) * contact.normal_mass1, n1)
-    ease2 = min((speed2 - contact.coupling * ease1) * contact.normal_mass2, n2)
-    a_spin += angular * (contact.a_normal1 * ease1 + contact.a_normal2 * ease2)
-    b_spin -= angular * (contact.b_normal1 * ease1 + contact.b_normal2 * ease2)
+    alone1 = (parting + spun1) * contact.normal_mass1 - slip * contact.drag1
+    alone2 = (parting + spun2) * contact.normal_mass2 - slip * contact.drag2
+    guess = min((alone2 - contact.coupling2 * alone1) * contact.joint_gain, n2)
+    ease1 = min(alone1 - contact.coupling1 * guess, n1)
+    ease2 = min(alone2 - contact.coupling2 * ease1, n2)
 
     contact.normal1, contact.normal2 = where(solving, n1 - ease1, n1), where(solving, n2 - ease2, n2)
-    contact.tangent = where(solving, friction, tangent)
-    _push(contact, a, b, on_floor, (-(ease1 + ease2), dt), (a_spin, b_spin))
-    return max(max(abs(ease1), abs(ease2)), abs(dt))
+    contact.tangent = where(solving, tangent - slip, tangent)
+    a_spin = a.spin + angular * (contact.a_tangent * slip + contact.a_normal1 * ease1 + contact.a_normal2 * ease2)
+    b_spin = b.spin - angular * (contact.b_tangent * slip + contact.b_normal1 * ease1 + contact.b_normal2 * ease2)
+    _push(contact, a, b, on_floor, (-(ease1 + ease2), -slip), (a_spin, b_spin))
+    return max(max(abs(slip), abs(ease1)), abs(ease2))
 
 
 @inlined
@@ -169,26 +170,33 @@ def _nudge(box: Row, chosen: Mask, dx: Floats, dy: Floats, turn: Floats) -> None
 
 @inlined
 def separate(contact: Row, physics: Constants, boxes: Table, rate: Floats) -> Floats:
-    """One position iteration, point by point. Returns the least gap met between the skins; negative is overlap."""
-    flip, angular, least = contact.b_is_reference, floats(physics.inverse_inertia), floats(0)
-    x, y, present = contact.point1_x, contact.point1_y, contact.solving
-    for _ in range(2):
-        a, b, a_weight = _poses(contact, boxes)
-        reference, incident = _choose(flip, b, a), _choose(flip, a, b)
-        nx, ny, rx, ry, gap = _locate(contact, reference, incident, x, y)
-        gap -= SKIN
-        least = where(present, min(least, gap), least)
-        present &= gap < -SLOP
-        if any_lane(present):
-            incident_arm = rx * ny - ry * nx
-            reference_arm = incident_arm + (incident.x - reference.x) * ny - (incident.y - reference.y) * nx
-            a_arm, b_arm = where(flip, incident_arm, reference_arm) * a_weight, where(flip, reference_arm, incident_arm)
-            push = min(-(gap + SLOP) * rate, MAX_CORRECTION) / (
-                a_weight + 1 + angular * (a_arm * a_arm + b_arm * b_arm)
-            )
-            push = where(flip, -push, push)
-            if contact.a != contact.b:
-                _nudge(boxes[contact.a], present, -nx * push, -ny * push, -angular * a_arm * push)
-            _nudge(boxes[contact.b], present, nx * push, ny * push, angular * b_arm * push)
-        x, y, present = contact.point2_x, contact.point2_y, contact.solving & contact.two_points
-    return least
+    """One position iteration, point by point. Returns the least gap met between the skins; negative is overlap.
+
+    Box2D moves the boxes between the points. The first push is small, so its effect on the second is taken as linear.
+    """
+    flip, angular = contact.b_is_reference, floats(physics.inverse_inertia)
+    a, b, a_weight = _poses(contact, boxes)
+    reference, incident = _choose(flip, b, a), _choose(flip, a, b)
+    nx, ny, x1, y1, gap1 = _locate(contact, reference, incident, contact.point1_x, contact.point1_y)
+    _, _, x2, y2, gap2 = _locate(contact, reference, incident, contact.point2_x, contact.point2_y)
+    gap2 = where(contact.two_points, gap2, _ABSENT)
+    pushed = contact.solving & (min(gap1, gap2) < RESTING_GAP)
+    if not any_lane(pushed):
+        return floats(0)
+
+    offset = (incident.x - reference.x) * ny - (incident.y - reference.y) * nx
+    a_shift, b_shift = where(flip, 0, offset), where(flip, offset, 0)
+    arm1, arm2 = x1 * ny - y1 * nx, x2 * ny - y2 * nx
+    a1, a2, b1, b2 = (arm1 + a_shift) * a_weight, (arm2 + a_shift) * a_weight, arm1 + b_shift, arm2 + b_shift
+    linear = a_weight + 1
+    mass1, mass2 = 1 / (linear + angular * (a1 * a1 + b1 * b1)), 1 / (linear + angular * (a2 * a2 + b2 * b2))
+    push1 = min(max((RESTING_GAP - gap1) * rate, 0), MAX_CORRECTION) * mass1
+    gap2 += push1 * (linear + angular * (a1 * a2 + b1 * b2))
+    push2 = min(max((RESTING_GAP - gap2) * rate, 0), MAX_CORRECTION) * mass2
+
+    sign = where(flip, -1.0, 1.0)
+    dx, dy, angular = sign * nx * (push1 + push2), sign * ny * (push1 + push2), sign * angular
+    if contact.a != contact.b:
+        _nudge(boxes[contact.a], pushed, -dx, -dy, -angular * (a1 * push1 + a2 * push2))
+    _nudge(boxes[contact.b], pushed, dx, dy, angular * (b1 * push1 + b2 * push2))
+    return min(gap1, gap2) - SKIN

@@ -1,7 +1,7 @@
 """Contacts between boxes that cannot turn. Each has one point, and its normal lies along an axis."""
 
 from boxjump.lanes import Constants, Floats, Ints, Mask, Row, Table, floats, inlined, where
-from boxjump.physics.constants import MAX_CORRECTION, SKIN, SLOP
+from boxjump.physics.constants import MAX_CORRECTION, RESTING_GAP, SKIN, SLOP
 from boxjump.physics.geometry import Outline
 
 
@@ -62,13 +62,12 @@ def relax(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Flo
     a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
     vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
     mass, friction = contact.mass, physics.floor_friction if on_floor else physics.box_friction
-    nx, ny, old_normal, old_tangent = contact.nx, contact.ny, contact.normal1, contact.tangent
-    limit = friction * old_normal
-    tangent = min(max(old_tangent - mass * (ny * vx - nx * vy), -limit), limit)
-    normal = max(old_normal - mass * (nx * vx + ny * vy), 0)
-    contact.normal1, contact.tangent = where(solving, normal, old_normal), where(solving, tangent, old_tangent)
-    _push(contact, a, b, on_floor, normal - old_normal, tangent - old_tangent)
-    return max(abs(normal - old_normal), abs(tangent - old_tangent))
+    nx, ny, normal, tangent = contact.nx, contact.ny, contact.normal1, contact.tangent
+    slip = max(min(mass * ny * vx - mass * nx * vy, tangent + friction * normal), tangent - friction * normal)
+    ease = min(mass * nx * vx + mass * ny * vy, normal)
+    contact.normal1, contact.tangent = where(solving, normal - ease, normal), where(solving, tangent - slip, tangent)
+    _push(contact, a, b, on_floor, -ease, -slip)
+    return max(abs(ease), abs(slip))
 
 
 @inlined
@@ -77,12 +76,13 @@ def separate(contact: Row, physics: Constants, boxes: Table, rate: Floats) -> Fl
     a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
     nx, ny = contact.nx, contact.ny
     dx, dy = (b.x, b.y) if contact.a == contact.b else (b.x - a.x, b.y - a.y)
-    gap = nx * dx + ny * dy - contact.plane - SKIN
+    overlap = contact.plane + RESTING_GAP - nx * dx - ny * dy
     # Twice, because Box2D corrects each end of the shared edge in turn.
-    push = min(max(-(gap + SLOP) * rate, 0), MAX_CORRECTION)
-    push += min(max(-(gap + push + SLOP) * rate, 0), MAX_CORRECTION)
+    wanted = max(overlap, 0) * rate
+    first = min(wanted, MAX_CORRECTION)
+    push = first + min(wanted - first * rate, MAX_CORRECTION)
     if contact.a != contact.b:
-        push *= 0.5
+        nx, ny = 0.5 * nx, 0.5 * ny
         a.x, a.y = where(solving, a.x - nx * push, a.x), where(solving, a.y - ny * push, a.y)
     b.x, b.y = where(solving, b.x + nx * push, b.x), where(solving, b.y + ny * push, b.y)
-    return gap
+    return -SLOP - overlap

@@ -42,6 +42,7 @@ _CONTACT: dict[str, Any] = {
     "features": INTS,  # as in a MEMORY key
     "normal1": FLOATS,  # impulse so far
     "tangent": FLOATS,
+    "tolerance": FLOATS,  # the largest change in an impulse that counts as settled
 }
 UPRIGHT_CONTACT = layout(**_CONTACT, mass=FLOATS)  # the impulse that changes a speed by 1
 TURNING_CONTACT = layout(
@@ -67,8 +68,10 @@ TURNING_CONTACT = layout(
     normal_mass1=FLOATS,
     normal_mass2=FLOATS,
     tangent_mass=FLOATS,
-    coupling=FLOATS,  # the change in one point's speed for a unit impulse at the other
-    # The second row of the inverse of the normals' 2 x 2 response.
-    inverse21=FLOATS,
-    inverse22=FLOATS,
+    # The impulse at a point that does as much to its speed as a unit impulse at the other point, or of friction.
+    coupling1=FLOATS,
+    coupling2=FLOATS,
+    drag1=FLOATS,
+    drag2=FLOATS,
+    joint_gain=FLOATS,  # 1 / (1 - coupling1 * coupling2), for solving both points at once
 )

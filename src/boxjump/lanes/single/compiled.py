@@ -75,7 +75,7 @@ def restore_denormals(mode: int) -> None:
 
 
 @inlined
-def prefetch(row: Any) -> None:
+def prefetch_quarter(row: Any, quarter: int) -> None:
     pass  # other threads hide a GPU's waits
 
 

@@ -132,7 +132,7 @@ def restore_denormals(mode: int) -> None:
     pass
 
 
-def prefetch(row: Any) -> None:
+def prefetch_quarter(row: Any, quarter: int) -> None:
     pass
 
 
