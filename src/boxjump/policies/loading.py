@@ -4,13 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from boxjump.config import Config, check_choice, check_whole
 from boxjump.policies.policy import Policy
 from boxjump.policies.saved import SHIPPED, load_saved
 from boxjump.policies.scripted import Crowd, LoneJumper, RandomPolicy
 from boxjump.policies.tower import Tower
+from boxjump.policies.wrappers import changing_wrapper, observation_bounds
 
 SCRIPTED: dict[str, type[Policy]] = {"random": RandomPolicy, "lone-jumper": LoneJumper, "crowd": Crowd, "tower": Tower}
 POLICY_NAMES = (*SCRIPTED, *SHIPPED)
@@ -27,23 +26,22 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
     source = find_policy(name)
     if seed is not None:
         seed = check_whole("seed", seed, 0)
-    bare_env = getattr(env, "unwrapped", None)
-    config = getattr(bare_env, "config", None)
+    config = getattr(getattr(env, "unwrapped", None), "config", None)
     if not isinstance(config, Config):
         raise ValueError(
             f"{type(env).__name__} is not a Box Jump environment; give load_policy a BoxJumpVectorEnv, "
             "a BoxJumpEnvironment, or a wrapper of one."
         )
-    bounds, bare_bounds = _observation_bounds(env, config), _observation_bounds(bare_env, config)
+    size = observation_bounds(env, config).shape[-1]
     reads_observations = isinstance(source, Path) or source.reads_observations
-    if reads_observations and not (bounds.shape == bare_bounds.shape and np.allclose(bounds, bare_bounds)):
+    if reads_observations and (wrapper := changing_wrapper(env, config)):
         raise ValueError(
-            f"The {os.fspath(name)!r} policy reads Box Jump's own observations, but a wrapper "
-            f"({type(env).__name__} or one inside it) changes them; play it without that wrapper."
+            f"The {os.fspath(name)!r} policy reads Box Jump's own observations, but a wrapper ({wrapper}) changes "
+            "them; play it without that wrapper, or load it for env.unwrapped if you mean it to see the changes."
         )
     if isinstance(source, Path):
-        return load_saved(source, config, bounds.shape[-1], seed)
-    return source(config, bounds.shape[-1], seed)
+        return load_saved(source, config, size, seed)
+    return source(config, size, seed)
 
 
 def find_policy(name: str | os.PathLike[str]) -> type[Policy] | Path:
@@ -58,19 +56,3 @@ def find_policy(name: str | os.PathLike[str]) -> type[Policy] | Path:
             )
         return Path(name)
     return SCRIPTED[check_choice("policy", name, POLICY_NAMES)]
-
-
-def _observation_bounds(env: Any, config: Config) -> np.ndarray[Any, Any]:
-    """The declared lows and highs, (2, values), of the first box's observation."""
-    space = getattr(env, "single_observation_space", None)
-    if space is None:
-        space = env.observation_space
-        space = space(config.agents[0]) if callable(space) else space
-    shape = getattr(space, "shape", None) or ()
-    rows = [(config.num_boxes,)] if hasattr(env, "single_observation_space") else [(), (config.num_boxes,)]
-    if not hasattr(space, "low") or not shape or shape[:-1] not in rows:
-        raise ValueError(
-            f"A policy needs a row of numbers for each box, but {type(env).__name__} declares observations of type "
-            f"{type(space).__name__} and shape {shape}; play it without the wrapper that reshapes them."
-        )
-    return np.stack([space.low, space.high]).reshape(2, -1, shape[-1])[:, 0]

@@ -5,6 +5,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import wrappers
 from gymnasium.wrappers.vector import FlattenObservation, NormalizeObservation, RecordEpisodeStatistics
 
 import boxjump
@@ -71,7 +72,9 @@ def test_a_batch_a_world_and_a_dict_get_the_same_actions(name):
 
 
 def test_wrappers_that_keep_the_observations_are_accepted(envs):
-    for env in (RecordEpisodeStatistics(envs), boxjump.env(num_boxes=4)):
+    world = gymnasium.make("BoxJump-v2")
+    widened = wrappers.DtypeObservation(world, np.float64), wrappers.vector.DtypeObservation(envs, np.float64)
+    for env in (RecordEpisodeStatistics(envs), boxjump.env(num_boxes=4), world, *widened):
         assert load_policy("crowd", env)(np.zeros((4, 13))).tolist() == [RIGHT] * 4
 
 
@@ -79,6 +82,34 @@ def test_only_a_policy_that_reads_observations_minds_their_being_rescaled(envs):
     with pytest.raises(ValueError, match="NormalizeObservation"):
         load_policy("crowd", NormalizeObservation(envs))
     assert load_policy("random", NormalizeObservation(envs))(np.zeros((3, 4, 13))).shape == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "arguments"),
+    [
+        (wrappers.vector.TransformObservation, [np.negative]),
+        (wrappers.TransformObservation, [np.negative, None]),
+        (wrappers.DelayObservation, [2]),
+        (wrappers.MaxAndSkipObservation, [2]),
+    ],
+)
+def test_a_wrapper_that_changes_values_and_keeps_the_space_is_found_under_another(envs, wrapper, arguments):
+    if issubclass(wrapper, gymnasium.Wrapper):
+        env = wrappers.RecordEpisodeStatistics(wrapper(gymnasium.make("BoxJump-v2"), *arguments))
+    else:
+        env = RecordEpisodeStatistics(wrapper(envs, *arguments))
+    assert env.observation_space == env.unwrapped.observation_space
+    with pytest.raises(ValueError, match=rf"\({wrapper.__name__}\) changes them.*env.unwrapped"):
+        load_policy("crowd", env)
+    assert load_policy("crowd", env.unwrapped)(np.zeros((4, 13))).tolist() == [RIGHT] * 4
+
+
+def test_any_other_wrapper_is_known_by_its_space(envs):
+    class Halved(gymnasium.vector.VectorWrapper):
+        single_observation_space = gymnasium.spaces.Box(0, 0.5, (4, 13))
+
+    with pytest.raises(ValueError, match="Halved or one inside it"):
+        load_policy("crowd", Halved(envs))
 
 
 def test_an_environment_that_does_not_fit_is_refused(envs):
