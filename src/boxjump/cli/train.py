@@ -1,20 +1,15 @@
 """`boxjump train`: train a team into a folder, or go on from where that folder stopped."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from boxjump.cli.options import FixedRotation, parse_setting
+from boxjump.cli.progress import reported
 
 if TYPE_CHECKING:
     from boxjump.train import Progress, TrainSettings
-
-_LOG_SECONDS = 15  # between lines of progress, where there is no terminal to draw a bar on
 
 
 def train(
@@ -60,7 +55,12 @@ def train(
     flags |= {"fixed_rotation": fixed_rotation or None, "max_timestep": steps}
     given = {name: value for name, value in flags.items() if value is not None}
     settings = _settings(file, given | dict(map(_parse_other, others or ())))
-    with _shown_progress(settings) as show:
+    with reported(settings.rounds) as report:
+
+        def show(progress: "Progress") -> None:
+            done, height = len(progress.history), progress.history[-1]["best_height"]
+            report(done, f"Round {done:,} of {settings.rounds:,}: best height {height:.2f}")
+
         result = run(settings, output, threads=threads, progress=show, pictures=pictures)
     cost = result.cost
     print(f"Trained {settings.title}: {cost.world_steps:,} world-steps in {cost.wall_seconds:,.0f} s.")
@@ -93,27 +93,3 @@ def _settings(file: Path | None, overrides: dict[str, Any]) -> "TrainSettings":
     for name, value in overrides.items():
         (options if name in OPTION_NAMES else table)[name] = value
     return TrainSettings.from_dict({"env": options} | table)
-
-
-@contextmanager
-def _shown_progress(settings: "TrainSettings") -> Iterator[Callable[["Progress"], None]]:
-    from rich import progress as bars
-    from rich.console import Console
-
-    console, logged_at = Console(stderr=True), -float("inf")
-    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.TimeRemainingColumn()
-    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_interactive) as bar:
-        task = bar.add_task("Starting", total=None)
-
-        def show(progress: "Progress") -> None:
-            nonlocal logged_at
-            done, height = len(progress.history), progress.history[-1]["best_height"]
-            text = f"Round {done:,} of {settings.rounds:,}: best height {height:.2f}"
-            if bar.tasks[0].total is None:  # the rounds before a resume must not count towards the speed
-                bar.reset(task, total=settings.rounds, completed=done)
-            bar.update(task, description=text, completed=done)
-            if not console.is_interactive and (progress.finished or time.monotonic() - logged_at > _LOG_SECONDS):
-                print(text, file=sys.stderr, flush=True)
-                logged_at = time.monotonic()
-
-        yield show

@@ -5,6 +5,7 @@ from PIL import Image
 
 from boxjump import train as training
 from boxjump.cli import main
+from boxjump.cli.progress import reported
 from boxjump.policies.saved import SHIPPED, read_saved
 from boxjump.train import TrainSettings
 
@@ -86,3 +87,12 @@ def test_a_mistake_gets_one_line_and_writes_nothing(boxjump_train, monkeypatch, 
     assert (status, output, len(errors.splitlines())) == (1, "", 1)
     assert complaint in errors
     assert not list(tmp_path.iterdir())
+
+
+def test_a_terminal_gets_a_bar_with_the_latest_news(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with reported(4) as report:
+        report(2, "[bold]half")
+    output, errors = capsys.readouterr()
+    assert (output, "[bold]half" in errors, "━" in errors) == ("", True, True)
