@@ -7,10 +7,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from boxjump.files import atomic_write
+from boxjump.render.charts import COLOURS, save_chart, style_axes
 
 PANELS = {"worlds": "Worlds in the batch (16 boxes each)", "boxes": "Boxes in a world"}
-COLOURS = {"random": "#2563c9", "crowd": "#d9541e"}
+POLICIES = {"random": COLOURS[0], "crowd": COLOURS[1]}
 
 
 def draw(report_path: str, picture_path: str) -> None:
@@ -20,17 +20,15 @@ def draw(report_path: str, picture_path: str) -> None:
     panels = figure.subplots(1, 2, sharey=True)
     for axes, (section, label) in zip(panels, PANELS.items(), strict=True):
         sizes = [row[section] for row in report[section]]
-        for policy, colour in COLOURS.items():
+        for policy, colour in POLICIES.items():
             rates = [1e3 / row[f"{policy}_ns_per_box"] for row in report[section]]
             axes.plot(sizes, rates, "o-", color=colour, label=policy)
         axes.set(xscale="log", xlabel=label, xticks=sizes)
         axes.xaxis.set(major_formatter=FuncFormatter(lambda size, _: f"{size:,.0f}"), minor_locator=NullLocator())
-        axes.grid(alpha=0.3)
-        axes.spines[["top", "right"]].set_visible(False)
+        style_axes(axes)
     panels[0].set(ylabel="Million box-steps a second", ylim=(0, None))
     panels[0].legend(frameon=False)
-    with atomic_write(picture_path) as file:
-        figure.savefig(file, format="png", dpi=100)
+    save_chart(figure, picture_path)
 
 
 if __name__ == "__main__":

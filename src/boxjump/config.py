@@ -122,6 +122,15 @@ class Config:
         return -self.arena_width if self.rules.screen_frame else 0
 
 
+def describe_rotation(config: Config) -> str:
+    return "fixed" if config.fixed_rotation else "rotating"
+
+
+def describe_team(config: Config) -> str:
+    """As in "16 rotating boxes"."""
+    return f"{config.num_boxes} {describe_rotation(config)} {'box' if config.num_boxes == 1 else 'boxes'}"
+
+
 def make_config(single: bool = False, /, **options: Any) -> Config:
     """Check the keywords that a user gave, and fill in the rest, for a `single` environment or a batch.
 
@@ -160,7 +169,7 @@ def check_option(name: str, value: Any) -> Any:
     known = [field.name for field in fields(Config)]
     if name not in known:
         known += [other for other in ("max_cycles", "render_mode") if other != name]
-        raise UnknownOptionError(f"Unknown option {name!r}.{suggest(name, known)} The options: {', '.join(known)}.")
+        raise UnknownOptionError(describe_unknown("option", name, known))
     return check_flag(name, value)
 
 
@@ -190,7 +199,7 @@ def check_flag(name: str, value: Any) -> bool:
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name}={value!r} is not allowed.{suggest(str(value), choices)} Use one of {listed}.")
+        raise ValueError(f"{name}={value!r} is not allowed.{_suggest(str(value), choices)} Use one of {listed}.")
     return str(value)
 
 
@@ -202,7 +211,11 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
-def suggest(word: str, choices: Collection[str]) -> str:
+def describe_unknown(kind: str, name: str, known: Collection[str], also_suggest: Collection[str] = ()) -> str:
+    return f"Unknown {kind} {name!r}.{_suggest(name, [*known, *also_suggest])} The {kind}s: {', '.join(known)}."
+
+
+def _suggest(word: str, choices: Collection[str]) -> str:
     close = difflib.get_close_matches(word.lower(), list(choices), n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 

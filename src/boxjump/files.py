@@ -29,6 +29,19 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """As UTF-8. A file name that is not Unicode may be in the text, and is then escaped."""
+    with atomic_write(path) as file:
+        file.write(text.encode(errors="backslashreplace"))
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise type(error)(f"Cannot create {str(path)!r}: {error.strerror}; choose another folder.") from None
+
+
 def _open_draft(path: str | os.PathLike[str]) -> tuple[Path, BinaryIO]:
     """Create a hidden file beside the target, since only a rename within one file system is atomic."""
     shown = repr(os.fspath(path))

@@ -1,7 +1,6 @@
 """`boxjump eval`: score policies on fixed seeds."""
 
 import warnings
-from contextlib import closing
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +10,7 @@ import typer
 from boxjump.cli.options import DEFAULT_BOXES, DEFAULT_STEPS, POLICY_HELP, FixedRotation, Settings, Steps, game_options
 from boxjump.cli.own_function import OwnFunction, names_a_function
 from boxjump.cli.progress import tracked
-from boxjump.files import atomic_write, check_writable
+from boxjump.files import check_writable, write_text
 
 if TYPE_CHECKING:
     from boxjump.cli.scores import Score
@@ -63,7 +62,9 @@ def evaluate(
     Prints the best height, the best stable height, the boxes that fell and the team's return, for each policy, team
     size and engine. Your own function maps observations (worlds, boxes, values) to actions (worlds, boxes).
     """
-    given = {"episodes": episodes, "seed": seed, "threads": threads}
+    from boxjump.policies.evaluation import check_episodes
+
+    given = {"episodes": episodes and check_episodes(episodes), "seed": seed, "threads": threads}
     sampling = {name: value for name, value in given.items() if value is not None}
     if leaderboard is not None:
         if any((policies, boxes, engines, fixed_rotation, steps != DEFAULT_STEPS, settings, json_path, csv_path)):
@@ -91,8 +92,7 @@ def evaluate(
     print_scores(scores)
     for path, as_text in ((json_path, scores_json), (csv_path, scores_csv)):
         if path is not None:
-            with atomic_write(path) as file:
-                file.write(as_text(scores).encode(errors="backslashreplace"))
+            write_text(path, as_text(scores))
             print(f"Wrote {path}.")
 
 
@@ -111,22 +111,16 @@ def _team_size(word: str) -> int:
 def _score(policies: list[str] | None, games: list[_Options], sampling: dict[str, Any]) -> list["Score"]:
     """Every policy is tried against every game first, so that a mistake does not wait for the rows before it."""
     from boxjump.cli.scores import Score
-    from boxjump.config import check_whole
-    from boxjump.policies import POLICY_NAMES, evaluation, load_policy
-    from boxjump.vector_env import BoxJumpVectorEnv
+    from boxjump.policies import POLICY_NAMES, evaluation
 
-    check_whole("episodes", sampling.get("episodes", 1), 1, evaluation.MAX_EPISODES)
     teams = {name: OwnFunction(name) if names_a_function(name) else name for name in policies or POLICY_NAMES}
     rows = []
     for game, (name, team) in product(games, teams.items()):
-        with closing(BoxJumpVectorEnv(**game)) as envs:
-            try:
-                if isinstance(team, str):
-                    load_policy(team, envs)
-                rows.append((name, game))
-            except ValueError as misfit:
-                if policies:
-                    raise
-                warnings.warn(f"{misfit} It is left out.", stacklevel=1)
+        if (misfit := evaluation.find_misfit(team, **game)) is None:
+            rows.append((name, game))
+        elif policies:
+            raise misfit
+        else:
+            warnings.warn(f"{misfit} It is left out.", stacklevel=1)
     with tracked(rows, "Scoring", total=len(rows)) as counted_rows:
         return [Score(name, evaluation.evaluate(teams[name], **sampling, **game)) for name, game in counted_rows]

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from boxjump.cli.options import DEFAULT_BOXES, game_flags
 from boxjump.cli.progress import tracked
-from boxjump.config import Config, make_config
+from boxjump.config import Config, describe_team, make_config
 from boxjump.files import atomic_write, check_writable
-from boxjump.policies import evaluate, load_policy
-from boxjump.policies.evaluation import MEASURES, Evaluation
+from boxjump.policies import evaluate
+from boxjump.policies.evaluation import MEASURES, Evaluation, find_misfit
 from boxjump.policies.loading import SCRIPTED
 from boxjump.policies.saved import SHIPPED, read_saved
+from boxjump.tables import markdown_text
 from boxjump.vector_env import BoxJumpVectorEnv
 
 BEGIN, END = "<!-- leaderboard -->", "<!-- end of leaderboard -->"
@@ -79,19 +80,11 @@ def _tables(trained_in: dict[str, Game]) -> list[_Table]:
     """The scripted teams play every game, and a trained one the game that it was trained in."""
     tables = []
     for game in dict.fromkeys([_STANDARD, _FIXED, *trained_in.values()]):
-        scripted = [name for name in SCRIPTED if _fits(name, game)]
+        scripted = [name for name in SCRIPTED if find_misfit(name, **_options(game)) is None]
         tables.append(_Table(game, scripted + [name for name, home in trained_in.items() if home == game]))
     tables += [_Table(game + _LONG, ["tower"]) for game in (_STANDARD, _FIXED)]
     # Box2D is slow, so it checks only the teams that could lead.
     return [*tables, _Table(_BOX2D, ["tower", *(name for name in tables[0].policies if name in SHIPPED)])]
-
-
-def _fits(policy: str, game: Game) -> bool:
-    try:
-        load_policy(policy, BoxJumpVectorEnv(threads=1, **_options(game)))
-    except ValueError:
-        return False
-    return True
 
 
 def _game_of(config: Config) -> Game:
@@ -122,7 +115,7 @@ def _ranking(table: _Table, scores: dict[tuple[str, Game], Evaluation], flags: l
         ]
         for policy in ranked
     ]
-    return _markdown(_title(table.game), [measure.replace("_", " ").capitalize() for measure in MEASURES], rows)
+    return _section(_title(table.game), [measure.replace("_", " ").capitalize() for measure in MEASURES], rows)
 
 
 def _across_sizes(policies: list[str], scores: dict[tuple[str, Game], Evaluation], flags: list[str]) -> str:
@@ -136,13 +129,12 @@ def _across_sizes(policies: list[str], scores: dict[tuple[str, Game], Evaluation
         ]
         for policy in policies
     ]
-    return _markdown("Best height across team sizes", [f"{size} boxes" for size in TEAM_SIZES], rows)
+    return _section("Best height across team sizes", [f"{size} boxes" for size in TEAM_SIZES], rows)
 
 
 def _title(game: Game) -> str:
     config, named = make_config(**_options(game)), ("num_boxes", "fixed_rotation", "max_timestep", "engine", "version")
-    parts = [f"{config.num_boxes} {'fixed' if config.fixed_rotation else 'rotating'} boxes"]
-    parts += [f"{config.max_timestep} steps"] + ["on Box2D"] * (config.engine == "box2d")
+    parts = [describe_team(config), f"{config.max_timestep} steps"] + ["on Box2D"] * (config.engine == "box2d")
     parts += [config.version] * (config.version != Config.version)
     return ", ".join(parts + [f"`{name}={value}`" for name, value in game if name not in named])
 
@@ -158,6 +150,6 @@ def _command(policy: str, flags: list[str]) -> str:
     return f"`{' '.join(['boxjump eval', policy, *flags])}`"
 
 
-def _markdown(title: str, figures: list[str], rows: Iterable[list[str]]) -> str:
-    head = f"| {' | '.join(['Policy', *figures, 'Training', 'Command'])} |\n|---|{'--:|' * len(figures)}---|---|"
-    return "\n".join([f"### {title}\n", head, *(f"| {' | '.join(row)} |" for row in rows)])
+def _section(title: str, figures: list[str], rows: Iterable[list[str]]) -> str:
+    table = markdown_text([["Policy", *figures, "Training", "Command"], *rows], range(1, 1 + len(figures)))
+    return f"### {title}\n\n{table}"

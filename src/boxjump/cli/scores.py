@@ -1,15 +1,15 @@
 """Scores as a table, JSON and CSV."""
 
-import csv
-import io
 import json
 import math
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from boxjump.cli.outputs import print_table
+from boxjump.config import describe_rotation
 from boxjump.policies.estimates import CONFIDENCE, Estimate
 from boxjump.policies.evaluation import MEASURES, Evaluation
+from boxjump.tables import csv_text
 
 REPORT_FORMAT = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run a cell that begins with one
@@ -26,7 +26,7 @@ class Score(NamedTuple):
 
 def print_scores(scores: list[Score]) -> None:
     first, engines = scores[0].evaluation, dict.fromkeys(score.evaluation.config.engine for score in scores)
-    rotation = "fixed" if first.config.fixed_rotation else "rotating"
+    rotation = describe_rotation(first.config)
     headings = ["policy", "boxes", *(measure.replace("_", " ").replace("stable ", "stable\n") for measure in MEASURES)]
     caption = f"{first.episodes:,} episodes from seed {first.seed}; {100 * CONFIDENCE:g} % confidence intervals."
     for engine in engines:
@@ -58,11 +58,7 @@ def scores_csv(scores: list[Score]) -> str:
         for measure, estimate in score.estimates.items():
             row |= {f"{measure}_{part}": value for part, value in _interval(estimate).items()}
         rows.append(row | asdict(score.evaluation.config) | {"format": REPORT_FORMAT})
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return csv_text(rows)
 
 
 def _heading(score: Score) -> dict[str, Any]:

@@ -79,14 +79,15 @@ def _settings(file: Path | None, overrides: dict[str, Any]) -> "TrainSettings":
     from boxjump.config import check_choice
     from boxjump.policies.saved import SHIPPED
     from boxjump.train.settings import OPTION_NAMES, TrainSettings
-    from boxjump.train.toml_files import read_toml
+    from boxjump.train.toml_files import faults_of, read_toml
 
     table: dict[str, Any] = {}
     if file is not None:
         if not (file.suffix or file.parent.name or file.is_file()):
             file = SHIPPED[check_choice("policy", str(file).lower(), SHIPPED)].with_suffix(".toml")
-        TrainSettings.from_toml(file)  # alone first, so that its own mistakes are reported under its name
         table = read_toml(file)
+        with faults_of(file):  # alone first, so that only its own mistakes are reported under its name
+            TrainSettings.from_dict(table)
     options = table.pop("env", {})
     if "max_timestep" in overrides:
         options.pop("max_cycles", None)

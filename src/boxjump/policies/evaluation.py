@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from boxjump.config import Config, check_whole, make_config
 from boxjump.policies.estimates import Estimate, estimate_mean
 from boxjump.policies.loading import load_policy
-from boxjump.policies.readings import HEIGHT, STABLE, VY, X
+from boxjump.policies.readings import fallen, stable_heights
 
 EVALUATION_SEED = 1_000_000_000  # seeds from here up are kept out of tuning and training
 DEFAULT_EPISODES, MAX_EPISODES = 200, 10_000_000
@@ -48,11 +48,31 @@ def evaluate(
     `policy` is a name or a path, as for `load_policy`, or any function from observations (worlds, boxes, values) to
     actions (worlds, boxes). If that has a `reset()` method, it is called before each batch of up to 256 episodes.
     """
-    episodes, seed = check_whole("episodes", episodes, 1, MAX_EPISODES), check_whole("seed", seed, 0)
+    episodes, seed = check_episodes(episodes), check_whole("seed", seed, 0)
     config = make_config(**env_options)
     scores = np.concatenate(list(_play_batches(policy, episodes, seed, threads, env_options)), axis=1)
     estimates = dict(zip(MEASURES, map(estimate_mean, scores), strict=True))
     return Evaluation(config=config, episodes=episodes, seed=seed, **estimates)
+
+
+def check_episodes(episodes: Any, name: str = "episodes") -> int:
+    return check_whole(name, episodes, 1, MAX_EPISODES)
+
+
+def find_misfit(policy: str | os.PathLike[str] | Team, **env_options: Any) -> ValueError | None:
+    """The refusal that `evaluate` would give this policy in this game, if any. A fault of the game itself is raised."""
+    from boxjump.vector_env import BoxJumpVectorEnv
+
+    with closing(BoxJumpVectorEnv(threads=1, **env_options)) as envs:
+        try:
+            _team(policy, envs, seed=0)
+        except ValueError as refusal:
+            return refusal
+    return None
+
+
+def _team(policy: str | os.PathLike[str] | Team, envs: Any, seed: int) -> Team:
+    return policy if callable(policy) else load_policy(policy, envs, seed=seed)
 
 
 def _play_batches(
@@ -62,8 +82,7 @@ def _play_batches(
 
     for first in range(0, episodes, _BATCH_WORLDS):
         with closing(BoxJumpVectorEnv(min(_BATCH_WORLDS, episodes - first), threads=threads, **env_options)) as envs:
-            team = policy if callable(policy) else load_policy(policy, envs, seed=seed + first)
-            yield _play_batch(team, envs, seed + first)
+            yield _play_batch(_team(policy, envs, seed + first), envs, seed + first)
 
 
 def _play_batch(team: Team, envs: Any, seed: int) -> NDArray[np.float64]:
@@ -76,26 +95,11 @@ def _play_batch(team: Team, envs: Any, seed: int) -> NDArray[np.float64]:
     playing = np.ones(envs.num_envs, np.bool_)
     while playing.any():
         observations, reward, terminated, truncated, info = envs.step(team(observations))
-        np.maximum(best_stable_height, _stable_height(envs.config, observations), out=best_stable_height, where=playing)
+        standing = stable_heights(envs.config, observations).max(axis=1)
+        np.maximum(best_stable_height, standing, out=best_stable_height, where=playing)
         team_return[playing] += reward[playing]
         ending = playing & (terminated | truncated)
         best_height[ending] = info["best_height"][ending]
-        falls[ending] = _fallen(envs.config, observations[ending]).sum(axis=1)
+        falls[ending] = fallen(envs.config, observations[ending]).sum(axis=1)
         playing &= ~ending
     return scores
-
-
-def _stable_height(config: Config, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-    from boxjump.game.rules import VY_UNIT  # this loads Numba
-
-    heights = observations[..., HEIGHT]
-    if config.rules.judged_before_move:  # so a box may have jumped since: take that move back. Down is positive
-        heights = heights + observations[..., VY] * (VY_UNIT * config.substep_seconds / config.box_height)
-    highest: NDArray[np.float32] = (heights * observations[..., STABLE]).max(axis=1)
-    return highest
-
-
-def _fallen(config: Config, observations: NDArray[np.float32]) -> NDArray[np.bool_]:
-    if config.rules.fallen_when == "past the ends":
-        return np.abs(observations[..., X]) > 1
-    return observations[..., HEIGHT] <= -1

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from boxjump.config import Config
 from boxjump.policies.policy import IDLE, JUMP, LEFT, RIGHT, Actions
-from boxjump.policies.readings import ANGLE, DOWN_RAY, HEIGHT, LEFT_RAY, SPIN, STABLE, VX, VY, X
+from boxjump.policies.readings import ANGLE, DOWN_RAY, FIRST_OPTIONAL, HEIGHT, LEFT_RAY, SPIN, STABLE, VX, VY, offsets
 
-FIRST_OPTIONAL = STABLE + 1  # the place in an observation of the best height, or of whatever is included first
 MAX_CLOCK_WAVES = 16
 _BODY_FEATURES = 16
 _FAR = 12  # box widths from the middle. Any place beyond reads the same, so a wider arena holds nothing new
@@ -77,12 +76,6 @@ class View(NamedTuple):
         if self.config.include_num_boxes:
             values[-1] = np.log2(values[-1]) / 4
         return columns + values
-
-
-def offsets(config: Config, observations: NDArray[Any]) -> NDArray[Any]:
-    """Box widths to the right of the middle of the row."""
-    half_arenas = observations[..., X] if config.rules.screen_frame else 2 * observations[..., X] - 1
-    return np.asarray(half_arenas * (config.arena_width / 2 / config.box_width))
 
 
 def _gaps(config: Config, sensors: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.policies.policy import IDLE, JUMP, LEFT, RIGHT, Actions, Policy
-from boxjump.policies.readings import LEFT_RAY, RIGHT_RAY, STABLE, UP_RAY, X
+from boxjump.policies.readings import LEFT_RAY, RIGHT_RAY, STABLE, UP_RAY, across
 
 
 class RandomPolicy(Policy):
@@ -33,9 +33,8 @@ class Crowd(Policy):
     """Every box walks towards the middle, and jumps at whatever blocks its way unless it is carrying another."""
 
     def _act(self, observations: NDArray[Any]) -> Actions:
-        rules = self._config.rules
-        middle, close = 0 if rules.screen_frame else 0.5, 0.5 if rules.true_rays else 0.05
-        heads_right = observations[..., X] < middle
+        close = 0.5 if self._config.rules.true_rays else 0.05
+        heads_right = across(self._config, observations) < 0
         blocked = np.where(heads_right, observations[..., RIGHT_RAY], observations[..., LEFT_RAY]) < close
         free_to_jump = (observations[..., STABLE] == 1) & (observations[..., UP_RAY] >= 1)
         return np.where(blocked & free_to_jump, JUMP, np.where(heads_right, RIGHT, LEFT))

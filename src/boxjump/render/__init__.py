@@ -1,1 +1,1 @@
-"""Scenes to pixels: pictures, a window and GIFs. Only `window` loads pygame."""
+"""Pictures: scenes as pixels, in a window or a GIF, and charts. Only `window` loads pygame, and `charts` Matplotlib."""

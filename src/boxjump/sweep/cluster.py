@@ -18,7 +18,7 @@ from boxjump.files import atomic_write
 from boxjump.sweep.grid import Run
 from boxjump.sweep.results import RESULT, Ending, run_folder
 from boxjump.sweep.work import advance
-from boxjump.train.run import CHECKPOINT, METRICS, POLICY, SETTINGS
+from boxjump.train.folder import CHECKPOINT, METRICS, POLICY, SETTINGS
 
 try:
     import distributed

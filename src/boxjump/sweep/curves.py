@@ -8,16 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
-from boxjump.files import atomic_write
 from boxjump.policies.estimates import estimate_mean
+from boxjump.render.charts import COLOURS, save_chart, style_learning_curves
 from boxjump.sweep.grid import Grid
 from boxjump.sweep.results import Result
 
-_LINES_IN_PANEL, _PANELS_IN_ROW, _PANELS_IN_PICTURE = 6, 3, 12
+_LINES_IN_PANEL, _PANELS_IN_ROW, _PANELS_IN_PICTURE = len(COLOURS), 3, 12
 _MAX_POINTS = 50  # a longer run's rounds are averaged in groups
-_COLOURS = ("#2563c9", "#d9541e", "#1d9a6c", "#9333a8", "#c99700", "#555555")
 
 
 class _Line(NamedTuple):
@@ -30,7 +29,7 @@ def draw_curves(output: Path, grid: Grid, results: Mapping[str, Result]) -> list
     """Write curves.png, and curves-2.png and so on if there are many panels. Returns their paths."""
     panels, paths = list(_panels(grid, results).items()), list[Path]()
     for first in range(0, len(panels), _PANELS_IN_PICTURE):
-        paths.append(output / (f"curves-{len(paths) + 1}.png" if paths else "curves.png"))
+        paths.append(_picture_path(output, len(paths) + 1))
         shown = panels[first : first + _PANELS_IN_PICTURE]
         rows = math.ceil(len(shown) / _PANELS_IN_ROW)
         columns = math.ceil(len(shown) / rows)
@@ -42,13 +41,16 @@ def draw_curves(output: Path, grid: Grid, results: Mapping[str, Result]) -> list
         figure.axes[0].set_ylim(0, max(1, 1.2 * highest))  # a band from few seeds can be far taller than the lines
         figure.supylabel("Best height while training (boxes)", fontsize="medium")
         figure.supxlabel("World-steps. Lines are means over seeds; bands are 95 % intervals.", fontsize="medium")
-        with atomic_write(paths[-1]) as file:
-            figure.savefig(file, format="png", dpi=100)
+        save_chart(figure, paths[-1])
     number = len(paths) + 1
-    while (stale := output / (f"curves-{number}.png" if number > 1 else "curves.png")).is_file():
+    while (stale := _picture_path(output, number)).is_file():
         stale.unlink()  # from an earlier grid
         number += 1
     return paths
+
+
+def _picture_path(output: Path, number: int) -> Path:
+    return output / (f"curves-{number}.png" if number > 1 else "curves.png")
 
 
 def _panels(grid: Grid, results: Mapping[str, Result]) -> dict[tuple[str, int], list[_Line]]:
@@ -60,7 +62,7 @@ def _panels(grid: Grid, results: Mapping[str, Result]) -> dict[tuple[str, int], 
         labels = [values[0], *(f"{axis} = {value}" for axis, value in zip(grid.axes[1:], values[1:], strict=True))]
         label, (part, colour) = labels.pop(along), divmod(numbers[values[along]], _LINES_IN_PANEL)
         if finished := [results[run.name] for run in runs if run.name in results]:
-            panels.setdefault(("\n".join(labels), part), []).append(_Line(label, _COLOURS[colour], finished))
+            panels.setdefault(("\n".join(labels), part), []).append(_Line(label, COLOURS[colour], finished))
     return panels
 
 
@@ -74,8 +76,5 @@ def _draw_panel(axes: Axes, title: str, lines: list[_Line]) -> None:
         axes.plot(steps, mean, color=colour, label=label, linewidth=1.4, marker="o" if len(steps) < 10 else "")
         axes.fill_between(steps, mean - margin, mean + margin, color=colour, alpha=0.15, linewidth=0)
     axes.set_title(title, fontsize="medium")
-    axes.set_xlim(0, None)
-    axes.xaxis.set(major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]), major_formatter=EngFormatter())
-    axes.grid(alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right", fontsize="small", ncols=1 + (len(lines) > 3))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    style_learning_curves(axes, legend_size="small")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from boxjump.files import atomic_write, check_writable
+from boxjump.files import check_writable, make_folder, write_text
 from boxjump.sweep.curves import draw_curves
 from boxjump.sweep.grid import Grid, Run
 from boxjump.sweep.results import ERROR, Ending, Result, read_result, run_folder
@@ -23,10 +23,7 @@ class SweepFolder:
         if not (self._path / "runs").is_dir():
             for clash in (path for name in (RUNS_CSV, SUMMARY, "curves*.png") for path in self._path.glob(name)):
                 raise ValueError(f"The sweep would replace {str(clash)!r}; choose another folder with --output.")
-        try:
-            (self._path / "runs").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise type(error)(f"Cannot create {str(self._path)!r}: {error.strerror}; choose another folder.") from None
+        make_folder(self._path / "runs")
         check_writable(self._path / RUNS_CSV)
 
     def record(self, ending: Ending) -> str:
@@ -40,22 +37,17 @@ class SweepFolder:
         error = (ending.error or "It left no result.").strip()
         if not folder.is_file():
             folder.mkdir(exist_ok=True)
-            _write_text(folder / ERROR, error + "\n")
+            write_text(folder / ERROR, error + "\n")
         return f"{title}: FAILED. {error.splitlines()[-1]}"
 
     def report(self) -> tuple[str, list[Path]]:
         """Write the CSV, the table and the curves. Returns the table, and the files' paths."""
         table = summary_table(self._grid, self._results)
-        _write_text(self._path / RUNS_CSV, runs_csv(self._grid, self._results, self.failed))
-        _write_text(self._path / SUMMARY, table)
+        write_text(self._path / RUNS_CSV, runs_csv(self._grid, self._results, self.failed))
+        write_text(self._path / SUMMARY, table)
         return table, [self._path / RUNS_CSV, self._path / SUMMARY, *draw_curves(self._path, self._grid, self._results)]
 
     def _collect(self, run: Run) -> bool:
         if result := read_result(run_folder(self._path, run), run):
             self._results[run.name] = result
         return result is not None
-
-
-def _write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as file:
-        file.write(text.encode())

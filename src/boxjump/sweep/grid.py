@@ -10,10 +10,9 @@ from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
-from boxjump.config import check_whole
-from boxjump.policies.evaluation import DEFAULT_EPISODES, MAX_EPISODES
+from boxjump.policies.evaluation import DEFAULT_EPISODES, check_episodes
 from boxjump.train.settings import SETTING_NAMES, TrainSettings
-from boxjump.train.toml_files import read_toml
+from boxjump.train.toml_files import faults_of, read_toml
 
 MAX_RUNS = 10_000
 _EPISODES = "evaluation_episodes"
@@ -62,15 +61,13 @@ class Grid(NamedTuple):
 def read_grid(path: str | os.PathLike[str]) -> Grid:
     """Checks every run. Raises ValueError or OSError, naming the file."""
     table = read_toml(path)
-    try:
+    with faults_of(path):
         return make_grid(table)
-    except ValueError as error:
-        raise ValueError(f"{os.fspath(path)}: {error}") from None
 
 
 def make_grid(table: Mapping[str, Any]) -> Grid:
     given = dict(table)
-    episodes = check_whole(_EPISODES, given.pop(_EPISODES, DEFAULT_EPISODES), 1, MAX_EPISODES)
+    episodes = check_episodes(given.pop(_EPISODES, DEFAULT_EPISODES), _EPISODES)
     for name in given:
         if name not in SETTING_NAMES and ("eval" in name or "episode" in name):  # training knows no such setting
             raise ValueError(f"Unknown setting {name!r}. Did you mean {_EPISODES!r}?")

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from boxjump.files import atomic_write
+from boxjump.files import write_text
 from boxjump.policies.evaluation import MEASURES
 from boxjump.policies.saved import Cost
 from boxjump.sweep.grid import Run
@@ -30,8 +30,8 @@ def run_folder(output: Path, run: Run) -> Path:
 
 
 def write_result(folder: Path, result: Result) -> None:
-    with atomic_write(folder / RESULT) as file:
-        file.write(json.dumps({"format": FORMAT, **result._asdict(), "cost": result.cost._asdict()}).encode() + b"\n")
+    saved = {"format": FORMAT, **result._asdict(), "cost": result.cost._asdict()}
+    write_text(folder / RESULT, json.dumps(saved) + "\n")
 
 
 def read_result(folder: Path, run: Run) -> Result | None:

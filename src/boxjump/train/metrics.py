@@ -1,24 +1,17 @@
 """A run's metrics, as CSV and for TensorBoard. Both are rebuilt from the checkpoint, so no round appears twice."""
 
-import csv
-import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from boxjump.files import atomic_write
+from boxjump.files import write_text
+from boxjump.tables import csv_text
 from boxjump.train.checkpoint import Metrics
 
 
 def write_csv(path: Path, history: Sequence[Metrics]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(history[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(
-        {name: f"{value:.6g}" if value % 1 else int(value) for name, value in row.items()} for row in history
-    )
-    with atomic_write(path) as file:
-        file.write(text.getvalue().encode())
+    rows = [{name: f"{value:.6g}" if value % 1 else int(value) for name, value in row.items()} for row in history]
+    write_text(path, csv_text(rows))
 
 
 @contextmanager

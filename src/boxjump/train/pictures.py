@@ -7,10 +7,9 @@ from itertools import islice
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter
 
-from boxjump.files import atomic_write
-from boxjump.policies.saved import load_saved
+from boxjump.policies import load_policy
+from boxjump.render.charts import COLOURS, save_chart, style_learning_curves
 from boxjump.render.gif import write_gif
 from boxjump.render.readouts import Overlay
 from boxjump.scene import Scene
@@ -19,7 +18,7 @@ from boxjump.train.settings import TrainSettings
 from boxjump.vector_env import BoxJumpVectorEnv
 
 MAX_GIF_STEPS = 2000
-_LINES = {"best_height": ("best height", "#2563c9"), "standing_height": ("standing height", "#d9541e")}
+_LINES = {"best_height": ("best height", COLOURS[0]), "standing_height": ("standing height", COLOURS[1])}
 
 
 def draw_curve(path: Path, settings: TrainSettings, history: Sequence[Metrics]) -> None:
@@ -29,13 +28,9 @@ def draw_curve(path: Path, settings: TrainSettings, history: Sequence[Metrics]) 
     for name, (label, colour) in _LINES.items():
         axes.plot(steps, [row[name] for row in history], color=colour, label=label, marker=marker, linewidth=1.2)
     axes.set(title=settings.title, xlabel="World-steps", ylabel=f"Boxes (mean of {settings.worlds} training episodes)")
-    axes.set(xlim=(0, None), ylim=(0, 1.08 * axes.get_ylim()[1]))
-    axes.xaxis.set_major_formatter(EngFormatter())
-    axes.grid(alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
-    with atomic_write(path) as file:
-        figure.savefig(file, format="png", dpi=110)
+    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+    style_learning_curves(axes)
+    save_chart(figure, path, dpi=110)
 
 
 def record_episode(path: Path, settings: TrainSettings, policy_path: Path) -> None:
@@ -46,7 +41,7 @@ def record_episode(path: Path, settings: TrainSettings, policy_path: Path) -> No
 
 def _scenes(envs: BoxJumpVectorEnv, policy_path: Path) -> Iterator[Scene]:
     (observations, _), over = envs.reset(seed=0), False
-    policy = load_saved(policy_path, envs.config, observations.shape[-1], seed=0)
+    policy = load_policy(policy_path, envs, seed=0)
     yield envs._simulation.scene(0)
     while not over:
         observations, _, terminated, truncated, _ = envs.step(policy(observations))

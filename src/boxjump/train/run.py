@@ -1,4 +1,4 @@
-"""A training run, and the folder that holds it."""
+"""A training run: its rounds, from wherever it last stopped."""
 
 import math
 import os
@@ -11,18 +11,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import psutil
 
 from boxjump.extras import missing_extra
-from boxjump.files import atomic_write
-from boxjump.policies.saved import Cost, SavedPolicy, write_saved
-from boxjump.train.checkpoint import REMEDY, Checkpoint, Metrics, read_checkpoint, write_checkpoint
-from boxjump.train.metrics import tensorboard_log, write_csv
+from boxjump.files import make_folder
+from boxjump.policies.saved import Cost
+from boxjump.train.checkpoint import REMEDY, Checkpoint, Metrics
+from boxjump.train.folder import CHECKPOINT, CURVE, EPISODE, POLICY, TENSORBOARD, earlier_work, save_run
+from boxjump.train.metrics import tensorboard_log
 from boxjump.train.settings import TrainSettings
-from boxjump.train.toml_files import toml_text
 
 if TYPE_CHECKING:
     from boxjump.train.trainer import Trainer
 
-CHECKPOINT, POLICY, SETTINGS = "checkpoint.safetensors", "policy.safetensors", "settings.toml"
-METRICS, TENSORBOARD, CURVE, EPISODE = "metrics.csv", "tensorboard", "curve.png", "episode.gif"
 CHECKPOINT_SECONDS = 10.0  # about the most work that a kill can lose
 
 
@@ -56,16 +54,13 @@ def train(
         raise ValueError(f"train takes a TrainSettings, not a {type(settings).__name__}; use TrainSettings.from_dict.")
     _check_memory(settings)
     folder = Path(directory)
-    resumed = _earlier_work(folder, settings)
+    resumed = earlier_work(folder, settings)
     trainer = _make_trainer(settings, threads)
     state = resumed or Checkpoint(trainer.first_arrays, (), Cost())
     if _shapes(state) != _shapes(state._replace(arrays=trainer.first_arrays)):
         raise ValueError(f"The networks in {str(folder / CHECKPOINT)!r} do not fit {settings.learner}; {REMEDY}.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise type(error)(f"Cannot create {str(folder)!r}: {error.strerror}; choose another folder.") from None
-    _save(folder, settings, trainer, state)
+    make_folder(folder)
+    save_run(folder, settings, state, trainer.network(state.arrays))
 
     earlier, saved_at = state.cost, time.perf_counter()
     with tensorboard_log(folder / TENSORBOARD, state.history) as log:
@@ -81,14 +76,14 @@ def train(
                 state = Checkpoint(arrays, (*state.history, row), cost)
                 log(row)
                 if time.perf_counter() - saved_at > CHECKPOINT_SECONDS:
-                    _save(folder, settings, trainer, state)
+                    save_run(folder, settings, state, trainer.network(state.arrays))
                     saved_at = time.perf_counter()
                 if progress:
                     progress(_progress(folder, settings, state))
                 if time.perf_counter() - started[0] >= seconds:
                     break
         finally:
-            _save(folder, settings, trainer, state)
+            save_run(folder, settings, state, trainer.network(state.arrays))
     result = _progress(folder, settings, state)
     if pictures and result.finished:
         from boxjump.train.pictures import draw_curve, record_episode
@@ -110,29 +105,6 @@ def _check_memory(settings: TrainSettings) -> None:
         )
 
 
-def _earlier_work(folder: Path, settings: TrainSettings) -> Checkpoint | None:
-    if (folder / CHECKPOINT).exists():
-        return read_checkpoint(folder / CHECKPOINT, settings)
-    if folder.exists() and not folder.is_dir():
-        raise NotADirectoryError(f"{str(folder)!r} is a file; name a folder to train into.")
-    clashes = [name for name in (POLICY, METRICS, TENSORBOARD, CURVE, EPISODE) if (folder / name).exists()]
-    if (folder / SETTINGS).exists() and not _holds(folder / SETTINGS, settings):
-        clashes.append(SETTINGS)
-    if clashes:
-        raise ValueError(
-            f"{str(folder)!r} has no {CHECKPOINT} to resume from, and a new run would replace its {clashes[0]}; "
-            "train into another folder."
-        )
-    return None
-
-
-def _holds(path: Path, settings: TrainSettings) -> bool:
-    try:
-        return TrainSettings.from_toml(path) == settings
-    except ValueError:
-        return False
-
-
 def require_train_extra() -> None:
     if not all(map(find_spec, ("jax", "optax", "tensorboardX"))):
         raise missing_extra("Training", "train")
@@ -147,20 +119,6 @@ def _make_trainer(settings: TrainSettings, threads: int | None) -> "Trainer":
 
 def _shapes(state: Checkpoint) -> dict[str, object]:
     return {name: (array.shape, array.dtype) for name, array in state.arrays.items()}
-
-
-def _save(folder: Path, settings: TrainSettings, trainer: "Trainer", state: Checkpoint) -> None:
-    """The checkpoint goes first: every other file can be made again from it."""
-    write_checkpoint(folder / CHECKPOINT, settings, state)
-    if not (folder / SETTINGS).exists():
-        with atomic_write(folder / SETTINGS) as file:
-            file.write(toml_text(settings.to_dict()).encode())
-    if state.history:
-        write_csv(folder / METRICS, state.history)
-        policy = SavedPolicy(
-            trainer.network(state.arrays), settings.hold, settings.view, settings.to_dict(), state.cost
-        )
-        write_saved(folder / POLICY, policy)
 
 
 def _progress(folder: Path, settings: TrainSettings, state: Checkpoint) -> Progress:

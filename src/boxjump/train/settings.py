@@ -5,10 +5,19 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from boxjump.config import Config, check_choice, check_flag, check_real, check_whole, make_config, suggest
+from boxjump.config import (
+    Config,
+    check_choice,
+    check_flag,
+    check_real,
+    check_whole,
+    describe_team,
+    describe_unknown,
+    make_config,
+)
 from boxjump.policies.features import MAX_CLOCK_WAVES, View
 from boxjump.policies.loading import POLICY_NAMES
-from boxjump.train.toml_files import plain_keys, read_toml
+from boxjump.train.toml_files import faults_of, plain_keys, read_toml
 
 FORMAT = 1
 MAX_LAYERS, MAX_WIDTH = 8, 2048
@@ -113,10 +122,8 @@ class TrainSettings:
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> Self:
         table = read_toml(path)
-        try:
+        with faults_of(path):
             return cls.from_dict(table)
-        except ValueError as error:
-            raise ValueError(f"{os.fspath(path)}: {error}") from None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, from which `from_dict` builds the same settings."""
@@ -128,8 +135,7 @@ class TrainSettings:
 
     @property
     def title(self) -> str:
-        boxes = f"{self.env.num_boxes} {'fixed' if self.env.fixed_rotation else 'rotating'} box"
-        return f"{self.learner}, {boxes}{'es' * (self.env.num_boxes > 1)}, {self.env.version}, seed {self.seed}"
+        return f"{self.learner}, {describe_team(self.env)}, {self.env.version}, seed {self.seed}"
 
     @property
     def episode_steps(self) -> int:
@@ -154,8 +160,7 @@ def _check_known(name: str) -> None:
     if name in OPTION_NAMES:
         raise ValueError(f"{name} is an option of the environment; put it under [env].")
     if name not in SETTING_NAMES:
-        hint = suggest(name, SETTING_NAMES + OPTION_NAMES)
-        raise ValueError(f"Unknown setting {name!r}.{hint} The settings: {', '.join(SETTING_NAMES)}.")
+        raise ValueError(describe_unknown("setting", name, SETTING_NAMES, also_suggest=OPTION_NAMES))
 
 
 def _make_env(options: Any) -> Config:
@@ -165,9 +170,7 @@ def _make_env(options: Any) -> Config:
         if name in SETTING_NAMES:
             raise ValueError(f"{name} is a setting of training, not of the environment; move it above [env].")
         if name not in OPTION_NAMES:  # even one that an environment ignores, such as world_width
-            raise ValueError(
-                f"Unknown option {name!r}.{suggest(name, OPTION_NAMES)} The options: {', '.join(OPTION_NAMES)}."
-            )
+            raise ValueError(describe_unknown("option", name, OPTION_NAMES))
     return make_config(**{"num_boxes": 16} | {name: _plain_word(value) for name, value in options.items()})
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.policies.features import offsets
-from boxjump.policies.readings import HEIGHT, STABLE
+from boxjump.policies.readings import HEIGHT, STABLE, offsets
 from boxjump.train.rollout import Episodes
 from boxjump.train.settings import TrainSettings
 

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 MAX_FILE_BYTES = 1_000_000
@@ -19,8 +20,15 @@ _STRING_COMMENT_OR_FLAG = re.compile(
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The file's tables, with `plain_keys`. Raises ValueError or OSError, naming the file."""
     text = _read_text(path)
-    try:
+    with faults_of(path):
         return plain_keys(_parse(text))
+
+
+@contextmanager
+def faults_of(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Report a ValueError in the block under the file's name."""
+    try:
+        yield
     except RecursionError:
         raise ValueError(f"{os.fspath(path)}: {_TOO_DEEP}") from None
     except ValueError as error:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from boxjump.config import Config
 from boxjump.policies.policy import IDLE, JUMP, LEFT, RIGHT, Actions, Policy
-from boxjump.policies.readings import HEIGHT, STABLE, VX, X
+from boxjump.policies.readings import HEIGHT, VX, X, across, elapsed
 from boxjump.policies.tower.limits import check_buildable
 from boxjump.policies.tower.mechanics import Floats, Mechanics
 from boxjump.policies.tower.timetable import RUN_UP_GAP, Beat, make_timetable, side_of
@@ -71,17 +71,16 @@ class Tower(Policy):
         config = self._config
         if len(rows) != len(self._turns):
             self._forget(len(rows))
-        across, clock = (rows[:, index].astype(np.float64) for index in (X, STABLE + 1 + config.include_highest))
-        from_middle = (across / 2 if config.rules.screen_frame else across - 0.5) * config.arena_width
+        from_middle = across(config, rows[:, : X + 1].astype(np.float64)) / 2 * config.arena_width
         place = from_middle - config.spacing / 2 * (config.num_boxes % 2)
-        elapsed = (clock if config.rules.clock_counts_up else 1 - clock) * config.max_timestep
-        step = np.rint(elapsed)
-        start = elapsed == 0
+        played = elapsed(config, rows) * config.max_timestep
+        step = np.rint(played)
+        start = played == 0
         self._turns[start] = 2 * (np.abs(place[start]) // config.spacing) + (place[start] > 0)
 
         if (self._turns == _NO_TURN).any():
             _warn("missed the start of the episode, so its boxes stand still until the next")
-        elif (np.abs(elapsed - step) > 0.2).any() or (step[self._was_start] > 1).any():
+        elif (np.abs(played - step) > 0.2).any() or (step[self._was_start] > 1).any():
             _warn(f"expects to act on each of {config.max_timestep} steps; if max_timestep has changed, load it again")
         self._was_start = start
         return _Boxes(self._turns, step, place, rows[:, VX] * self._mechanics.speed_unit, rows[:, HEIGHT])
