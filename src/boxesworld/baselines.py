@@ -1,5 +1,7 @@
 """Simple policies to compare a planner with. Each works in any world."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -60,6 +62,13 @@ class GreedyPolicy:
         indices[np.fromiter(belief.knowledge.seen, np.intp) - 1] = -np.inf
         value, fallback = _best_fallback(belief, distances)
         return fallback if value >= indices.max() else Move(int(indices.argmax()) + 1)
+
+
+BASELINES: dict[str, Callable[[], Callable[[Belief], Action]]] = {
+    "greedy": GreedyPolicy,
+    "nearest": NearestPolicy,
+    "random": RandomPolicy,
+}
 
 
 def _distances(belief: Belief) -> NDArray[np.float64]:

@@ -1,13 +1,13 @@
 """Exact beliefs. Observations have no error, so a belief is the prior, a location and the items seen."""
 
-import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boxesworld.arrays import TAKE_COST, WAIT_COST, Knowledge
+from boxesworld.arrays import TAKE_COST, Knowledge, move_cost
 from boxesworld.checks import shown
 from boxesworld.description import joint_marginals
 from boxesworld.values import TERMINAL, Action, Move, Observation, Point, State
@@ -65,7 +65,7 @@ class Belief:
 
     def marginals(self) -> NDArray[np.float64]:
         """A new array, (boxes, items), whose row b - 1 is the distribution of box b's item."""
-        if joint := self._possible_contents():
+        if joint := self.world.arrays.joint_posterior(self._seen):
             return joint_marginals(*joint, len(self.world.items))
         table = self.world.arrays.priors.copy()
         rows = np.fromiter(self._seen, np.intp) - 1
@@ -82,21 +82,21 @@ class Belief:
         return {item: chance for item, chance in zip(self.world.items, chances, strict=True) if chance > 0}
 
     def expected_reward(self, action: Action) -> float:
-        index = self.world.action_index(action)
+        self.world.action_index(action)
         if self.is_terminal:
             return 0.0
         if isinstance(action, Move):
-            return -WAIT_COST if action.box == self._place else -math.dist(self.location, self.world.boxes[index])
+            return -move_cost(self.world.locations, self._place, action.box)
         return (float(self.world.arrays.rewards[self._seen[self._place]]) if self._place else 0.0) - TAKE_COST
 
     def probability(self, state: State) -> float:
         """The chance of one state. With many hundreds of unopened boxes, it underflows to 0."""
         if self.world.is_terminal(state) or self.is_terminal:
             return float(self.is_terminal and state == TERMINAL)
-        contents = np.array([self.world.observation_index(item) for item in state.contents])
+        contents = item_numbers(self.world, state.contents)
         if state.location != self.location:
             return 0.0
-        if joint := self._possible_contents():
+        if joint := self.world.arrays.joint_posterior(self._seen):
             rows, probabilities = joint
             return float(probabilities[(rows == contents).all(axis=1)].sum())
         return float(self.marginals()[np.arange(len(contents)), contents].prod())
@@ -106,7 +106,7 @@ class Belief:
         if self.is_terminal:
             return TERMINAL
         rng = np.random.default_rng(rng)
-        if joint := self._possible_contents():
+        if joint := self.world.arrays.joint_posterior(self._seen):
             rows, probabilities = joint
             contents = rows[rng.choice(len(rows), p=probabilities)]
         else:
@@ -121,20 +121,12 @@ class Belief:
         where = f"box {self._place}" if self._place else "the spawn"
         return f"<Belief: {'ended ' * self.is_terminal}at {where}, seen {shown(self.seen)}>"
 
-    def _possible_contents(self) -> tuple[NDArray[np.int32], NDArray[np.float64]] | None:
-        """The joint prior's rows that agree with what was seen, and their posterior; None without a joint prior."""
-        rows, probabilities = self.world.arrays.joint_contents, self.world.arrays.joint_probabilities
-        if rows is None or probabilities is None:
-            return None
-        agree = (rows[:, np.fromiter(self._seen, np.intp) - 1] == list(self._seen.values())).all(axis=1)
-        return rows[agree], probabilities[agree] / probabilities[agree].sum()
-
     def _chances(self, box: int) -> NDArray[np.float64]:
         """One row of `marginals`."""
         num_items = len(self.world.items)
         if box in self._seen:
             return np.asarray(np.arange(num_items) == self._seen[box], np.float64)
-        if joint := self._possible_contents():
+        if joint := self.world.arrays.joint_posterior(self._seen):
             rows, probabilities = joint
             return np.asarray(joint_marginals(rows[:, box - 1 : box], probabilities, num_items)[0])
         return np.asarray(self.world.arrays.priors[box - 1])
@@ -142,3 +134,7 @@ class Belief:
     def _impossible(self, action: Action, observation: Observation) -> ValueError:
         possible = shown(list(self.observation_probabilities(action)))
         return ValueError(f"Observing {shown(observation)} after {action!r} is impossible here; it gives {possible}.")
+
+
+def item_numbers(world: "BoxWorld", contents: Iterable[str]) -> NDArray[np.intp]:
+    return np.array([world.observation_index(item) for item in contents])

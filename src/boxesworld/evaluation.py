@@ -1,21 +1,17 @@
 """Score a policy against the optimum."""
 
 import math
-import sys
-from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from boxesworld.arrays import TAKE_COST, WAIT_COST
 from boxesworld.checks import optional_seed, whole_number
+from boxesworld.progress import counted_episodes
 from boxesworld.simulation import DEFAULT_MAX_STEPS, PolicyFunction, begin_episode, check_policy, play
+from boxesworld.solver.interface import Solution, solve, unless_interrupted
 from boxesworld.world import BoxWorld
-
-if TYPE_CHECKING:
-    from boxesworld.solver import Solution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +37,7 @@ def evaluate(
     episodes: int = 1000,
     seed: int | None = 0,
     max_steps: int = DEFAULT_MAX_STEPS,
-    solution: "Solution | None" = None,
+    solution: Solution | None = None,
     progress: bool | None = None,
 ) -> Evaluation:
     """Play episodes with a policy, which is any function from a belief to an action.
@@ -53,55 +49,31 @@ def evaluate(
     rng = np.random.default_rng(optional_seed(seed))
     check_policy(policy)
     if solution is None:
-        solution = _solve(world, progress)
+        solution = unless_interrupted(solve(world, progress=progress))
     elif solution.policy.world != world:
         raise ValueError("The solution belongs to another world; pass solve(world), or leave it out.")
 
     returns, truncated = [], 0
-    with closing(_counted(episodes, progress)) as counter:
+    with closing(counted_episodes(progress, episodes)) as counter:
         for _ in counter:
             total, weight, ended = 0.0, 1.0, False
             for step, belief in play(world, policy, begin_episode(world, policy, rng), max_steps):
                 total, weight, ended = total + weight * step.reward, weight * world.discount, belief.is_terminal
             returns.append(total)
             truncated += not ended
+    cut_weight = truncated / episodes * world.discount**max_steps
     return Evaluation(
         episodes=episodes,
         mean_return=float(np.mean(returns)),
         standard_error=float(np.std(returns, ddof=1)) / math.sqrt(episodes),
         truncated=truncated,
-        truncation_error=truncated / episodes * world.discount**max_steps * _largest_return(world)
-        if truncated
-        else 0.0,
+        truncation_error=cut_weight * _largest_return(world) if truncated else 0.0,
         optimum_lower=solution.lower,
         optimum_upper=solution.upper,
     )
-
-
-def _solve(world: BoxWorld, progress: bool | None) -> "Solution":
-    from boxesworld.solver import solve
-
-    solution = solve(world, progress=progress)
-    if solution.stopped == "interrupt":  # the solver answers Ctrl-C with its best so far, but it was meant for us
-        raise KeyboardInterrupt
-    return solution
 
 
 def _largest_return(world: BoxWorld) -> float:
     """A bound on any return's size: each is a weighted mean of one Take's reward and the value of walking for ever."""
     longest_step = max(math.hypot(*np.ptp(world.arrays.positions, axis=0)), WAIT_COST, TAKE_COST)
     return max(longest_step / (1 - world.discount), float(np.abs(world.arrays.rewards - TAKE_COST).max()))
-
-
-def _counted(episodes: int, progress: bool | None) -> Generator[int, None, None]:
-    if not (sys.stderr.isatty() if progress is None else progress):
-        yield from range(episodes)
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Playing", total=episodes)
-        for episode in range(episodes):
-            yield episode
-            bar.advance(task)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from boxesworld.arrays import TAKE_COST, WAIT_COST
+from boxesworld.arrays import TAKE_COST
 from boxesworld.checks import describe_count
 from boxesworld.world import BoxWorld
 
@@ -35,11 +35,9 @@ def sparse_matrices(world: BoxWorld) -> Matrices:
 
     next_states, seen, rewards = [], [], np.zeros((num_states, num_boxes + 1))
     for box in range(1, num_boxes + 1):
-        costs = np.hypot(*(arrays.positions - arrays.positions[box]).T)
-        costs[box] = WAIT_COST
         next_states.append(box * num_hidden + hidden)
         seen.append(contents[hidden, box - 1])
-        rewards[:terminal, box - 1] = -costs[places]
+        rewards[:terminal, box - 1] = -arrays.move_costs(box)[places]
     next_states.append(np.where((places > 0) | arrays.take_at_spawn_ends, terminal, hidden))
     seen.append(np.full(terminal, num_items))
     rewards[:terminal, -1] = np.where(places > 0, arrays.rewards[contents[hidden, places - 1]], 0.0) - TAKE_COST

@@ -7,6 +7,7 @@ from boxesworld.belief import Belief
 from boxesworld.checks import whole_number
 from boxesworld.simulation import PolicyFunction, check_policy
 from boxesworld.values import Move
+from boxesworld.wording import printable
 from boxesworld.world import BoxWorld
 
 _MAX_BRANCHES = 5000  # the depth is cut to keep within this, since each branch is a call of the policy
@@ -26,11 +27,6 @@ def describe_policy(world: BoxWorld, policy: PolicyFunction, *, depth: int = 3) 
     check_policy(policy)
     plan = _plan(policy, world.initial_belief(), depth, _MAX_BRANCHES)
     return "\n".join([f"{plan.sentence.capitalize()[0]}{plan.sentence[1:]}.", *_branch_lines(plan, "  ")])
-
-
-def printable(name: str) -> str:
-    """A user's name for something, without the control characters that would break a line or drive a terminal."""
-    return "".join(ascii(letter)[1:-1] if letter < " " or "\x7f" <= letter <= "\x9f" else letter for letter in name)
 
 
 def _plan(policy: PolicyFunction, belief: Belief, depth: int, allowance: int) -> _Plan:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boxesworld.belief import Belief
+from boxesworld.belief import Belief, item_numbers
 from boxesworld.checks import optional_seed, shown, whole_number
 from boxesworld.values import Action, Observation, State
 from boxesworld.world import BoxWorld
@@ -113,7 +113,7 @@ def _checked_start(world: BoxWorld, state: State) -> State:
     if world.is_terminal(state) or state.location != world.spawn:
         raise ValueError(f"An episode cannot start at {state.location}; use State(world.spawn, contents).")
     contents = world.hidden_states[world.hidden_states.index(state.contents)]
-    items = np.array([world.observation_index(item) for item in contents])
+    items = item_numbers(world, contents)
     chances = world.arrays.priors[np.arange(len(items)), items]
     if not chances.all():
         box = int(chances.argmin()) + 1

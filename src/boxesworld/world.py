@@ -1,7 +1,6 @@
 """A world, and its model: states, transitions, observations and rewards."""
 
 import hashlib
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from boxesworld.arrays import TAKE_COST, WAIT_COST, WorldArrays
+from boxesworld.arrays import TAKE_COST, WorldArrays, move_cost
 from boxesworld.belief import Belief
 from boxesworld.checks import listing, record, shown
 from boxesworld.description import checked_arrays
@@ -149,7 +148,7 @@ class BoxWorld:
         if place is None:
             return 0.0
         if isinstance(action, Move):
-            return -WAIT_COST if action.box == place else -math.dist(self.locations[place], self.boxes[index])
+            return -move_cost(self.locations, place, index + 1)
         return (self.rewards[self._item_in(state, place)] if place else 0.0) - TAKE_COST
 
     # As plain data

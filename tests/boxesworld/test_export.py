@@ -9,6 +9,7 @@ import pytest
 from pomdp_readers import first_q_values, read
 
 from boxesworld import BoxWorld, export_world, generate_world, standard_example
+from boxesworld.arrays import WorldArrays
 from boxesworld.export import pomdp
 
 REFERENCE = Path(__file__).resolve().parents[3] / "shared" / "reference" / "boxesworld"
@@ -149,7 +150,7 @@ def test_an_interrupted_export_leaves_the_old_file(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(pomdp, "move_rewards", interrupt)
+    monkeypatch.setattr(WorldArrays, "move_costs", interrupt)
     (tmp_path / "w.pomdp").write_text("old")
     with pytest.raises(KeyboardInterrupt):
         export_world(standard_example(), tmp_path / "w.pomdp")

@@ -13,13 +13,14 @@ import numpy as np
 
 from boxesworld.belief import Belief
 from boxesworld.checks import number, optional_seed, whole_number
+from boxesworld.extras import missing_extra
 from boxesworld.values import Action, Observation, State
 from boxesworld.world import BoxWorld
 
 try:
     import pomdp_py
 except ImportError as error:
-    raise ImportError("This adapter needs the pomdp-py extra: pip install 'boxjump[pomdp-py]'.") from error
+    raise missing_extra("This adapter", "pomdp-py") from error
 
 __all__ = ["POMCPPolicy", "PomdpAction", "PomdpObservation", "PomdpState", "make_problem"]
 

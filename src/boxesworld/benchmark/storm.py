@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boxesworld.arrays import TAKE_COST, WAIT_COST, WorldArrays
+from boxesworld.arrays import TAKE_COST, WorldArrays
+from boxesworld.extras import missing_extra
 
 MAX_BOXES = 6  # with four items; each further box multiplies Storm's time and memory by about ten
 PRECISION = 1e-6  # absolute, as is our own gap
@@ -26,9 +27,7 @@ def import_stormpy() -> ModuleType:
         import stormpy
         import stormpy.pomdp
     except ImportError as error:
-        raise ImportError(
-            'The comparison with Storm needs the storm extra: run `pip install ".[storm]"` in the project\'s folder.'
-        ) from error
+        raise missing_extra("The comparison with Storm", "storm") from error
     if not hasattr(stormpy.pomdp, "verify_with_belief_unfolding"):
         raise ImportError(f'stormpy {stormpy.__version__} is too old; run `pip install "stormpy>=2.0"`.')
     module: ModuleType = stormpy
@@ -69,9 +68,7 @@ def prism_program(arrays: WorldArrays) -> tuple[str, float]:
     all later bonuses at once, so that every policy gains the same.
     """
     boxes, discount = len(arrays.priors), arrays.discount
-    x, y = arrays.positions.T
-    costs = np.hypot(x[:, None] - x, y[:, None] - y)
-    np.fill_diagonal(costs, WAIT_COST)
+    costs = arrays.all_move_costs()
     payoffs = arrays.rewards - TAKE_COST
     bonus = max(float(costs.max()), TAKE_COST, -float(payoffs.min()) * (1 - discount))
     offset = bonus / (1 - discount)

@@ -9,7 +9,6 @@ from boxesworld.cli.outputs import print_solution, print_table, print_world
 from boxesworld.files import check_writable
 
 if TYPE_CHECKING:
-    from boxesworld.simulation import PolicyFunction
     from boxesworld.solver import Solution
 
 _PICTURES = ("boxesworld-world.png", "boxesworld-policy.png", "boxesworld-episode.png", "boxesworld-episode.gif")
@@ -31,13 +30,12 @@ def demo(
     from boxesworld.generate import standard_example
     from boxesworld.narration import describe_policy
     from boxesworld.solver import solve
+    from boxesworld.solver.interface import unless_interrupted
 
     world = standard_example()
     print_world(world)
     print("Rewards:", ", ".join(f"{item} {reward:g}" for item, reward in world.rewards.items()), flush=True)
-    solution = solve(world)
-    if solution.stopped == "interrupt":
-        raise KeyboardInterrupt
+    solution = unless_interrupted(solve(world))
     print_solution(solution)
     print(f"\n{describe_policy(world, solution.policy)}")
     _print_scores(solution)
@@ -46,15 +44,10 @@ def demo(
 
 
 def _print_scores(solution: "Solution") -> None:
-    from boxesworld.baselines import GreedyPolicy, NearestPolicy, RandomPolicy
+    from boxesworld.baselines import BASELINES
     from boxesworld.evaluation import evaluate
 
-    policies: dict[str, PolicyFunction] = {
-        "optimal": solution.policy,
-        "greedy": GreedyPolicy(),
-        "nearest": NearestPolicy(),
-        "random": RandomPolicy(),
-    }
+    policies = {"optimal": solution.policy, **{name: make() for name, make in BASELINES.items()}}
     rows = []
     for name, policy in policies.items():
         score = evaluate(solution.policy.world, policy, episodes=_EPISODES, solution=solution)

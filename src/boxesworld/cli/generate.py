@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from boxesworld.cli.outputs import counted
+from boxesworld.wording import counted
 
 
 def generate(

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from boxesworld.wording import counted, printable
+
 if TYPE_CHECKING:
     from boxesworld.solver import Solution
     from boxesworld.world import BoxWorld
@@ -33,13 +35,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     Console(markup=False, emoji=False, highlight=False).print(table)
 
 
-def counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
-
-
 def print_world(world: "BoxWorld") -> None:
     from boxesworld.checks import describe_count
-    from boxesworld.narration import printable
 
     print(
         f"{printable(world.name or 'World')}: {counted(len(world.boxes), 'box', 'boxes')}, "

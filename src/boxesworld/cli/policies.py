@@ -12,27 +12,20 @@ if TYPE_CHECKING:
 
 def solve_or_stop(world: "BoxWorld", gap: float, time_limit: float) -> "Solution":
     from boxesworld.solver import solve
+    from boxesworld.solver.interface import unless_interrupted
 
-    solution = solve(world, gap, time_limit)
-    if solution.stopped == "interrupt":
-        raise KeyboardInterrupt
-    return solution
+    return unless_interrupted(solve(world, gap, time_limit))
 
 
 def choose_policy(name: str, world: "BoxWorld", solution: Callable[[], "Solution"]) -> "PolicyFunction":
-    from boxesworld.baselines import GreedyPolicy, NearestPolicy, RandomPolicy
+    from boxesworld.baselines import BASELINES
 
-    baselines: dict[str, PolicyFunction] = {
-        "greedy": GreedyPolicy(),
-        "nearest": NearestPolicy(),
-        "random": RandomPolicy(),
-    }
-    if name.lower() in baselines:
-        return baselines[name.lower()]
+    if name.lower() in BASELINES:
+        return BASELINES[name.lower()]()
     if name.lower() == "optimal":
         return solution().policy
     if not Path(name).is_file():
-        raise ValueError(f"--policy {name!r} is not a policy or a file; use optimal, {', '.join(baselines)} or a path.")
+        raise ValueError(f"--policy {name!r} is not a policy or a file; use optimal, {', '.join(BASELINES)} or a path.")
 
     from boxesworld.solver import load_policy
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from boxesworld.cli.options import DEFAULT_GAP, DEFAULT_TIME_LIMIT, Gap, Json, TimeLimit, WorldFile
-from boxesworld.cli.outputs import bounds_text, counted, print_json, print_table, print_world
+from boxesworld.cli.outputs import bounds_text, print_json, print_table, print_world
 from boxesworld.cli.policies import choose_policy, solve_or_stop
+from boxesworld.wording import counted, printable
 
 if TYPE_CHECKING:
     from boxesworld.evaluation import Evaluation
@@ -50,8 +51,6 @@ def simulate(
 
 
 def _print_history(history: "History", as_json: bool) -> None:
-    from boxesworld.narration import printable
-
     if as_json:
         print_json(
             {

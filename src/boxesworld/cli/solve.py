@@ -37,6 +37,7 @@ def solve(
             raise ValueError(f"--save-policy {save_policy} would overwrite the world file; choose another name.")
 
     from boxesworld import solver
+    from boxesworld.solver.interface import unless_interrupted
 
     solution = solver.solve(world, gap, time_limit, memory_limit=memory_limit * 1e9)
     if save_policy is not None:
@@ -50,5 +51,4 @@ def solve(
         print(f"\n{describe_policy(world, solution.policy, depth=depth)}")
         if save_policy is not None:
             print(f"\nWrote {save_policy}.")
-    if solution.stopped == "interrupt":
-        raise KeyboardInterrupt
+    unless_interrupted(solution)

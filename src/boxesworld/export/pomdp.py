@@ -6,7 +6,6 @@ import numpy as np
 
 from boxesworld.arrays import TAKE_COST, WorldArrays
 from boxesworld.export.notation import number, numbers, quoted
-from boxesworld.export.rewards import move_rewards
 from boxesworld.world import BoxWorld
 
 MAX_PAIRS = 10_000_000  # states x actions; each takes three lines, about 80 bytes
@@ -111,7 +110,7 @@ def _observations(arrays: WorldArrays) -> Iterator[str]:
 def _rewards(arrays: WorldArrays) -> Iterator[str]:
     take, items = arrays.priors.shape
     for action in range(take):
-        from_place = [number(reward) for reward in move_rewards(arrays, action + 1)]
+        from_place = [number(-cost) for cost in arrays.move_costs(action + 1)]
         for place, states in _blocks(arrays):
             yield "".join(f"R: {action} : {state} : * : * {from_place[place]}\n" for state in states)
     for_item = [number(reward - TAKE_COST) for reward in arrays.rewards]

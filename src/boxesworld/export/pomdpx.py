@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from boxesworld.arrays import TAKE_COST, WorldArrays
 from boxesworld.export.notation import number, numbers, quoted
-from boxesworld.export.rewards import move_rewards
 from boxesworld.world import BoxWorld
 
 MAX_BOXES = 2000  # the moves take boxes^2 entries: about 450 MB here
@@ -155,7 +154,7 @@ def _observations(arrays: WorldArrays, places: list[str], hidden: list[_Hidden])
 def _rewards(arrays: WorldArrays, places: list[str], hidden: list[_Hidden]) -> Iterator[str]:
     def costs() -> Iterator[Entry]:
         for box in range(1, len(places)):
-            yield f"move{box} -", numbers([*move_rewards(arrays, box), 0.0])
+            yield f"move{box} -", numbers([*-arrays.move_costs(box), 0.0])
         yield "take -", numbers([-TAKE_COST] * len(places) + [0.0])
 
     yield from _table("Func", "ValueTable", "cost", "act location_0", costs())

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from boxesworld.belief import item_numbers
 from boxesworld.plot.boxes import Contents, draw_places, outline_place
 from boxesworld.plot.ground import draw_grid
 from boxesworld.plot.layout import PAGE, lay_out
-from boxesworld.plot.lettering import counted, signed, titled
+from boxesworld.plot.lettering import signed, titled
 from boxesworld.plot.panel import ICON_X, RIGHT, ROW, Panel
 from boxesworld.plot.route import Route
 from boxesworld.plot.sheet import GREY, INK, ROUTE, TAKEN, Sheet
 from boxesworld.plot.tokens import item_tokens
-from boxesworld.plot.world_picture import item_numbers
 from boxesworld.simulation import History, discounted_sum
 from boxesworld.values import Move
+from boxesworld.wording import counted
 
 _MOST_FRAMES = 30
 _OVERVIEW_SIDE = 96  # points
@@ -56,13 +57,7 @@ class EpisodePicture:
             reach = layout.side / 2 + (8 if layout.detailed else 12)
             below_or_above = layout.centres[self._places[steps]] + np.array([(0, reach), (8, -reach)])
             x, y = max(below_or_above, key=self._route.clearance)
-            sheet.badge(
-                x,
-                y,
-                "taken",
-                max(7, 3.5 + layout.side / 10),
-                fill=TAKEN,
-            )
+            sheet.badge(x, y, "taken", max(7, 3.5 + layout.side / 10), fill=TAKEN)
         panel = Panel(sheet)
         panel.items(contents)
         cropped = len(layout.boxes) < len(self._world.boxes)

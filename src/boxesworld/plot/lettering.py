@@ -76,10 +76,6 @@ def percent(probability: float) -> str:
     return ">99%" if 0.995 <= probability < 1 - 1e-9 else f"{probability:.0%}"
 
 
-def counted(count: int, singular: str, plural: str) -> str:
-    return f"{count:,} {singular if count == 1 else plural}"
-
-
 @cache
 def _fonts() -> dict[str, frozenset[int]]:
     """The characters of each family, in order of preference."""

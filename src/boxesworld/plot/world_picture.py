@@ -1,17 +1,17 @@
 """The picture of a world."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from boxesworld.belief import Belief
+from boxesworld.belief import Belief, item_numbers
 from boxesworld.plot.boxes import Contents, draw_places, outline_place
 from boxesworld.plot.ground import draw_distances, draw_grid
 from boxesworld.plot.layout import PAGE, lay_out
-from boxesworld.plot.lettering import counted, titled
+from boxesworld.plot.lettering import titled
 from boxesworld.plot.panel import ICON_X, Panel
 from boxesworld.plot.sheet import ROUTE, Rectangle, Sheet
 from boxesworld.plot.tokens import item_tokens
 from boxesworld.values import State
+from boxesworld.wording import counted
 from boxesworld.world import BoxWorld
 
 
@@ -40,10 +40,6 @@ def draw_world(world: BoxWorld, state: State | None, belief: Belief | None, turn
         y = panel.row(f"the agent, at box {agent}")
         sheet.rectangle(Rectangle.around(ICON_X, y, 12, 12), "none", edge=ROUTE, weight=2, radius=2)
     return sheet
-
-
-def item_numbers(world: BoxWorld, contents: tuple[str, ...]) -> NDArray[np.intp]:
-    return np.array([world.observation_index(item) for item in contents])
 
 
 def _contents(world: BoxWorld, state: State | None, belief: Belief | None) -> Contents:

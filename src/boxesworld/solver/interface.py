@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from boxesworld.arrays import Knowledge
 from boxesworld.belief import Belief
+from boxesworld.progress import solving_bar
 from boxesworld.solver.policy import Policy, check_belief
-from boxesworld.solver.progress import progress_bar
 from boxesworld.values import Action
 from boxesworld.world import BoxWorld
 
@@ -68,7 +68,7 @@ def solve(
     start = Knowledge(0, {}) if belief.is_terminal else belief.knowledge
     began = _start_clock(world, start)
     deadline = began if belief.is_terminal else began + time_limit
-    with progress_bar(progress, time_limit) as report:
+    with solving_bar(progress, time_limit) as report:
         (lower, upper, controller), stopped = certify(world.arrays, start, gap, deadline, memory_limit, report)
     if belief.is_terminal:
         lower, upper, stopped = 0.0, 0.0, "gap"
@@ -80,6 +80,13 @@ def solve(
         method=method_for(world.arrays),
         stopped=stopped,
     )
+
+
+def unless_interrupted(solution: Solution) -> Solution:
+    """The solver answers Ctrl-C with its best so far. This passes it on, for a caller that had more to do."""
+    if solution.stopped == "interrupt":
+        raise KeyboardInterrupt
+    return solution
 
 
 def q_values(belief: Belief, gap: float = 1e-6, time_limit: float | None = 60) -> dict[Action, Bounds]:

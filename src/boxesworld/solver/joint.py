@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from boxesworld.arrays import TAKE_COST, WAIT_COST, Knowledge, WorldArrays
+from boxesworld.arrays import TAKE_COST, Knowledge, WorldArrays
 from boxesworld.solver import joint_kernels as kernels
 from boxesworld.solver.controller import TAKE, Certificate, Controller
 from boxesworld.solver.joint_kernels import FULL, Classes, Problem
@@ -81,13 +81,11 @@ def warm_up_joint() -> None:
 
 
 def _consistent_rows(arrays: WorldArrays, start: Knowledge) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-    contents, probabilities = arrays.joint_contents, arrays.joint_probabilities
-    if contents is None or probabilities is None:
+    if (posterior := arrays.joint_posterior(start.seen)) is None:
         raise ValueError("This world has no joint_prior; call `solve`, which picks a method that fits.")
-    agrees = (contents[:, [box - 1 for box in start.seen]] == list(start.seen.values())).all(axis=1)
-    if not agrees.any():
+    if not len(posterior[0]):
         raise ValueError(f"No contents in the joint_prior agree with the items seen, {start.seen}; check the belief.")
-    return contents[agrees], probabilities[agrees] / probabilities[agrees].sum()
+    return posterior
 
 
 def _count_uncertain(contents: NDArray[np.int32]) -> int:
@@ -101,9 +99,7 @@ def _most_classes(rows: int, uncertain: int) -> int:
 
 def _problem(arrays: WorldArrays, start: Knowledge) -> Problem:
     contents, probabilities = _consistent_rows(arrays, start)
-    x, y = arrays.positions.T
-    costs = np.hypot(x[:, None] - x, y[:, None] - y)
-    np.fill_diagonal(costs, WAIT_COST)
+    costs = arrays.all_move_costs()
     by_place = np.zeros((len(costs), len(contents)), np.int32)
     by_place[1:] = contents.T
     discount = float(arrays.discount)

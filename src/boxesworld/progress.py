@@ -1,18 +1,18 @@
-"""The solver's progress bar."""
+"""Progress bars, on standard error."""
 
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 
 PATIENCE = 0.5  # seconds before a bar is worth drawing
 
 
 @contextmanager
-def progress_bar(wanted: bool | None, time_limit: float) -> Iterator[Callable[[str], None]]:
-    """Yield a function that takes the latest news. The bar, on standard error, shows the share of the time used."""
-    if not (sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted):
+def solving_bar(wanted: bool | None, time_limit: float) -> Iterator[Callable[[str], None]]:
+    """Yield a function that takes the latest news. The bar shows the share of the time used."""
+    if not _shown(wanted):
         yield lambda _: None
         return
     from rich.console import Console
@@ -39,3 +39,22 @@ def progress_bar(wanted: bool | None, time_limit: float) -> Iterator[Callable[[s
     finally:
         if console.is_interactive:
             bar.stop()
+
+
+def counted_episodes(wanted: bool | None, episodes: int) -> Generator[int, None, None]:
+    if not _shown(wanted):
+        yield from range(episodes)
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Playing", total=episodes)
+        for episode in range(episodes):
+            yield episode
+            bar.advance(task)
+
+
+def _shown(wanted: bool | None) -> bool:
+    """By default, on a terminal. A program with no console, such as pythonw, has no standard error at all."""
+    return sys.stderr is not None and sys.stderr.isatty() if wanted is None else wanted
