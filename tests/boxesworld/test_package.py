@@ -1,4 +1,5 @@
 import pkgutil
+import shutil
 import subprocess
 import sys
 
@@ -21,3 +22,14 @@ def test_libraries_load_only_when_needed():
     assert "numpy" not in _modules_after("import boxesworld.cli")
     model = _modules_after("from boxesworld import BoxWorld, evaluate, load_world, simulate")
     assert not model & {"numba", "scipy", "matplotlib", "gymnasium", "boxjump"}
+
+
+def test_the_solver_loads_where_no_folder_is_writable(tmp_path, monkeypatch):
+    shutil.copytree(boxesworld.__path__[0], tmp_path / "boxesworld", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    blocked = tmp_path / "boxesworld/solver/__pycache__"
+    blocked.touch()  # permissions would not stop root, but a file in the place of a folder does
+    for variable in ("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"):
+        monkeypatch.setenv(variable, str(blocked))
+    assert "boxesworld.solver.joint_kernels" in _modules_after("import boxesworld.solver.methods")

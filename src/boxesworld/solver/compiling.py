@@ -1,4 +1,4 @@
-"""Compiles the search's kernels, and keeps the machine code between runs."""
+"""Compiles the solver's kernels, and keeps the machine code between runs."""
 
 import hashlib
 from collections.abc import Callable
@@ -37,7 +37,12 @@ def _widest(kind: Any) -> Any:
 def entry_point(function: Function) -> Function:
     """A kernel that Python calls. Numba's cache misses edits to other files, so its name holds a hash of them all."""
     function.__qualname__ += "_" + _FINGERPRINT.hexdigest()[:16]
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    return cached(function, nogil=True, **_OPTIONS)
+
+
+def cached(function: Function, **options: Any) -> Function:
+    """As `njit(cache=True)`, which would refuse to load where it cannot keep its code."""
+    dispatcher = numba.njit(**options)(function)
     with suppress(RuntimeError):  # no folder is writable, so every process compiles for itself
         dispatcher.enable_caching()
     return cast(Function, dispatcher)

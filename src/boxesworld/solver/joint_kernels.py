@@ -4,12 +4,13 @@ A *class* is a set of rows of the joint prior: those that agree with all that ha
 class if all its rows give it the same item. Boxes are numbered as places, so that row 0 of `contents` is unused.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from boxesworld.solver.compiling import cached
 from boxesworld.solver.controller import TAKE
 
 Floats = NDArray[np.float64]
@@ -37,7 +38,7 @@ class Classes(NamedTuple):
     found: NDArray[np.int64]  # (1,): how many classes there are
 
 
-@njit(cache=True, inline="always")
+@partial(cached, inline="always")
 def _number_of(classes: Classes, rows: Ints, begin: int, end: int) -> int:
     """The number of the class rows[begin:end], which is added if it is new."""
     members, offsets, slots, found = classes
@@ -65,7 +66,7 @@ def _number_of(classes: Classes, rows: Ints, begin: int, end: int) -> int:
     return int(number)
 
 
-@njit(cache=True)
+@cached
 def _split(contents: Ints, box: int, rows: Ints, cursors: Ints, grouped: Ints, ends: Ints) -> int:
     """Group rows by the box's item, keeping their order, and count the groups; group g ends at grouped[ends[g]].
 
@@ -92,7 +93,7 @@ def _split(contents: Ints, box: int, rows: Ints, cursors: Ints, grouped: Ints, e
     return groups
 
 
-@njit(cache=True, inline="always")
+@partial(cached, inline="always")
 def _is_certain(contents: Ints, box: int, rows: Ints) -> bool:
     for row in rows:  # noqa: SIM110 (Numba compiles no generator expressions)
         if contents[box, row] != contents[box, rows[0]]:
@@ -100,13 +101,13 @@ def _is_certain(contents: Ints, box: int, rows: Ints) -> bool:
     return True
 
 
-@njit(cache=True)
+@cached
 def _scratch(problem: Problem) -> tuple[Ints, Ints, Ints]:
     items, rows = len(problem.payoffs), len(problem.probabilities)
     return np.zeros(items, np.int32), np.empty(rows, np.int32), np.empty(items, np.int32)
 
 
-@njit(cache=True)
+@cached
 def discover(problem: Problem, classes: Classes, done: int) -> int:
     """Add the classes that one more box can lead to from class `done` onwards. Returns the next to do, or FULL."""
     contents, places, work = problem.contents, len(problem.costs), 0
@@ -127,7 +128,7 @@ def discover(problem: Problem, classes: Classes, done: int) -> int:
     return done
 
 
-@njit(cache=True)
+@cached
 def _plan(problem: Problem, row: int, certain: NDArray[np.bool_], values: Floats, actions: Ints) -> int:
     """Fill in the value and best action at the spawn and at each certain box; `row` is any row of the class.
 
@@ -167,7 +168,7 @@ def _plan(problem: Problem, row: int, certain: NDArray[np.bool_], values: Floats
     return work
 
 
-@njit(cache=True)
+@cached
 def evaluate(problem: Problem, classes: Classes, numbers: NDArray[np.int64], values: Floats, actions: Ints) -> int:
     """Fill in values[class, place] for the first few of `numbers`, and say how many. Smaller classes must come first.
 
@@ -198,7 +199,7 @@ def evaluate(problem: Problem, classes: Classes, numbers: NDArray[np.int64], val
     return done
 
 
-@njit(cache=True)
+@cached
 def outcomes(problem: Problem, classes: Classes, number: int, box: int) -> list[tuple[int, int]]:
     """Each item that the box may show in a class, with the class that it leads to."""
     cursors, grouped, ends = _scratch(problem)
@@ -210,7 +211,7 @@ def outcomes(problem: Problem, classes: Classes, number: int, box: int) -> list[
     return found
 
 
-@njit(cache=True)
+@cached
 def full_information_value(problem: Problem, place: int) -> float:
     """What an agent told the contents of every box could expect: an upper bound."""
     places, expected = len(problem.costs), 0.0
