@@ -2,8 +2,8 @@
 
 
 def install_hint(extra: str) -> str:
-    """By path, not by name: the name on PyPI is not ours."""
-    return f'run `pip install ".[{extra}]"` in the project\'s folder'
+    """By path, not by name: the name on PyPI is not ours. Without -e, a copy would replace an editable install."""
+    return f'run `pip install -e ".[{extra}]"` in the project\'s folder'
 
 
 def missing_extra(feature: str, extra: str, alternative: str = "") -> ImportError:

@@ -16,7 +16,7 @@ ADAPTER = "boxesworld.adapters.pomdp_py"
 def test_a_missing_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pomdp_py", None)
     monkeypatch.delitem(sys.modules, ADAPTER, raising=False)
-    with pytest.raises(ImportError, match=r'pip install "\.\[pomdp-py\]"'):
+    with pytest.raises(ImportError, match=r'pip install -e "\.\[pomdp-py\]"'):
         importlib.import_module(ADAPTER)
 
 

@@ -53,11 +53,11 @@ def game_flags(options: dict[str, Any]) -> list[str]:
     """The words of a command line that `game_options` would turn into these keywords."""
     words = []
     for name, value in options.items():
-        if name == "fixed_rotation":
-            words += [_FLAG_FOR[name]] * value
+        text = str(value).lower()
+        if not _has_flag(name, value):
+            words += ["--set", f"{name}={text}"]
         else:
-            text = str(value).lower()
-            words += [_FLAG_FOR[name], text] if name in _FLAG_FOR else ["--set", f"{name}={text}"]
+            words += [_FLAG_FOR[name]] if value is True else [_FLAG_FOR[name], text]
     return words
 
 
@@ -66,11 +66,17 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     name = name.replace("-", "_")
     if not (name and equals):
         raise ValueError(f"--set {setting!r} is not allowed; write NAME=VALUE, as in --set gravity=5.")
-    if name in _FLAG_FOR:
+    value = _parse_value(text)
+    if _has_flag(name, value):
         raise ValueError(f"{name} has a flag of its own; use {_FLAG_FOR[name]} instead of --set.")
     if name == "render_mode":
         raise ValueError("The command chooses render_mode; leave it out of --set.")
-    return name, _parse_value(text)
+    return name, value
+
+
+def _has_flag(name: str, value: Any) -> bool:
+    """--fixed-rotation can only say yes, and v1 or a training file may have said so already."""
+    return name in _FLAG_FOR and (name, value) != ("fixed_rotation", False)
 
 
 def _parse_value(text: str) -> Any:

@@ -148,6 +148,8 @@ def test_a_fault_in_the_user_s_function_is_named_and_keeps_the_old_file(boxjump,
         ("--boxes 0", "num_boxes=0"),
         ("--engine native,bullet", "'bullet'"),
         ("crowd --episodes 100000000", "episodes=100000000"),
+        ("--leaderboard a.md --episodes 100000000", "episodes=100000000"),
+        ("--set fixed_rotation=true", "use --fixed-rotation"),
         ("--json absent/a.json", "no folder"),
         ("--json a --csv ./a", "a file of its own"),
         ("--leaderboard my_team.py", "no place for the leaderboard"),
@@ -159,6 +161,11 @@ def test_bad_input_gets_one_line_before_any_work(boxjump, arguments, message):
     assert (status, output, errors.count("\n")) == (1, "", 1)
     assert message in errors
     assert Path("my_team.py").read_text() == OWN_CODE
+
+
+def test_rotation_can_be_turned_on_in_v1_whose_default_is_off(boxjump):
+    flags = " ".join(game_flags({"version": "v1", "fixed_rotation": False}))
+    assert "v1, rotating boxes" in boxjump(f"eval crowd {QUICK} {flags}")[1]
 
 
 @given(gravity=st.floats(0, 100), one_hot=st.booleans(), version=st.sampled_from(["v0", "v1", "v2"]))

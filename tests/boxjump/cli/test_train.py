@@ -60,6 +60,11 @@ def test_flags_override_the_file(boxjump_train, asked, tmp_path):
     assert asked == [TrainSettings.from_dict({"learner": "ippo", "seed": 4, "hidden": [8, 4], "env": env})]
 
 
+def test_a_files_fixed_rotation_can_be_overridden(boxjump_train, asked):
+    boxjump_train("mappo-16-fixed --set fixed_rotation=false")
+    assert not asked[0].env.fixed_rotation
+
+
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_policys_name_gives_the_settings_that_made_it(boxjump_train, asked, name):
     boxjump_train(name)
@@ -78,7 +83,7 @@ def test_a_shipped_policys_name_gives_the_settings_that_made_it(boxjump_train, a
         ("--boxes 0", "num_boxes=0"),
         ("absent.toml", "Cannot read 'absent.toml'"),
         ("mappo16", "Did you mean 'mappo-16'?"),
-        ("", 'pip install ".[train]"'),
+        ("", 'pip install -e ".[train]"'),
     ],
 )
 def test_a_mistake_gets_one_line_and_writes_nothing(boxjump_train, monkeypatch, tmp_path, line, complaint):
