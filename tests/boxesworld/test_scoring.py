@@ -152,3 +152,8 @@ def test_endless_policies_in_words():
     assert describe_policy(WORLD, wait_at_box_1).endswith("Whatever it holds, wait there for ever.")
     shuttle = describe_policy(WORLD, lambda belief: Move(2 if belief.box == 1 else 1))
     assert shuttle.endswith("walk between boxes 2 and 1 for ever.")
+
+
+def test_a_program_with_no_console_can_evaluate(solution, monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    assert evaluate(WORLD, NearestPolicy(), episodes=2, solution=solution).episodes == 2

@@ -9,6 +9,7 @@ from boxesworld.cli.outputs import print_solution, print_table, print_world
 from boxesworld.files import check_writable
 
 if TYPE_CHECKING:
+    from boxesworld.simulation import PolicyFunction
     from boxesworld.solver import Solution
 
 _PICTURES = ("boxesworld-world.png", "boxesworld-policy.png", "boxesworld-episode.png", "boxesworld-episode.gif")
@@ -47,7 +48,8 @@ def _print_scores(solution: "Solution") -> None:
     from boxesworld.baselines import BASELINES
     from boxesworld.evaluation import evaluate
 
-    policies = {"optimal": solution.policy, **{name: make() for name, make in BASELINES.items()}}
+    policies: dict[str, PolicyFunction] = {"optimal": solution.policy}
+    policies |= {name: make() for name, make in BASELINES.items()}
     rows = []
     for name, policy in policies.items():
         score = evaluate(solution.policy.world, policy, episodes=_EPISODES, solution=solution)

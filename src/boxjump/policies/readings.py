@@ -30,7 +30,7 @@ def elapsed(config: Config, observations: NDArray[Any]) -> NDArray[np.float64]:
 def fallen(config: Config, observations: NDArray[Any]) -> NDArray[np.bool_]:
     """The engine marks a box that is too low with a height of -1, but one past the ends shows only by its place."""
     if config.rules.fallen_when == "past the ends":
-        return np.abs(across(config, observations)) > 1
+        return np.asarray(np.abs(across(config, observations)) > 1)
     return observations[..., HEIGHT] <= -1
 
 

@@ -1,4 +1,5 @@
 import dataclasses
+import inspect
 import json
 import os
 import subprocess
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from boxesworld import BoxWorld, generate_world, load_world, save_world, solver, standard_example
+from boxesworld import BoxWorld, cli, generate_world, load_world, save_world, simulate, solver, standard_example
 from boxesworld.cli import main
 
 
@@ -31,6 +32,15 @@ def test_demo_prints_the_value_and_writes_its_pictures(run):
     assert "14.61317" in output
     assert "go back to box" in output
     assert len(list(Path().glob("boxesworld-*"))) == 4
+
+
+def test_the_defaults_that_help_must_know_without_numpy_are_the_librarys():
+    def default(function, name):
+        return inspect.signature(function).parameters[name].default
+
+    for name, unit in (("gap", 1), ("time_limit", 1), ("memory_limit", 1e9)):
+        assert default(cli.solve, name) * unit == default(solver.solve, name)
+    assert default(cli.simulate, "max_steps") == default(simulate, "max_steps")
 
 
 def test_solve_prints_one_json_object(run):

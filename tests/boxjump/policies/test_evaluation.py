@@ -10,6 +10,7 @@ from scipy import stats
 from boxjump import BoxJumpVectorEnv
 from boxjump.policies import evaluate, evaluation
 from boxjump.policies.estimates import estimate_mean
+from boxjump.policies.readings import fallen
 
 
 def always(*actions):
@@ -55,6 +56,21 @@ def test_falls_are_counted_by_each_version_s_rule(version, falls):
     team = always(LEFT, NOTHING, RIGHT)
     score = evaluate(team, episodes=3, num_boxes=3, max_timestep=120, arena_width=6, version=version, **options)
     assert score.falls == (falls, 0)
+
+
+@pytest.mark.parametrize("version", ["v0", "v1", "v2"])
+def test_a_box_reads_as_fallen_exactly_when_the_engine_charges_for_it(version):
+    options = {"physics_steps_per_action": 1, "physics_timestep_multiplier": 1, "termination_on_fall": False}
+    envs = BoxJumpVectorEnv(2, num_boxes=1, arena_width=6, penalty_fall=400, version=version, **options)
+    envs.reset(seed=0)
+    read, charged = [], []
+    for _ in range(150):
+        observations, reward, *_ = envs.step([[LEFT], [RIGHT]])
+        read.append(fallen(envs.config, observations)[:, 0].tolist())
+        charged.append((reward < -0.5).tolist())
+    lag = envs.config.rules.judged_before_move
+    assert read[: len(read) - lag] == charged[lag:]
+    assert (read[0], read[-1]) == ([False, False], [version != "v0", True])
 
 
 def test_a_world_that_ends_early_is_scored_on_its_first_episode_only():

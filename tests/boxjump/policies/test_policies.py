@@ -71,6 +71,7 @@ def test_a_batch_a_world_and_a_dict_get_the_same_actions(name):
     env.step(actions)
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")  # in Gymnasium, as it widens the bounds
 def test_wrappers_that_keep_the_observations_are_accepted(envs):
     world = gymnasium.make("BoxJump-v2")
     widened = wrappers.DtypeObservation(world, np.float64), wrappers.vector.DtypeObservation(envs, np.float64)
