@@ -118,21 +118,29 @@ def _table(element, axes):
 def first_q_values(model):
     """Value iteration over every reachable belief."""
     support = np.flatnonzero(model.start)
-    beliefs, numbers, rewards, edges = [(support, model.start[support])], {}, [], []
+    beliefs, numbers, rewards, edges, outcomes = [(support, model.start[support])], {}, [], [], {}
+
+    def observe(action, reached, weights):
+        """Yield the number of each belief that can follow, with its chance."""
+        seen = model.observation[action, reached]
+        for observation in set(seen.tolist()):
+            fits = seen == observation
+            chance = weights[fits].sum()
+            belief = reached[fits], weights[fits] / chance
+            if (belief[0] == belief[0][0]).all():
+                belief = belief[0][:1], np.ones(1)
+            target = numbers.setdefault((belief[0].tobytes(), belief[1].round(11).tobytes()), len(beliefs))
+            if target == len(beliefs):
+                beliefs.append(belief)
+            yield target, chance
+
     for source, (states, weights) in enumerate(beliefs):
         rewards.append(model.reward[:, states] @ weights)
+        rounded = weights.round(11).tobytes()
         for action, reached in enumerate(model.successor[:, states]):
-            seen = model.observation[action, reached]
-            for observation in set(seen.tolist()):
-                fits = seen == observation
-                chance = weights[fits].sum()
-                belief = reached[fits], weights[fits] / chance
-                if (belief[0] == belief[0][0]).all():
-                    belief = belief[0][:1], np.ones(1)
-                target = numbers.setdefault((belief[0].tobytes(), belief[1].round(11).tobytes()), len(beliefs))
-                if target == len(beliefs):
-                    beliefs.append(belief)
-                edges.append((source * len(model.reward) + action, target, chance))
+            if (key := (action, reached.tobytes(), rounded)) not in outcomes:  # many beliefs lead to the same states
+                outcomes[key] = list(observe(action, reached, weights))
+            edges += [(source * len(model.reward) + action, *outcome) for outcome in outcomes[key]]
     pairs, targets, chances = map(np.array, zip(*edges, strict=True))
     rewards, value = np.array(rewards), np.zeros(len(beliefs))
     while True:

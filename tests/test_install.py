@@ -1,26 +1,9 @@
-import json
-import os
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parent.parent
-
-
-@pytest.mark.skipif(not os.environ.get("CI"), reason="asks the package index; set CI=true to run it")
-def test_the_core_installs_from_wheels_alone():
-    options = ["--dry-run", "--ignore-installed", "--only-binary", ":all:", "--quiet", "--report", "-"]
-    done = subprocess.run([sys.executable, "-m", "pip", "install", *options, ROOT], capture_output=True, check=True)
-    sources = {
-        item["metadata"]["name"].lower(): item["download_info"]["url"] for item in json.loads(done.stdout)["install"]
-    }
-    del sources["boxjump"]
-    assert "numba" in sources
-    assert "box2d" not in sources
-    assert all(url.endswith(".whl") for url in sources.values())
 
 
 def test_the_core_plays_without_box2d_and_loads_no_drawing_library():

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -57,3 +58,15 @@ def sweep(tmp_path, monkeypatch):
 def _train_extra():
     if not all(map(find_spec, ("jax", "optax", "tensorboardX"))):
         pytest.skip("JAX is missing; install the train extra")
+
+
+@pytest.fixture
+def _quick_runs(_train_extra, tmp_path_factory, monkeypatch):
+    """For the processes that train. Their networks are so small that starting up is nearly all of the time."""
+    folder = tmp_path_factory.getbasetemp() / "quick-runs"
+    folder.mkdir(exist_ok=True)
+    (folder / "torch.py").write_text("raise ImportError")  # tensorboardX would load it, and takes seconds over it
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(folder))
+    monkeypatch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")

@@ -53,7 +53,7 @@ def wait_for(condition, unless=lambda: False):
     return found
 
 
-@pytest.mark.usefixtures("_train_extra")
+@pytest.mark.usefixtures("_quick_runs")
 def test_nothing_is_lost_when_a_worker_is_killed_mid_run(sweep, cluster, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))  # the killed worker cannot clear its scratch folder
     sweep.write(world_steps=[80, 40, 120])  # two rounds, one, and a run that will fail
@@ -61,10 +61,11 @@ def test_nothing_is_lost_when_a_worker_is_killed_mid_run(sweep, cluster, tmp_pat
     report = sweep.output / "results.csv"
 
     def kill_a_worker_that_is_resuming():
-        for name, process in workers.items():
-            # A run has metrics here once its first round has come back.
+        # A run has metrics here once its first round has come back.
+        begun = tuple(folder.name for folder in sweep.folders if (folder / "metrics.csv").exists())
+        for name, process in workers.items() if begun else ():
             for key in tasks_on(name):
-                if key.startswith(tuple(folder.name for folder in sweep.folders if (folder / "metrics.csv").exists())):
+                if key.startswith(begun):
                     process.suspend()
                     time.sleep(0.2)  # for an answer that was already on its way
                     if key in tasks_on(name):

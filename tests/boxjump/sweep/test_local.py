@@ -10,7 +10,7 @@ import pytest
 from boxjump.policies.evaluation import evaluate
 from boxjump.sweep import local
 
-pytestmark = pytest.mark.usefixtures("_train_extra")
+pytestmark = pytest.mark.usefixtures("_quick_runs")
 
 
 def test_a_run_that_fails_and_one_that_is_killed_do_not_stop_the_rest(sweep, capsys, monkeypatch):
@@ -74,7 +74,6 @@ def _is_running(process):
         return False
 
 
-@pytest.mark.usefixtures("_train_extra")
 @pytest.mark.parametrize("name", ["results.csv", "summary.md", "curves-2.png"])
 def test_a_file_that_no_sweep_wrote_is_not_replaced(sweep, capsys, name):
     sweep.write()

@@ -21,7 +21,7 @@ SETTINGS = TrainSettings.from_dict(TABLE)
 # Dies without any clean-up, as under SIGKILL, when round 3's checkpoint is written but not yet in place.
 DOOMED = f"""
 import os, pathlib, sys, jax
-from boxjump.policies.tensor_files import read_tensors, write_tensors
+sys.modules["torch"] = None  # tensorboardX would load it, and takes seconds over it
 from boxjump.train import TrainSettings, run, train
 jax.config.update("jax_disable_most_optimizations", True)
 run.CHECKPOINT_SECONDS = 0
