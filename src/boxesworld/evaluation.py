@@ -2,7 +2,7 @@
 
 import math
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from boxesworld.solver.interface import Solution, solve, unless_interrupted
 from boxesworld.world import BoxWorld
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation:
     episodes: int
     mean_return: float  # discounted
@@ -28,6 +28,10 @@ class Evaluation:
     def regret(self) -> float:
         """How far the mean return falls short of `optimum_lower`. Chance can make it negative."""
         return self.optimum_lower - self.mean_return
+
+    def __repr__(self) -> str:
+        figures = {"regret": self.regret} | asdict(self)
+        return f"Evaluation({', '.join(f'{name}={value!r}' for name, value in figures.items())})"
 
 
 def evaluate(

@@ -4,6 +4,7 @@ import difflib
 import math
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, NamedTuple
@@ -201,6 +202,14 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{name}={value!r} is not allowed.{_suggest(str(value), choices)} Use one of {listed}.")
     return str(value)
+
+
+def read_value(text: str) -> Any:
+    """The number, flag or None that the text spells; otherwise the text itself."""
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text.replace("\N{MINUS SIGN}", "-"))
+    return {"true": True, "false": False, "none": None}.get(text.strip().lower(), text)
 
 
 def check_render_mode(value: Any) -> str | None:

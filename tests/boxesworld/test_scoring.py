@@ -157,3 +157,8 @@ def test_endless_policies_in_words():
 def test_a_program_with_no_console_can_evaluate(solution, monkeypatch):
     monkeypatch.setattr("sys.stderr", None)
     assert evaluate(WORLD, NearestPolicy(), episodes=2, solution=solution).episodes == 2
+
+
+def test_a_printed_score_shows_the_regret_and_the_rest(solution):
+    score = evaluate(WORLD, NearestPolicy(), episodes=2, solution=solution)
+    assert str(score).startswith(f"Evaluation(regret={score.regret}, episodes=2, mean_return={score.mean_return}, ")

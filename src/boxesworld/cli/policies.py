@@ -25,7 +25,10 @@ def choose_policy(name: str, world: "BoxWorld", solution: Callable[[], "Solution
     if name.lower() == "optimal":
         return solution().policy
     if not Path(name).is_file():
-        raise ValueError(f"--policy {name!r} is not a policy or a file; use optimal, {', '.join(BASELINES)} or a path.")
+        raise ValueError(
+            f"--policy {name!r} is not a policy or a file; use optimal, {', '.join(BASELINES)} or a path. "
+            "To score a function of your own, call boxesworld.evaluate from Python."
+        )
 
     from boxesworld.solver import load_policy
 

@@ -14,7 +14,6 @@ _FLAG_FOR = {
     "max_cycles": "--steps",
     "engine": "--engine",
 }
-_WORDS = {"true": True, "false": False, "none": None}
 
 Boxes = Annotated[int, typer.Option("--boxes", min=1, max=4096, metavar="N", help="Boxes in a world.")]
 FixedRotation = Annotated[bool, typer.Option("--fixed-rotation", help="Stop boxes turning.")]
@@ -62,11 +61,13 @@ def game_flags(options: dict[str, Any]) -> list[str]:
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
+    from boxjump.config import read_value
+
     name, equals, text = (part.strip() for part in setting.partition("="))
     name = name.replace("-", "_")
     if not (name and equals):
         raise ValueError(f"--set {setting!r} is not allowed; write NAME=VALUE, as in --set gravity=5.")
-    value = _parse_value(text)
+    value = read_value(text)
     if _has_flag(name, value):
         raise ValueError(f"{name} has a flag of its own; use {_FLAG_FOR[name]} instead of --set.")
     if name == "render_mode":
@@ -77,12 +78,3 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 def _has_flag(name: str, value: Any) -> bool:
     """--fixed-rotation can only say yes, and v1 or a training file may have said so already."""
     return name in _FLAG_FOR and (name, value) != ("fixed_rotation", False)
-
-
-def _parse_value(text: str) -> Any:
-    for number in (int, float):
-        try:
-            return number(text)
-        except ValueError:
-            continue
-    return _WORDS.get(text.lower(), text)

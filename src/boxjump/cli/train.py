@@ -87,10 +87,24 @@ def _settings(file: Path | None, overrides: dict[str, Any]) -> "TrainSettings":
             file = SHIPPED[check_choice("policy", str(file).lower(), SHIPPED)].with_suffix(".toml")
         table = read_toml(file)
         with faults_of(file):  # alone first, so that only its own mistakes are reported under its name
-            TrainSettings.from_dict(table)
+            _check_file(table)
     options = table.pop("env", {})
     if "max_timestep" in overrides:
         options.pop("max_cycles", None)
     for name, value in overrides.items():
         (options if name in OPTION_NAMES else table)[name] = value
     return TrainSettings.from_dict({"env": options} | table)
+
+
+def _check_file(table: dict[str, Any]) -> None:
+    from boxjump.sweep.grid import make_grid
+    from boxjump.train import TrainSettings
+
+    try:
+        TrainSettings.from_dict(table)
+    except ValueError as fault:
+        try:
+            make_grid(table)
+        except ValueError:
+            raise fault from None
+        raise ValueError("it describes a sweep, and train makes one run; give it to `boxjump sweep`.") from None

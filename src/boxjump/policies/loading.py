@@ -7,7 +7,7 @@ from typing import Any
 from boxjump.config import Config, check_choice, check_whole
 from boxjump.policies.playing import load_saved
 from boxjump.policies.policy import Policy
-from boxjump.policies.saved import SHIPPED
+from boxjump.policies.saved import POLICY, SHIPPED
 from boxjump.policies.scripted import Crowd, LoneJumper, RandomPolicy
 from boxjump.policies.tower import Tower
 from boxjump.policies.wrappers import changing_wrapper, observation_bounds
@@ -20,9 +20,10 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
     """Return a team that is ready to play `env`.
 
     `name` is that of a scripted team ("random", "lone-jumper", "crowd" or "tower") or a trained one (see
-    `POLICY_NAMES`), or the path of a saved policy. `env` is a `BoxJumpVectorEnv`, a `BoxJumpEnvironment`, or a wrapper
-    of either. `seed` fixes the policy's own random draws. Raises ValueError if the name is unknown, the file is damaged
-    or the policy does not fit the environment, and OSError if the file cannot be read.
+    `POLICY_NAMES`), or the path of a saved policy or of its run's folder. `env` is a `BoxJumpVectorEnv`, a
+    `BoxJumpEnvironment`, or a wrapper of either. `seed` fixes the policy's own random draws. Raises ValueError if the
+    name is unknown, the file is damaged or the policy does not fit the environment, and OSError if the file cannot be
+    read.
     """
     source = find_policy(name)
     if seed is not None:
@@ -49,6 +50,8 @@ def find_policy(name: str | os.PathLike[str]) -> type[Policy] | Path:
     """A scripted team's class, or a trained team's file. A name that has a folder or a suffix is a path."""
     if isinstance(name, str) and name in POLICY_NAMES:
         return SCRIPTED.get(name) or SHIPPED[name]
+    if isinstance(name, str | os.PathLike) and name and os.path.isfile(in_run := Path(name, POLICY)):
+        return in_run
     if isinstance(name, os.PathLike) or (isinstance(name, str) and (Path(name).suffix or Path(name).name != name)):
         if not os.path.exists(name):
             raise FileNotFoundError(

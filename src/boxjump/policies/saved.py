@@ -14,6 +14,7 @@ from boxjump.policies.network import CHOICES, Network
 from boxjump.policies.tensor_files import Tensors, read_tensors, write_tensors
 
 FORMAT = 1
+POLICY = "policy.safetensors"  # its name in a run's folder
 SHIPPED: dict[str, Path] = {
     path.stem: path for path in sorted(Path(__file__).with_name("trained").glob("*.safetensors"), key=lambda p: p.stem)
 }
@@ -29,7 +30,7 @@ _MUST_MATCH = (
     "physics_steps_per_action",
     "physics_timestep_multiplier",
 )
-_REMEDY = "use the policy.safetensors that `boxjump train` writes"
+_REMEDY = f"use the {POLICY} that `boxjump train` writes"
 
 
 class Cost(NamedTuple):

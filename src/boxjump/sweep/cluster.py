@@ -15,10 +15,11 @@ from urllib.parse import urlsplit
 
 from boxjump.extras import missing_extra
 from boxjump.files import atomic_write
+from boxjump.policies.saved import POLICY
 from boxjump.sweep.grid import Run
 from boxjump.sweep.results import RESULT, Ending, run_folder
 from boxjump.sweep.work import advance
-from boxjump.train.folder import CHECKPOINT, METRICS, POLICY, SETTINGS
+from boxjump.train.folder import CHECKPOINT, METRICS, SETTINGS
 
 try:
     import distributed

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from boxjump.files import write_text
 from boxjump.policies.network import Network
-from boxjump.policies.saved import SavedPolicy, write_saved
+from boxjump.policies.saved import POLICY, SavedPolicy, write_saved
 from boxjump.train.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from boxjump.train.metrics import write_csv
 from boxjump.train.settings import TrainSettings
 from boxjump.train.toml_files import toml_text
 
-CHECKPOINT, POLICY, SETTINGS = "checkpoint.safetensors", "policy.safetensors", "settings.toml"
+CHECKPOINT, SETTINGS = "checkpoint.safetensors", "settings.toml"
 METRICS, TENSORBOARD, CURVE, EPISODE = "metrics.csv", "tensorboard", "curve.png", "episode.gif"
 
 

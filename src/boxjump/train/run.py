@@ -12,9 +12,9 @@ import psutil
 
 from boxjump.extras import missing_extra
 from boxjump.files import make_folder
-from boxjump.policies.saved import Cost
+from boxjump.policies.saved import POLICY, Cost
 from boxjump.train.checkpoint import REMEDY, Checkpoint, Metrics
-from boxjump.train.folder import CHECKPOINT, CURVE, EPISODE, POLICY, TENSORBOARD, earlier_work, save_run
+from boxjump.train.folder import CHECKPOINT, CURVE, EPISODE, TENSORBOARD, earlier_work, save_run
 from boxjump.train.metrics import tensorboard_log
 from boxjump.train.settings import TrainSettings
 

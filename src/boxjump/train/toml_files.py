@@ -1,4 +1,4 @@
-"""TOML as people type it: any Unicode encoding, line ending and letter case. Also writes flat tables."""
+"""TOML as people type it: any encoding, line ending and letter case, and numbers in quotes. Also writes flat tables."""
 
 import json
 import os
@@ -7,6 +7,8 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+
+from boxjump.config import read_value
 
 MAX_FILE_BYTES = 1_000_000
 _TOO_DEEP = "it is nested too deeply."
@@ -21,7 +23,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The file's tables, with `plain_keys`. Raises ValueError or OSError, naming the file."""
     text = _read_text(path)
     with faults_of(path):
-        return plain_keys(_parse(text))
+        return plain_keys(_unquoted(_parse(text)))
 
 
 @contextmanager
@@ -55,6 +57,14 @@ def toml_text(table: Mapping[str, Any]) -> str:
         if value is not None and key not in tables
     ]
     return "".join(lines + [f"\n[{key}]\n{toml_text(value)}" for key, value in tables.items()])
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unquoted(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_unquoted(each) for each in value]
+    return read_value(value) if isinstance(value, str) else value
 
 
 def _read_text(path: str | os.PathLike[str]) -> str:

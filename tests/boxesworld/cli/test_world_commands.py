@@ -87,6 +87,7 @@ def test_generate_prints_or_writes_the_world(run):
         ("solve world.json --save-policy world.json", 1, "would overwrite"),
         ("solve world.json --save-policy nowhere/policy.json", 1, "no folder"),
         ("simulate world.json --policy best", 1, "use optimal, greedy"),
+        ("simulate world.json --policy mine.py:plan", 1, "boxesworld.evaluate"),
         ("simulate world.json --policy world.json", 1, "world.json"),
         ("generate -o world.yaml", 1, ".json or .toml"),
         ("generate --family medium -o new.json", 1, "'medium' is unknown"),

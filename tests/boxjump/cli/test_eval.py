@@ -106,6 +106,13 @@ def test_a_user_s_own_policy_is_scored(boxjump, policy):
     assert re.search(rf"{policy} +16 +1.8[78] ± 0.00", boxjump(f"eval {policy} {QUICK}")[1])
 
 
+@pytest.mark.parametrize("folder", ["first", "runs/first"])
+def test_a_runs_folder_stands_for_its_policy(boxjump, folder):
+    Path(folder).mkdir(parents=True)
+    save_jumpers(f"{folder}/policy.safetensors")
+    assert re.search(rf"{folder} +16 +1.8[78] ± 0.00", boxjump(f"eval {folder} {QUICK}")[1])
+
+
 def test_a_file_saved_on_windows_loads(boxjump):
     Path("TEAM.PY").write_bytes(OWN_CODE.replace("\n", "\r\n").encode("utf-8-sig"))
     assert boxjump(f"eval TEAM.PY:jump {QUICK}")[0] == 0

@@ -60,6 +60,13 @@ def test_flags_override_the_file(boxjump_train, asked, tmp_path):
     assert asked == [TrainSettings.from_dict({"learner": "ippo", "seed": 4, "hidden": [8, 4], "env": env})]
 
 
+@pytest.mark.parametrize(("text", "complaint"), [("seed = [1, 2]", "`boxjump sweep`"), ("seed = -1", "seed=-1")])
+def test_a_files_own_fault_is_named_even_if_a_flag_overrides_it(boxjump_train, tmp_path, text, complaint):
+    (tmp_path / "run.toml").write_text(text)
+    status, _, errors = boxjump_train("run.toml --seed 3")
+    assert (status, errors.startswith("Error: run.toml: "), complaint in errors) == (1, True, True)
+
+
 def test_a_files_fixed_rotation_can_be_overridden(boxjump_train, asked):
     boxjump_train("mappo-16-fixed --set fixed_rotation=false")
     assert not asked[0].env.fixed_rotation

@@ -45,6 +45,12 @@ def test_encoding_line_ends_and_letter_case_change_nothing(encoding, tmp_path):
     assert read_grid(typed) == read_grid(EXAMPLE)
 
 
+def test_numbers_in_quotes_are_numbers(tmp_path):
+    (tmp_path / "grid.toml").write_text('evaluation_episodes = "5"\nhidden = ["8"]\n[env]\nnum_boxes = ["2", 3]')
+    meaning = {"evaluation_episodes": 5, "hidden": [8], "env": {"num_boxes": [2, 3]}}
+    assert read_grid(tmp_path / "grid.toml") == make_grid(meaning)
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [

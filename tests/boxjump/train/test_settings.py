@@ -27,8 +27,9 @@ VALUES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_s
         TEXT.replace("\n", "\r\n").encode(),
         TEXT.upper().encode(),
         TEXT.replace("_", "-").replace("true", "True").encode(),
+        TEXT.replace("1e6", '" 1e6"').replace("true", "'true'").encode(),
     ],
-    ids=["plain", "bom", "utf-16", "crlf", "capitals", "dashes"],
+    ids=["plain", "bom", "utf-16", "crlf", "capitals", "dashes", "quoted"],
 )
 def test_a_file_means_the_same_however_it_was_typed(tmp_path, data):
     (tmp_path / "run.toml").write_bytes(data)
