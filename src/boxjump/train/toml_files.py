@@ -1,11 +1,14 @@
-"""TOML as people type it: any Unicode encoding, line ending and letter case. Also writes flat tables."""
+"""TOML as people type it: any encoding, line ending and letter case, and numbers in quotes. Also writes flat tables."""
 
 import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
+
+from boxjump.config import read_value
 
 MAX_FILE_BYTES = 1_000_000
 _TOO_DEEP = "it is nested too deeply."
@@ -19,8 +22,15 @@ _STRING_COMMENT_OR_FLAG = re.compile(
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     """The file's tables, with `plain_keys`. Raises ValueError or OSError, naming the file."""
     text = _read_text(path)
+    with faults_of(path):
+        return plain_keys(_unquoted(_parse(text)))
+
+
+@contextmanager
+def faults_of(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Report a ValueError in the block under the file's name."""
     try:
-        return plain_keys(_parse(text))
+        yield
     except RecursionError:
         raise ValueError(f"{os.fspath(path)}: {_TOO_DEEP}") from None
     except ValueError as error:
@@ -47,6 +57,14 @@ def toml_text(table: Mapping[str, Any]) -> str:
         if value is not None and key not in tables
     ]
     return "".join(lines + [f"\n[{key}]\n{toml_text(value)}" for key, value in tables.items()])
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unquoted(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_unquoted(each) for each in value]
+    return read_value(value) if isinstance(value, str) else value
 
 
 def _read_text(path: str | os.PathLike[str]) -> str:

@@ -106,6 +106,13 @@ def test_a_user_s_own_policy_is_scored(boxjump, policy):
     assert re.search(rf"{policy} +16 +1.8[78] ± 0.00", boxjump(f"eval {policy} {QUICK}")[1])
 
 
+@pytest.mark.parametrize("folder", ["first", "runs/first"])
+def test_a_runs_folder_stands_for_its_policy(boxjump, folder):
+    Path(folder).mkdir(parents=True)
+    save_jumpers(f"{folder}/policy.safetensors")
+    assert re.search(rf"{folder} +16 +1.8[78] ± 0.00", boxjump(f"eval {folder} {QUICK}")[1])
+
+
 def test_a_file_saved_on_windows_loads(boxjump):
     Path("TEAM.PY").write_bytes(OWN_CODE.replace("\n", "\r\n").encode("utf-8-sig"))
     assert boxjump(f"eval TEAM.PY:jump {QUICK}")[0] == 0
@@ -148,6 +155,8 @@ def test_a_fault_in_the_user_s_function_is_named_and_keeps_the_old_file(boxjump,
         ("--boxes 0", "num_boxes=0"),
         ("--engine native,bullet", "'bullet'"),
         ("crowd --episodes 100000000", "episodes=100000000"),
+        ("--leaderboard a.md --episodes 100000000", "episodes=100000000"),
+        ("--set fixed_rotation=true", "use --fixed-rotation"),
         ("--json absent/a.json", "no folder"),
         ("--json a --csv ./a", "a file of its own"),
         ("--leaderboard my_team.py", "no place for the leaderboard"),
@@ -159,6 +168,11 @@ def test_bad_input_gets_one_line_before_any_work(boxjump, arguments, message):
     assert (status, output, errors.count("\n")) == (1, "", 1)
     assert message in errors
     assert Path("my_team.py").read_text() == OWN_CODE
+
+
+def test_rotation_can_be_turned_on_in_v1_whose_default_is_off(boxjump):
+    flags = " ".join(game_flags({"version": "v1", "fixed_rotation": False}))
+    assert "v1, rotating boxes" in boxjump(f"eval crowd {QUICK} {flags}")[1]
 
 
 @given(gravity=st.floats(0, 100), one_hot=st.booleans(), version=st.sampled_from(["v0", "v1", "v2"]))

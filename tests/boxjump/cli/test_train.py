@@ -5,6 +5,7 @@ from PIL import Image
 
 from boxjump import train as training
 from boxjump.cli import main
+from boxjump.cli.progress import reported
 from boxjump.policies.saved import SHIPPED, read_saved
 from boxjump.train import TrainSettings
 
@@ -59,6 +60,18 @@ def test_flags_override_the_file(boxjump_train, asked, tmp_path):
     assert asked == [TrainSettings.from_dict({"learner": "ippo", "seed": 4, "hidden": [8, 4], "env": env})]
 
 
+@pytest.mark.parametrize(("text", "complaint"), [("seed = [1, 2]", "`boxjump sweep`"), ("seed = -1", "seed=-1")])
+def test_a_files_own_fault_is_named_even_if_a_flag_overrides_it(boxjump_train, tmp_path, text, complaint):
+    (tmp_path / "run.toml").write_text(text)
+    status, _, errors = boxjump_train("run.toml --seed 3")
+    assert (status, errors.startswith("Error: run.toml: "), complaint in errors) == (1, True, True)
+
+
+def test_a_files_fixed_rotation_can_be_overridden(boxjump_train, asked):
+    boxjump_train("mappo-16-fixed --set fixed_rotation=false")
+    assert not asked[0].env.fixed_rotation
+
+
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_policys_name_gives_the_settings_that_made_it(boxjump_train, asked, name):
     boxjump_train(name)
@@ -77,7 +90,7 @@ def test_a_shipped_policys_name_gives_the_settings_that_made_it(boxjump_train, a
         ("--boxes 0", "num_boxes=0"),
         ("absent.toml", "Cannot read 'absent.toml'"),
         ("mappo16", "Did you mean 'mappo-16'?"),
-        ("", 'pip install ".[train]"'),
+        ("", 'pip install -e ".[train]"'),
     ],
 )
 def test_a_mistake_gets_one_line_and_writes_nothing(boxjump_train, monkeypatch, tmp_path, line, complaint):
@@ -86,3 +99,12 @@ def test_a_mistake_gets_one_line_and_writes_nothing(boxjump_train, monkeypatch, 
     assert (status, output, len(errors.splitlines())) == (1, "", 1)
     assert complaint in errors
     assert not list(tmp_path.iterdir())
+
+
+def test_a_terminal_gets_a_bar_with_the_latest_news(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with reported(4) as report:
+        report(2, "[bold]half")
+    output, errors = capsys.readouterr()
+    assert (output, "[bold]half" in errors, "━" in errors) == ("", True, True)
