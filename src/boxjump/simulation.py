@@ -16,7 +16,7 @@ from boxjump.engines.engine import Engine
 from boxjump.engines.native import NativeEngine
 from boxjump.footprint import check_memory
 from boxjump.game.rules import obs_size, rule_constants, zero_y
-from boxjump.game.spaces import global_state
+from boxjump.game.spaces import state_places
 from boxjump.game.spawn import seed_fields
 from boxjump.physics.constants import physics_constants
 from boxjump.recycling import Recycler
@@ -56,6 +56,8 @@ class Simulation:
         self.started = False
         self._obs_shape = num_worlds, config.num_boxes, obs_size(config)
         self._obs, self._agent_rewards = Recycler(self._obs_shape, np.float32), Recycler(self.actions.shape, np.float64)
+        self._state_places = state_places(config)
+        self._states = Recycler((num_worlds, len(self._state_places)), np.float32)
         self._reused: Outcome | None = None
         self._everyone: Any = np.ones(num_worlds, np.bool_)
 
@@ -161,8 +163,11 @@ class Simulation:
             info |= {"final_obs": final_obs, "_final_obs": ended, "final_info": final_info, "_final_info": ended.copy()}
         return obs, outcome.team_reward, outcome.terminated, outcome.truncated, info
 
-    def global_state(self) -> NDArray[np.float32]:
-        return global_state(self.config, self.observe().obs)
+    def global_state(self, obs: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
+        """Of now, or of whole observations that this batch gave."""
+        picked = self._states.take()
+        self.engine.pick(self.observe().obs if obs is None else obs, self._state_places, picked)
+        return picked
 
     def snapshot(self, worlds: NDArray[np.intp]) -> Snapshot:
         return Snapshot(

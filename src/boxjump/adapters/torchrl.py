@@ -10,7 +10,6 @@ from boxjump.adapters.batch import make_batch
 from boxjump.checks import check_seed
 from boxjump.extras import missing_extra
 from boxjump.game.rules import NUM_ACTIONS
-from boxjump.game.spaces import global_state
 
 try:
     import torch
@@ -23,6 +22,9 @@ except ImportError as error:
 __all__ = ["BoxJumpTorchRLEnv"]
 
 GROUP = "agents"  # as in TorchRL's multi-agent tutorials
+
+# As TorchRL's own environments do. Our shapes are right, and checking them takes a tenth of a step.
+_unchecked_dict = getattr(TensorDict, "_new_unsafe", TensorDict)
 
 
 class _Report(NamedTuple):
@@ -98,16 +100,17 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
                 now[self._over] = before[self._over]
             if "reward" in of_agents:
                 of_agents["reward"][self._over] = 0
-        self._last, self._over = report, report.terminated | report.truncated
+        self._last, self._over[:] = report, report.terminated | report.truncated
         of_worlds = {
-            "state": global_state(self.batch.config, report.obs),  # `batch.state()` would cast every ray again
+            "state": self.batch._simulation.global_state(report.obs),  # `batch.state()` would cast every ray again
             "best_height": report.best_height[:, None],
             "done": self._over[:, None].copy(),
             "terminated": report.terminated[:, None],
             "truncated": report.truncated[:, None],
         }
-        agents = TensorDict(_tensors({"observation": report.obs, **of_agents}), self._team_shape)
-        return TensorDict({GROUP: agents, **_tensors(of_worlds)}, self.batch_size, device=self.device)
+        agents = _unchecked_dict(_tensors({"observation": report.obs, **of_agents}), self._team_shape)
+        told = _unchecked_dict({GROUP: agents, **_tensors(of_worlds)}, self.batch_size)
+        return told if self.device is None else told.to(self.device)
 
     def _step_proc_data(self, next_tensordict_out: TensorDictBase) -> TensorDictBase:
         """TorchRL would reshape the rewards and fill in missing flags. Ours need neither, and looking takes time."""

@@ -20,7 +20,6 @@ from boxjump.cuda.inputs import actions_on_gpu, mask_on_gpu
 from boxjump.cuda.kernels import BAD_ACTION, FINISHED_WORLD, NOTHING_TO_REPORT, Endings
 from boxjump.cuda.results import Pool
 from boxjump.footprint import BatchTooLargeError, bytes_needed
-from boxjump.game.spaces import global_state
 from boxjump.simulation import Info, Simulation
 from boxjump.state import State
 from boxjump.step import Outcome
@@ -38,8 +37,7 @@ class CudaSimulation(Simulation):
         self.actions = driver.upload(self.actions)
         self._everyone = self._pool.take((num_worlds,), np.bool_)
         driver.upload(np.ones(num_worlds, np.bool_), self._everyone.memory)
-        places: Any = np.arange(np.prod(self._obs_shape[1:])).reshape(1, *self._obs_shape[1:])
-        self._state_places = driver.upload(global_state(config, places)[0])
+        self._state_places = driver.upload(self._state_places)
 
     def _new_engine(self) -> CudaEngine:
         return CudaEngine(self.config, self._batch, self.num_worlds)
@@ -75,9 +73,9 @@ class CudaSimulation(Simulation):
         self.engine.restart(outcome, self.actions)
         return outcome
 
-    def global_state(self) -> Any:
+    def global_state(self, obs: Any = None) -> Any:
         picked = self._pool.take((self.num_worlds, len(self._state_places)), np.float32)
-        self.engine.pick(self.observe().obs, self._state_places, picked)
+        self.engine.pick(self.observe().obs if obs is None else obs, self._state_places, picked)
         return picked
 
     def begin(self, seeds: Sequence[int | None], options: Any) -> tuple[Any, Info]:

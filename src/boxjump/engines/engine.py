@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boxjump.lanes import entry_point
 from boxjump.step import Outcome
+
+
+def _pick(rows: NDArray[np.float32], places: NDArray[np.uint32], picked: NDArray[np.float32]) -> None:
+    """NumPy takes several times as long, which for a TorchRL user is a third of a step."""
+    for world in range(len(rows)):
+        row, target = rows[world], picked[world]
+        for index in range(len(places)):
+            target[index] = row[places[index]]
 
 
 class Engine(ABC):
@@ -23,6 +32,11 @@ class Engine(ABC):
     @abstractmethod
     def restart(self, outcome: Outcome, actions: Any) -> None:
         """Begin the episodes marked `restart`, and observe every world."""
+
+    def pick(self, obs: Any, places: Any, picked: Any) -> None:
+        """Fill each world's row of `picked` from `places` in its flattened observations."""
+        arguments = obs.reshape(len(obs), -1), places, picked
+        entry_point(_pick, "the global state", *arguments, announce=False).call(*arguments)
 
     def save(self, worlds: NDArray[np.intp]) -> list[Any]:
         """Whatever the engine knows of these worlds that the state does not hold."""

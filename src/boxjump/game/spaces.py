@@ -1,4 +1,4 @@
-"""The bounds of observations and of the global state, and the state itself."""
+"""The bounds of observations and of the global state, and what the state holds."""
 
 import math
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from boxjump.config import Config
 from boxjump.game.centre_sensors import VERTICAL_UNIT
-from boxjump.game.rules import BODY_VALUES, SPIN_UNIT, VX_UNIT, VY_UNIT, speed_limits
+from boxjump.game.rules import BODY_VALUES, SPIN_UNIT, VX_UNIT, VY_UNIT, obs_size, speed_limits
 from boxjump.physics.constants import MAX_TRAVEL, SKIN
 
 
@@ -41,18 +41,13 @@ def team_space(config: Config) -> Box:
 
 
 def state_space(config: Config) -> Box:
-    bounds = _bounds(config)[:, None]
-    low, high = global_state(config, np.broadcast_to(bounds, (2, config.num_boxes, bounds.shape[-1])))
+    low, high = _bounds(config)[:, state_places(config) % obs_size(config)]
     return Box(low, high)
 
 
-def global_state(config: Config, obs: NDArray[np.float32]) -> NDArray[np.float32]:
-    """From observations (worlds, agents, values): each agent's own values, then the shared ones once."""
-    shared = list(range(BODY_VALUES, BODY_VALUES + config.include_highest + config.include_time))
-    shared += [-1] * config.include_num_boxes
-    obs, own = np.ascontiguousarray(obs), obs.shape[1] * BODY_VALUES
-    state = np.empty((len(obs), own + len(shared)), obs.dtype)
-    whole = np.dtype((np.void, BODY_VALUES * obs.itemsize))  # copying an agent's values as one item halves the time
-    state[:, :own].view(whole)[:] = obs[..., :BODY_VALUES].view(whole)[..., 0]
-    state[:, own:] = obs[:, 0, shared]
-    return state
+def state_places(config: Config) -> NDArray[np.uint32]:
+    """Where the global state is in a world's flattened observations: each agent's own values, then the shared once."""
+    size = obs_size(config)
+    own = np.arange(config.num_boxes)[:, None] * size + np.arange(BODY_VALUES)
+    shared = [*range(BODY_VALUES, BODY_VALUES + config.include_highest + config.include_time)]
+    return np.append(own, shared + [size - 1] * config.include_num_boxes).astype(np.uint32)

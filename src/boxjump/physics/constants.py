@@ -23,7 +23,6 @@ MAX_CORRECTION = 0.2  # m that one contact point may push in one position iterat
 # taken up in the next substep. A stack magnifies it, and at 1e-4 some tall ones fall, so the limit is finer above LOW.
 SETTLED_IMPULSE = 1e-5
 LOW_SETTLED_IMPULSE = 7e-4
-UPRIGHT_LOW_SETTLED_IMPULSE = 2e-3  # an impulse moves the corner of a box that can turn up to four times as fast
 LOW = 3.0  # box heights
 
 # Ours: an island that reaches above this many box heights may have more iterations. With 30, a stack of 16 is as
@@ -42,7 +41,7 @@ HEAP_OVERSHOOT = 1.35
 
 _REALS = (
     "dt gravity spin_decay inverse_mass inverse_inertia half_width half_height radius box_friction floor_friction "
-    "floor_left floor_right low_settled"
+    "floor_left floor_right"
 )
 PHYSICS = np.dtype([("num_boxes", np.int64)] + [(name, np.float32) for name in _REALS.split()], align=True)
 
@@ -65,6 +64,5 @@ def physics_constants(config: Config) -> NDArray[np.void]:
         "floor_friction": math.sqrt(config.friction * FLOOR_FRICTION),
         "floor_left": config.floor_left,
         "floor_right": config.arena_width,
-        "low_settled": UPRIGHT_LOW_SETTLED_IMPULSE if config.fixed_rotation else LOW_SETTLED_IMPULSE,
     }
     return np.array([tuple(values[name] for name in PHYSICS.names or ())], PHYSICS)

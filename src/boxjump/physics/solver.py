@@ -21,6 +21,7 @@ from boxjump.physics.constants import (
     HEAP_OVERSHOOT,
     HEAP_PLAIN_ITERATIONS,
     LOW,
+    LOW_SETTLED_IMPULSE,
     SETTLED_IMPULSE,
     TALL,
     TALL_VELOCITY_ITERATIONS,
@@ -74,7 +75,7 @@ def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: 
     queued, fetched = queue_all(contacts, tile), 0
     for place in range(queued):
         contact = contacts[contacts[place].queued]
-        contact.tolerance = where(_reaches(physics, boxes, contact, LOW), SETTLED_IMPULSE, floats(physics.low_settled))
+        contact.tolerance = where(_reaches(physics, boxes, contact, LOW), SETTLED_IMPULSE, LOW_SETTLED_IMPULSE)
         prepare(contact, physics, boxes)
     for iteration in range(TALL_VELOCITY_ITERATIONS):
         if iteration == HEAP_PLAIN_ITERATIONS:

@@ -184,6 +184,7 @@ def separate(contact: Row, physics: Constants, boxes: Table, rate: Floats) -> Fl
     if not any_lane(pushed):
         return floats(0)
 
+    # Each point's lever arm about the incident box, and then about a and b.
     offset = (incident.x - reference.x) * ny - (incident.y - reference.y) * nx
     a_shift, b_shift = where(flip, 0, offset), where(flip, offset, 0)
     arm1, arm2 = x1 * ny - y1 * nx, x2 * ny - y2 * nx

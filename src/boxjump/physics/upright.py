@@ -63,6 +63,7 @@ def relax(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Flo
     vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
     mass, friction = contact.mass, physics.floor_friction if on_floor else physics.box_friction
     nx, ny, normal, tangent = contact.nx, contact.ny, contact.normal1, contact.tangent
+    # How much each impulse eases. The masses go in first, so that little waits for the velocities.
     slip = max(min(mass * ny * vx - mass * nx * vy, tangent + friction * normal), tangent - friction * normal)
     ease = min(mass * nx * vx + mass * ny * vy, normal)
     contact.normal1, contact.tangent = where(solving, normal - ease, normal), where(solving, tangent - slip, tangent)

@@ -9,19 +9,17 @@ from boxjump.config import Config
 
 
 def changing_wrapper(env: Any, config: Config) -> str | None:
-    """The name, for a message, of a wrapper that changes the values in an observation; None if there is none.
+    """The name, for a message, of a wrapper that rescales observations; None if there is none.
 
-    Gymnasium's are known by their class, as many declare the space that they were given. Any other shows only by its
-    space.
+    Such a wrapper shows by its space. One that keeps the space, to add noise or a delay, is the user's own affair.
     """
-    from gymnasium import ObservationWrapper, Wrapper, wrappers
-    from gymnasium.vector import VectorObservationWrapper, VectorWrapper
+    from gymnasium import Wrapper, wrappers
+    from gymnasium.vector import VectorWrapper
 
-    changing = ObservationWrapper, VectorObservationWrapper, wrappers.MaxAndSkipObservation
-    casting = wrappers.DtypeObservation, wrappers.vector.DtypeObservation  # a cast that loses much moves the bounds
+    normalising = wrappers.NormalizeObservation, wrappers.vector.NormalizeObservation  # keep it, in Gymnasium 1.2
     layer = env
     while isinstance(layer, Wrapper | VectorWrapper):
-        if isinstance(layer, changing) and not isinstance(layer, casting):
+        if isinstance(layer, normalising):
             return type(layer).__name__
         layer = layer.env
     bounds, bare_bounds = observation_bounds(env, config), observation_bounds(env.unwrapped, config)

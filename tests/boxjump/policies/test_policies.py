@@ -94,15 +94,14 @@ def test_only_a_policy_that_reads_observations_minds_their_being_rescaled(envs):
         (wrappers.MaxAndSkipObservation, [2]),
     ],
 )
-def test_a_wrapper_that_changes_values_and_keeps_the_space_is_found_under_another(envs, wrapper, arguments):
-    if issubclass(wrapper, gymnasium.Wrapper):
-        env = wrappers.RecordEpisodeStatistics(wrapper(gymnasium.make("BoxJump-v2"), *arguments))
-    else:
-        env = RecordEpisodeStatistics(wrapper(envs, *arguments))
-    assert env.observation_space == env.unwrapped.observation_space
-    with pytest.raises(ValueError, match=rf"\({wrapper.__name__}\) changes them.*env.unwrapped"):
-        load_policy("crowd", env)
-    assert load_policy("crowd", env.unwrapped)(np.zeros((4, 13))).tolist() == [RIGHT] * 4
+def test_a_wrapper_that_keeps_the_space_is_allowed(envs, wrapper, arguments):
+    env = wrapper(gymnasium.make("BoxJump-v2") if issubclass(wrapper, gymnasium.Wrapper) else envs, *arguments)
+    assert load_policy("crowd", env)(np.zeros((4, 13))).tolist() == [RIGHT] * 4
+
+
+def test_normalising_is_found_under_another_wrapper(envs):
+    with pytest.raises(ValueError, match=r"\(NormalizeObservation\) changes them.*env.unwrapped"):
+        load_policy("crowd", RecordEpisodeStatistics(NormalizeObservation(envs)))
 
 
 def test_any_other_wrapper_is_known_by_its_space(envs):
