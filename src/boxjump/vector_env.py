@@ -1,6 +1,7 @@
 """The batch: many worlds behind Gymnasium's vector interface."""
 
 import os
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -69,8 +70,9 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
         self.single_observation_space = team_space(config)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.single_state_space = state_space(config)
+        vars(self).pop("state_space", None)
 
-    @property
+    @cached_property
     def state_space(self) -> Any:
         return batch_space(self.single_state_space, self.num_envs)
 
