@@ -5,8 +5,7 @@ step can take as long as the step itself.
 """
 
 import math
-import weakref
-from collections import deque
+from sys import getrefcount
 from typing import Any
 
 import numpy as np
@@ -16,26 +15,30 @@ SMALL = 2**15  # bytes. Anything smaller is quicker to allocate anew
 REMEMBERED = 3  # arrays: enough for a loop that holds this step's result and the last while it asks for the next
 
 
+def _references(owners: list[Any], index: int) -> int:
+    return getrefcount(owners[index])
+
+
+_UNHELD = _references([np.empty(1)], 0)  # measured, as Pythons differ in the references that a call itself adds
+
+
 class Recycler:
-    """Gives arrays of one shape and type. As with `np.empty`, none shares memory with one that is still held."""
+    """Gives arrays of one shape and type. As with `np.empty`, none shares memory with one that is still held.
+
+    Each is a view. Every slice or tensor made from it refers to the array that owns the memory, which so can tell.
+    """
 
     def __init__(self, shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self._shape, self._dtype = shape, np.dtype(dtype)
-        self._size = math.prod(shape) * self._dtype.itemsize
-        self._lent: deque[tuple[weakref.ref[Any], memoryview]] = deque(maxlen=REMEMBERED)
+        self._small = math.prod(shape) * self._dtype.itemsize < SMALL
+        self._owners: list[NDArray[Any]] = []
 
     def take(self) -> NDArray[Any]:
-        if self._size < SMALL:
+        if self._small:
             return np.empty(self._shape, self._dtype)
-        memory = self._unheld_memory()
-        # Over a memoryview, this array is the base of every view or tensor of it, and lives as long as any does.
-        flat = np.frombuffer(memory, self._dtype)
-        self._lent.appendleft((weakref.ref(flat), memory))
-        return flat.reshape(self._shape)
-
-    def _unheld_memory(self) -> memoryview:
-        for age, (holder, memory) in enumerate(self._lent):
-            if holder() is None:
-                del self._lent[age]
-                return memory
-        return np.empty(self._size, np.uint8).data
+        owners = self._owners
+        for index in range(len(owners)):
+            if _references(owners, index) == _UNHELD:
+                return owners[index].view()
+        self._owners = [np.empty(self._shape, self._dtype), *owners[: REMEMBERED - 1]]
+        return self._owners[0].view()

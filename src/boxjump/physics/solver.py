@@ -65,7 +65,8 @@ def _may_go_on(iteration: int, physics: Constants, boxes: Table, bodies: Table, 
 @inlined
 def _fetch_ahead(boxes: Table, tile: Tile, calls: int) -> int:
     """The solver waits on arithmetic, so it has time to fetch the next tile's boxes, a little at each call."""
-    prefetch_quarter(boxes[tile.stop], calls % (4 * TILE_RANKS))
+    if calls < 4 * TILE_RANKS:
+        prefetch_quarter(boxes[tile.stop], calls)
     return calls + 1
 
 
