@@ -81,7 +81,7 @@ def _threads(effort: Effort, workload: Workload, worlds: int) -> Result:
 
 
 def _growth(effort: Effort, boxes: int, worlds: int) -> Result:
-    """With rotation on, under both policies. The standard batch plays beside them, as the measure of the first."""
+    """With rotation on, under both policies; and a box's cost under random play, over that in the standard batch."""
     timers = [partial(time_batch, workload, worlds=worlds, boxes=boxes) for workload in WORKLOADS[:2]]
     random, crowd, standard = effort.medians(*timers, partial(time_batch, WORKLOADS[0], worlds=effort.worlds))
     per_box = {"random_ns_per_box": 1e3 * random / boxes, "crowd_ns_per_box": 1e3 * crowd / boxes}

@@ -30,7 +30,7 @@ def bench(
 ) -> None:
     """Measure speed, scaling, memory and start-up time.
 
-    Takes about five minutes, and needs a quiet machine. The comparison with Box2D needs the box2d extra.
+    Takes about seven minutes, and needs a quiet machine. The comparison with Box2D needs the box2d extra.
     The cuda section needs a GPU, and runs only if named.
     Times marked us are microseconds per world and step.
     """

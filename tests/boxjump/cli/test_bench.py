@@ -5,7 +5,7 @@ import pytest
 
 from boxjump.benchmark.sections import bytes_per_world
 from boxjump.benchmark.stages import stage_shares
-from boxjump.benchmark.timing import Workload
+from boxjump.benchmark.timing import TURNS, Round, Workload, median_microseconds
 from boxjump.cli import main
 
 
@@ -31,6 +31,22 @@ def test_bench_prints_a_table_and_writes_the_same_figures(tmp_path, capsys):
     for row in report["speed"]:
         expected = pytest.approx(row["box2d_us"] / row["native_us"]) if find_spec("Box2D") else None
         assert row["times_faster"] == expected
+
+
+def test_rivals_take_turns_and_every_call_counts_once():
+    order = []
+
+    def rival(name, calls, seconds):
+        def play(seed):
+            for _ in range(calls):
+                order.append(name)
+                yield seconds * (1, 100, 2)[seed]
+
+        return lambda seed: Round(play(seed), calls, 10)
+
+    found = median_microseconds(3, rival("a", 401, 1e-6), lambda seed: None, rival("b", 1600, 3e-6))
+    assert found == [pytest.approx(2 * 40.1), None, pytest.approx(2 * 480)]
+    assert "".join(order).count("ab") == 3 * TURNS
 
 
 def test_the_stages_share_out_the_whole_step():

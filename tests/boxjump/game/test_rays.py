@@ -72,12 +72,15 @@ def _box2d_readings(box2d, x, y, angle, width, height, ray_length):
 
 
 @pytest.mark.parametrize(("width", "height", "ray_length"), [(1, 1, 1), (2, 0.5, 1), (0.4, 1.5, 3), (1, 3, 0.5)])
-def test_rays_agree_with_box2ds_ray_cast(width, height, ray_length):
+@pytest.mark.parametrize("fixed", [False, True])
+def test_rays_agree_with_box2ds_ray_cast(width, height, ray_length, fixed):
     box2d = pytest.importorskip("Box2D", reason="Box2D is missing; install the box2d extra")
     generator, partial_readings = np.random.default_rng(0), 0
     for _ in range(10):
         x, y, angle = _scatter(generator, 16, width, height)
-        game = Game("native", 16, box_width=width, box_height=height, spacing=width, ray_length=ray_length)
+        angle *= not fixed
+        sizes = {"box_width": width, "box_height": height, "spacing": width, "ray_length": ray_length}
+        game = Game("native", 16, fixed_rotation=fixed, **sizes)
         readings = game.place(x, y, angle=angle)[:, RAYS].ravel()
         expected = np.fromiter(_box2d_readings(box2d, x, y, angle, width, height, ray_length), float)
         assert_allclose(readings, expected, atol=1e-4)  # float32 on both sides, magnified where a ray grazes a face
