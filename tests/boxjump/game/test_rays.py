@@ -76,7 +76,7 @@ def _box2d_readings(box2d, x, y, angle, width, height, ray_length):
 def test_rays_agree_with_box2ds_ray_cast(width, height, ray_length, fixed):
     box2d = pytest.importorskip("Box2D", reason="Box2D is missing; install the box2d extra")
     generator, partial_readings = np.random.default_rng(0), 0
-    for _ in range(10):
+    for _ in range(30 if fixed else 10):  # upright boxes are thinner targets
         x, y, angle = _scatter(generator, 16, width, height)
         angle *= not fixed
         sizes = {"box_width": width, "box_height": height, "spacing": width, "ray_length": ray_length}
