@@ -6,7 +6,9 @@ if sys.argv[1] == "boxjump":
     from boxjump import BoxJumpVectorEnv
 
     for options in ({}, {"fixed_rotation": True}, {"engine": "box2d"}):
-        BoxJumpVectorEnv(256, num_boxes=16, threads=2, **options).reset(seed=0)
+        envs = BoxJumpVectorEnv(256, num_boxes=16, threads=2, **options)
+        envs.reset(seed=0)
+        envs.state()
 else:
     from boxesworld import BoxWorld, solve
 

@@ -163,10 +163,13 @@ class Simulation:
             info |= {"final_obs": final_obs, "_final_obs": ended, "final_info": final_info, "_final_info": ended.copy()}
         return obs, outcome.team_reward, outcome.terminated, outcome.truncated, info
 
-    def global_state(self, obs: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
-        """Of now, or of whole observations that this batch gave."""
-        picked = self._states.take()
-        self.engine.pick(self.observe().obs if obs is None else obs, self._state_places, picked)
+    def global_state(self) -> NDArray[np.float32]:
+        return self.state_from(self.observe().obs)
+
+    def state_from(self, obs: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The global state that goes with a whole batch of observations, on the CPU."""
+        picked, whole = self._states.take(), np.ascontiguousarray(obs, np.float32).reshape(self._obs_shape)
+        self.engine.pick(whole, self._state_places, picked)
         return picked
 
     def snapshot(self, worlds: NDArray[np.intp]) -> Snapshot:

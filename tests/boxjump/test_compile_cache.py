@@ -3,7 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
+
 import boxjump
+from boxjump.lanes import kernel
 
 SCRIPT = """
 import boxjump
@@ -70,3 +73,15 @@ def test_kernels_compiled_by_different_processes_can_be_loaded_together(tmp_path
     assert run("value,other").stdout == run("other,value").stdout == "7\n"
     together = run("value,other", "other,value")
     assert (together.stdout, together.stderr) == ("7\n7\n", "")
+
+
+def test_a_kernel_that_only_others_call_gets_no_machine_code_of_its_own():
+    """If this fails after upgrading Numba, its private methods have changed, and compiling has become slower."""
+
+    @kernel
+    def double(number):
+        return 2 * number
+
+    assert numba.njit(lambda number: double(number) + 1)(20) == 41
+    (compiled,) = double.overloads.values()
+    assert compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name) == 0

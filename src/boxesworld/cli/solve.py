@@ -51,4 +51,4 @@ def solve(
         print(f"\n{describe_policy(world, solution.policy, depth=depth)}")
         if save_policy is not None:
             print(f"\nWrote {save_policy}.")
-    unless_interrupted(solution)
+    unless_interrupted(solution)  # now that the best so far is reported, Ctrl-C ends the command as usual

@@ -102,7 +102,7 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
                 of_agents["reward"][self._over] = 0
         self._last, self._over[:] = report, report.terminated | report.truncated
         of_worlds = {
-            "state": self.batch._simulation.global_state(report.obs),  # `batch.state()` would cast every ray again
+            "state": self.batch._simulation.state_from(report.obs),  # `batch.state()` would cast every ray again
             "best_height": report.best_height[:, None],
             "done": self._over[:, None].copy(),
             "terminated": report.terminated[:, None],

@@ -8,7 +8,7 @@ import typer
 
 from boxjump.cli.progress import tracked
 from boxjump.extras import install_hint
-from boxjump.files import atomic_write, check_writable
+from boxjump.files import check_writable, write_text
 
 REPORT_FORMAT = 1
 
@@ -58,8 +58,7 @@ def bench(
             report[name] = [job() for job in counted_jobs]
         _print_table(title, report[name])
     if json_path is not None:
-        with atomic_write(json_path) as file:
-            file.write(json.dumps(report, indent=2).encode() + b"\n")
+        write_text(json_path, json.dumps(report, indent=2) + "\n")
         print(f"Wrote {json_path}.")
 
 

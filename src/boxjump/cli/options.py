@@ -42,8 +42,7 @@ def game_options(
     from boxjump.config import make_config
 
     options: dict[str, Any] = {"num_boxes": boxes, "max_timestep": steps, "engine": engine}
-    options |= {"fixed_rotation": True} if fixed_rotation else {}  # without the flag, the version decides
-    options |= dict(map(parse_setting, settings or ()))
+    options |= with_rotation(dict(map(parse_setting, settings or ())), fixed_rotation)
     make_config(**options)
     return options
 
@@ -58,6 +57,13 @@ def game_flags(options: dict[str, Any]) -> list[str]:
         else:
             words += [_FLAG_FOR[name]] if value is True else [_FLAG_FOR[name], text]
     return words
+
+
+def with_rotation(values: dict[str, Any], fixed_rotation: bool) -> dict[str, Any]:
+    """Add --fixed-rotation to what --set says. If neither speaks of rotation, the version or a file decides."""
+    if fixed_rotation and "fixed_rotation" in values:
+        raise ValueError("--fixed-rotation and --set fixed_rotation=... were both given; leave one out.")
+    return ({"fixed_rotation": True} if fixed_rotation else {}) | values
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
@@ -77,4 +83,4 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 
 def _has_flag(name: str, value: Any) -> bool:
     """--fixed-rotation can only say yes, and v1 or a training file may have said so already."""
-    return name in _FLAG_FOR and (name, value) != ("fixed_rotation", False)
+    return name in _FLAG_FOR and (name != "fixed_rotation" or value is True)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from boxjump.cli.options import FixedRotation, parse_setting
+from boxjump.cli.options import FixedRotation, parse_setting, with_rotation
 from boxjump.cli.progress import reported
 
 if TYPE_CHECKING:
@@ -52,9 +52,9 @@ def train(
     from boxjump.train import train as run
 
     flags = {"learner": learner, "world_steps": world_steps, "seed": seed, "num_boxes": boxes, "engine": engine}
-    flags |= {"fixed_rotation": fixed_rotation or None, "max_timestep": steps}
+    flags |= {"max_timestep": steps}
     given = {name: value for name, value in flags.items() if value is not None}
-    settings = _settings(file, given | dict(map(_parse_other, others or ())))
+    settings = _settings(file, given | with_rotation(dict(map(_parse_other, others or ())), fixed_rotation))
     with reported(settings.rounds) as report:
 
         def show(progress: "Progress") -> None:

@@ -73,9 +73,9 @@ class CudaSimulation(Simulation):
         self.engine.restart(outcome, self.actions)
         return outcome
 
-    def global_state(self, obs: Any = None) -> Any:
+    def global_state(self) -> Any:
         picked = self._pool.take((self.num_worlds, len(self._state_places)), np.float32)
-        self.engine.pick(self.observe().obs if obs is None else obs, self._state_places, picked)
+        self.engine.pick(self.observe().obs, self._state_places, picked)
         return picked
 
     def begin(self, seeds: Sequence[int | None], options: Any) -> tuple[Any, Info]:

@@ -135,6 +135,8 @@ def entry_point(function: Any, purpose: str, *arguments: Any, announce: bool = T
     Numba's own cache misses edits to other files, and processes that add different signatures to one index at once can
     mix them up. So each `purpose`, version of the sources and CPU has a cache file to itself.
     """
+    if purpose in _loaded:  # without waiting for whatever another thread is compiling
+        return _loaded[purpose]
     with _loading:
         if purpose not in _loaded:
             dispatcher = numba.njit(nogil=True, **_OPTIONS)(named_for_cache(function, purpose))

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from boxjump.config import Config, check_choice, check_whole
-from boxjump.policies.playing import load_saved
 from boxjump.policies.policy import Policy
-from boxjump.policies.saved import POLICY, SHIPPED
+from boxjump.policies.saved import POLICY, SHIPPED, load_saved
 from boxjump.policies.scripted import Crowd, LoneJumper, RandomPolicy
 from boxjump.policies.tower import Tower
 from boxjump.policies.wrappers import changing_wrapper, observation_bounds

@@ -86,6 +86,8 @@ def test_a_shipped_policys_name_gives_the_settings_that_made_it(boxjump_train, a
         ("--set gravty=3", "Did you mean 'gravity'?"),
         ("--set hidden=8,wide", "hidden[1]='wide'"),
         ("--set epochs", "NAME=VALUE"),
+        ("--fixed-rotation --set fixed_rotation=false", "leave one out"),
+        ("--set fixed_rotation=flase", "fixed_rotation='flase'"),
         ("--world-steps 0.5", "world_steps=0.5"),
         ("--boxes 0", "num_boxes=0"),
         ("absent.toml", "Cannot read 'absent.toml'"),

@@ -13,9 +13,8 @@ from boxjump import BoxJumpVectorEnv
 from boxjump.config import make_config
 from boxjump.policies.features import View
 from boxjump.policies.network import Network, forward
-from boxjump.policies.playing import load_saved
 from boxjump.policies.ring import best_round_the_ring, ring_pairs, ring_value
-from boxjump.policies.saved import FORMAT, Cost, SavedPolicy, read_saved, write_saved
+from boxjump.policies.saved import FORMAT, Cost, SavedPolicy, load_saved, read_saved, write_saved
 from boxjump.policies.tensor_files import read_tensors, write_tensors
 from boxjump.train.networks import new_layers
 
@@ -184,7 +183,7 @@ def test_other_files_are_refused(tmp_path):
 def test_settings_and_saved_policies_need_only_numpy(path):
     code = f"""
 import json, sys, numpy
-from boxjump.policies.playing import load_saved
+from boxjump.policies.saved import load_saved
 from boxjump.train import TrainSettings
 config = TrainSettings.from_dict({{}}).env
 load_saved({str(path)!r}, config, 13, 0)(numpy.zeros((16, 13)))
