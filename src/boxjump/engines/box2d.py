@@ -9,6 +9,7 @@ from boxjump.config import Config
 from boxjump.engines.engine import Engine
 from boxjump.engines.native import new_workspace
 from boxjump.lanes import LANES, allocate, entry_point
+from boxjump.lanes.tables import from_bits, to_bits
 from boxjump.physics.reference import POSE_FIELDS, Box2DWorld, History, import_box2d
 from boxjump.physics.workspace import UPRIGHT_CONTACT
 from boxjump.state import State
@@ -60,8 +61,7 @@ class Box2DEngine(Engine):
         boxes, bodies = self._state.boxes[block], self._workspace.bodies
         moves = np.stack([bodies["force_x"], bodies["force_y"], boxes["in_play"]], axis=-1)
         rows: list[tuple[int, int, int, float]] = []
-        moving = int(np.bitwise_or.reduce(bodies["moving"]))
-        for lane in (lane for lane in range(LANES) if moving >> lane & 1):
+        for lane in np.flatnonzero(from_bits(bodies["moving"]).any(axis=0)).tolist():
             world, ranks = self.worlds[block * LANES + lane], self._state.ranks(block * LANES + lane)
             world.move(moves[ranks, lane])
             poses = dict(zip(POSE_FIELDS, world.poses(), strict=True))
@@ -69,11 +69,12 @@ class Box2DEngine(Engine):
             for name, values in poses.items():
                 boxes[name][ranks, lane] = values
             if self._config.rules.stable_needs_support:
-                rows += [(ranks[a], ranks[b], 1 << lane, ny) for a, b, ny in world.contacts()]
+                rows += [(ranks[a], ranks[b], lane, ny) for a, b, ny in world.contacts()]
         if len(rows) > len(self._workspace.contacts):
             self._workspace = self._workspace._replace(contacts=allocate(UPRIGHT_CONTACT, 2 * len(rows)))
         if rows:
             rows.sort(key=lambda row: row[0] != row[1])  # the rules want the floor's first
             contacts = self._workspace.contacts[: len(rows)]
-            contacts["a"], contacts["b"], contacts["touching"], contacts["ny"].T[:] = zip(*rows, strict=True)
+            contacts["a"], contacts["b"], lanes, contacts["ny"].T[:] = zip(*rows, strict=True)
+            contacts["touching"] = to_bits(np.equal.outer(lanes, np.arange(LANES)))
         return len(rows)

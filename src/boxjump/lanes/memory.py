@@ -13,6 +13,7 @@ from boxjump.lanes.target import CACHE_LINE, LANES
 from boxjump.lanes.values import CPU, I32, MASK, Lanes, as_vector, broadcast, shuffle
 
 _I64 = ir.IntType(64)
+_PACKED_BITS, _WIDE_BITS = ir.IntType(16), ir.VectorType(ir.IntType(16), LANES)  # the two forms of BITS
 
 
 class BlockRow(RowType):
@@ -29,16 +30,19 @@ table = define_tables(CPU, BlockRow, BlockTable)
 def _field_type(record: Any, name: str) -> Any:
     stored = record.typeof(name)
     if isinstance(stored, types.NestedArray):
-        return MASK if stored.dtype == types.uint8 else Lanes(stored.dtype)
+        return MASK if stored.dtype in (types.uint8, types.int16) else Lanes(stored.dtype)
     return MASK if stored == types.uint16 else stored
 
 
-def _field_address(context: Any, builder: Any, record: Any, row: Any, name: str) -> Any:
+def _stored_type(context: Any, record: Any, name: str) -> Any:
     stored = record.typeof(name)
     if isinstance(stored, types.NestedArray):
-        kind = ir.VectorType(context.get_data_type(stored.dtype), LANES)
-    else:
-        kind = ir.IntType(LANES) if stored == types.uint16 else context.get_data_type(stored)
+        return ir.VectorType(context.get_data_type(stored.dtype), LANES)
+    return context.get_data_type(stored)
+
+
+def _field_address(context: Any, builder: Any, record: Any, row: Any, name: str) -> Any:
+    kind = _stored_type(context, record, name)
     return builder.bitcast(builder.gep(row, [_I64(record.offset(name))]), kind.as_pointer())
 
 
@@ -46,17 +50,18 @@ def _load(context: Any, builder: Any, kind: RowType, row: Any, name: str) -> Any
     value = builder.load(_field_address(context, builder, kind.record, row, name), align=2)
     if _field_type(kind.record, name) not in (MASK, types.boolean):
         return value
-    if kind.record.typeof(name) != types.uint16:
-        return builder.icmp_unsigned("!=", value, ir.Constant(value.type, None))
-    return builder.bitcast(value, MASK.vector)
+    if value.type == _PACKED_BITS:
+        return builder.bitcast(value, MASK.vector)
+    return builder.icmp_signed("<" if value.type == _WIDE_BITS else "!=", value, ir.Constant(value.type, None))
 
 
 def _store(context: Any, builder: Any, record: Any, row: Any, name: str, value: Any) -> None:
+    address = _field_address(context, builder, record, row, name)
     if _field_type(record, name) == MASK:
-        packed = record.typeof(name) == types.uint16
-        bytes_ = ir.VectorType(ir.IntType(8), LANES)
-        value = builder.bitcast(value, ir.IntType(LANES)) if packed else builder.zext(value, bytes_)
-    builder.store(value, _field_address(context, builder, record, row, name), align=2)
+        stored = _stored_type(context, record, name)
+        convert = {_WIDE_BITS: builder.sext, _PACKED_BITS: builder.bitcast}.get(stored, builder.zext)
+        value = convert(value, stored)
+    builder.store(value, address, align=2)
 
 
 define_fields(CPU, BlockRow, _field_type, _load, _store)

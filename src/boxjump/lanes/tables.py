@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.lanes.target import CACHE_LINE, LANES
+from boxjump.lanes.target import CACHE_LINE, INSTRUCTION_SET, LANES
 
 FLOATS = np.dtype((np.float32, LANES))
 DOUBLES = np.dtype((np.float64, LANES))
 INTS = np.dtype((np.int32, LANES))
 WORDS = np.dtype((np.uint64, LANES))
 FLAGS = np.dtype((np.uint8, LANES))  # a mask, as a 0 or 1 per lane: easy to index from Python
-BITS = np.dtype(np.uint16)  # a mask, a bit per lane: faster
+# A mask as the CPU holds it, which is faster: a bit per lane with AVX-512. Any other CPU would have to spread those
+# out one by one, so it keeps a 0 or -1 per lane.
+BITS: np.dtype[Any] = np.dtype(np.uint16) if INSTRUCTION_SET == "AVX-512" else np.dtype((np.int16, LANES))
 INDEX = np.dtype(np.int32)  # one number for all the lanes
 
 
@@ -36,3 +38,12 @@ def allocate(row: np.dtype[np.void], *shape: int) -> NDArray[np.void]:
     memory = np.zeros(size + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(row).reshape(shape)
+
+
+def from_bits(field: NDArray[Any]) -> NDArray[np.bool_]:
+    """A BITS field of some rows, as (rows, lanes)."""
+    return np.asarray((field if BITS.shape else field[:, None] >> np.arange(LANES) & 1) != 0)
+
+
+def to_bits(truths: NDArray[np.bool_]) -> NDArray[Any]:
+    return np.asarray(-truths.astype(np.int16) if BITS.shape else truths @ (1 << np.arange(LANES)))
