@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from pages import blocks
 
 from boxesworld import load_world
 from boxjump.sweep.grid import read_grid
@@ -30,10 +31,6 @@ SHRINKING = {
 }
 # These have no quick size, or wait for a person. They are only parsed here, and their own tests run them.
 NOT_RUN = {"boxjump bench", "boxjump play", "boxesworld bench", "boxesworld demo"}
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 def each_block(language, wanted=lambda block: True):

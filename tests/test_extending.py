@@ -9,19 +9,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from pages import blocks
 
 ROOT = Path(__file__).parent.parent
-PAGE = (ROOT / "docs/extending.md").read_text("utf-8")
-
-
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S)
+PAGE = ROOT / "docs/extending.md"
 
 
 def apply_edits(package):
     """Each hunk opens with `@@ FILE`, and one that only adds lines makes that file. Returns the files that changed."""
     changed = set()
-    for hunk in re.split(r"^@@ ", "".join(blocks("diff")), flags=re.M)[1:]:
+    for hunk in re.split(r"^@@ ", "".join(blocks(PAGE, "diff")), flags=re.M)[1:]:
         name, *lines = hunk.splitlines(keepends=True)
         before, after = ("\n" + "".join(line[1:] for line in lines if line[0] != sign) for sign in "+-")
         path = package / name.strip()
@@ -52,7 +49,7 @@ def test_every_edit_fits_the_source(package):
 def test_the_edited_package_passes_the_pages_checks(package):
     """In one process, and all with upright boxes, so that only the cheapest form of the engine is compiled."""
     apply_edits(package)
-    reward_check, sensor_check, learner_check = blocks("py")
+    reward_check, sensor_check, learner_check = blocks(PAGE, "py")
     can_train = all(map(find_spec, ("jax", "optax", "tensorboardX")))
     (package.parent / "torch.py").write_text("raise ImportError")  # tensorboardX would take seconds to load it
     subprocess.run(

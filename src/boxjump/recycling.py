@@ -1,7 +1,7 @@
 """New arrays from memory that nobody holds any more.
 
 The C library may hand a large array's pages back to the system as soon as it is freed. Getting them again for the next
-step can take as long as the step itself.
+step can make it over half as long again.
 """
 
 import math

@@ -69,9 +69,11 @@ def train(
 
 
 def _parse_other(setting: str) -> tuple[str, Any]:
+    from boxjump.config import read_value
+
     name, value = parse_setting(setting.lower())
     if name == "hidden":
-        value = [parse_setting(f"{name}={width}")[1] for width in str(value).strip("[]").split(",")]
+        value = [read_value(width.strip()) for width in str(value).strip("[]").split(",")]
     return name, value
 
 

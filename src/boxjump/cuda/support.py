@@ -3,7 +3,7 @@
 from boxjump.config import Config
 from boxjump.extras import missing_extra
 
-_FALLBACK = "or use device='cpu'."
+_FALLBACK = "or use device='cpu'"
 
 
 class NoGpuError(RuntimeError):
@@ -16,15 +16,15 @@ def require_gpu() -> None:
         import numba_cuda  # noqa: F401
         from numba import cuda
     except ImportError as error:
-        raise missing_extra("device='cuda'", "cuda", ", or use device='cpu'") from error
+        raise missing_extra("device='cuda'", "cuda", f", {_FALLBACK}") from error
     if not cuda.is_available():
         reason = " ".join(str(cuda.cuda_error() or "the NVVM compiler library did not load").split())
         raise NoGpuError(
             f"device='cuda' found no usable NVIDIA GPU ({reason}). Check that `nvidia-smi` lists one, with a driver "
-            f"for CUDA 13, and that CUDA_VISIBLE_DEVICES does not hide it; {_FALLBACK}"
+            f"for CUDA 13, and that CUDA_VISIBLE_DEVICES does not hide it; {_FALLBACK}."
         )
 
 
 def require_native_engine(config: Config) -> None:
     if config.engine != "native":
-        raise ValueError(f"engine={config.engine!r} runs only on the CPU; use engine='native', {_FALLBACK}")
+        raise ValueError(f"engine={config.engine!r} runs only on the CPU; use engine='native', {_FALLBACK}.")

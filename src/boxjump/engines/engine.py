@@ -11,7 +11,7 @@ from boxjump.step import Outcome
 
 
 def _pick(rows: NDArray[np.float32], places: NDArray[np.uint32], picked: NDArray[np.float32]) -> None:
-    """NumPy takes several times as long, which for a TorchRL user is a third of a step."""
+    """Compiled, as TorchRL needs it at every step, and NumPy's copy of such short runs is slower."""
     for world in range(len(rows)):
         row, target = rows[world], picked[world]
         for index in range(len(places)):

@@ -33,16 +33,16 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
             f"{type(env).__name__} is not a Box Jump environment; give load_policy a BoxJumpVectorEnv, "
             "a BoxJumpEnvironment, or a wrapper of one."
         )
-    size = observation_bounds(env, config).shape[-1]
+    bounds = observation_bounds(env, config)
     reads_observations = isinstance(source, Path) or source.reads_observations
-    if reads_observations and (wrapper := changing_wrapper(env, config)):
+    if reads_observations and (wrapper := changing_wrapper(env, bounds, config)):
         raise ValueError(
             f"The {os.fspath(name)!r} policy reads Box Jump's own observations, but a wrapper ({wrapper}) changes "
             "them; play it without that wrapper, or load it for env.unwrapped if you mean it to see the changes."
         )
     if isinstance(source, Path):
-        return load_saved(source, config, size, seed)
-    return source(config, size, seed)
+        return load_saved(source, config, bounds.shape[-1], seed)
+    return source(config, bounds.shape[-1], seed)
 
 
 def find_policy(name: str | os.PathLike[str]) -> type[Policy] | Path:

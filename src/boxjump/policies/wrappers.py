@@ -8,21 +8,22 @@ from numpy.typing import NDArray
 from boxjump.config import Config
 
 
-def changing_wrapper(env: Any, config: Config) -> str | None:
+def changing_wrapper(env: Any, bounds: NDArray[Any], config: Config) -> str | None:
     """The name, for a message, of a wrapper that rescales observations; None if there is none.
 
-    Such a wrapper shows by its space. One that keeps the space, to add noise or a delay, is the user's own affair.
+    Such a wrapper shows by `bounds`, which `env` declares. One that keeps the space, to add noise or a delay, is the
+    user's own affair. Gymnasium 1.2's NormalizeObservation keeps it too, and so is known by its class.
     """
     from gymnasium import Wrapper, wrappers
     from gymnasium.vector import VectorWrapper
 
-    normalising = wrappers.NormalizeObservation, wrappers.vector.NormalizeObservation  # keep it, in Gymnasium 1.2
+    normalising = wrappers.NormalizeObservation, wrappers.vector.NormalizeObservation
     layer = env
     while isinstance(layer, Wrapper | VectorWrapper):
         if isinstance(layer, normalising):
             return type(layer).__name__
         layer = layer.env
-    bounds, bare_bounds = observation_bounds(env, config), observation_bounds(env.unwrapped, config)
+    bare_bounds = observation_bounds(env.unwrapped, config)
     if bounds.shape == bare_bounds.shape and np.allclose(bounds, bare_bounds):
         return None
     return f"{type(env).__name__} or one inside it"
@@ -41,4 +42,4 @@ def observation_bounds(env: Any, config: Config) -> NDArray[Any]:
             f"A policy needs a row of numbers for each box, but {type(env).__name__} declares observations of type "
             f"{type(space).__name__} and shape {shape}; play it without the wrapper that reshapes them."
         )
-    return np.stack([space.low, space.high]).reshape(2, -1, shape[-1])[:, 0]
+    return np.stack([bound.reshape(-1, shape[-1])[0] for bound in (space.low, space.high)])
