@@ -10,6 +10,15 @@ settings.load_profile("repeatable")
 _NEEDS_BOX2D = pytest.mark.skipif(find_spec("Box2D") is None, reason="Box2D is missing; install the box2d extra")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("slow"):
+        pytest.skip("slow; run it with --slow")
+
+
 @pytest.fixture(scope="session", params=["native", pytest.param("box2d", marks=_NEEDS_BOX2D)])
 def engine(request):
     """The name of each engine in turn."""

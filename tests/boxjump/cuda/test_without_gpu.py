@@ -15,7 +15,7 @@ needs_extra = pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs 
 
 
 def python(*arguments, **variables):
-    variables = os.environ | {"PYTHONPATH": str(HERE.parent.parent)} | variables
+    variables = os.environ | {"PYTHONPATH": str(HERE.parents[1] / "support")} | variables
     return subprocess.run([sys.executable, *arguments], env=variables, capture_output=True, text=True, check=False)
 
 

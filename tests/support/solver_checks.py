@@ -12,7 +12,7 @@ from scipy.sparse.linalg import spsolve
 from boxesworld.solver.exact import solve_exactly
 from boxesworld.world import BoxWorld, Move, Take
 
-REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference" / "boxesworld"
+REFERENCE = Path(__file__).resolve().parents[3] / "shared" / "reference" / "boxesworld"
 
 # Values reach 1e5 with a discount of 0.999, which also magnifies rounding (1e-16 of the value) a thousandfold.
 ROUNDING = 1e-8

@@ -8,7 +8,7 @@ import numpy as np
 from boxjump import BoxJumpVectorEnv, load_policy
 from boxjump.policies.ring import best_round_the_ring, ring_pairs
 
-REFERENCE = Path(__file__).parents[2] / "shared/reference/boxjump"
+REFERENCE = Path(__file__).parents[3] / "shared/reference/boxjump"
 ROWS = json.loads((REFERENCE / "scores.json").read_text()) if REFERENCE.is_dir() else []
 
 
