@@ -8,8 +8,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from _boxcommon.files import atomic_write, check_writable, read_text
 from boxesworld.checks import shown
-from boxesworld.files import atomic_write, check_writable, read_text
 from boxesworld.world import FORMAT, BoxWorld
 
 MAX_FILE_BYTES = 64_000_000  # room for 100,000 boxes with priors, indented, in UTF-16

@@ -1,9 +1,10 @@
 """Box Jump: boxes push and jump together to build the highest tower."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from boxjump.registry import register_now_or_later
+from _boxcommon.imports import lazy_getattr
+from boxjump._compat import alias_removed_modules
+from boxjump._env.registration import register_environments
 
 if TYPE_CHECKING:
     from boxjump.box_env import BoxJumpEnvironment, env, parallel_env, raw_env
@@ -13,17 +14,16 @@ if TYPE_CHECKING:
 __all__ = ["BoxJumpEnvironment", "BoxJumpVectorEnv", "env", "load_policy", "parallel_env", "raw_env"]
 
 # Loaded on first use, so that `import boxjump` and `--help` do not wait for Numba.
-_HOMES = dict.fromkeys(__all__, "box_env") | {"BoxJumpVectorEnv": "vector_env", "load_policy": "policies"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'boxjump' has no attribute {name!r}")
-    return getattr(import_module(f"boxjump.{_HOMES[name]}"), name)
+__getattr__ = lazy_getattr(
+    __name__,
+    dict.fromkeys(__all__, "boxjump.box_env")
+    | {"BoxJumpVectorEnv": "boxjump.vector_env", "load_policy": "boxjump.policies"},
+)
 
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
 
 
-register_now_or_later()
+alias_removed_modules()
+register_environments()

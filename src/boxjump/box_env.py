@@ -12,14 +12,13 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from boxjump.checks import ResetNeededError, check_action, check_agent_actions, check_seed
-from boxjump.config import RENDER_MODES, Config, make_config
-from boxjump.frontend import Frontend
-from boxjump.game.rules import NUM_ACTIONS
-from boxjump.game.spaces import agent_space, state_space
+from boxjump._env.base import Frontend
+from boxjump._env.checks import ResetNeededError, check_action, check_agent_actions, check_seed
+from boxjump._env.spaces import agent_space, state_space
+from boxjump.config import RENDER_MODES, V0_KWARGS, Config, make_config
+from boxjump.kernels.game.constants import NUM_ACTIONS
+from boxjump.kernels.step import Outcome
 from boxjump.simulation import Simulation, Snapshot
-from boxjump.step import Outcome
-from boxjump.versions import V0_KWARGS
 
 __all__ = ["BoxJumpEnvironment", "env", "parallel_env", "raw_env", "v0_kwargs"]
 

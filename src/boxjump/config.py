@@ -1,17 +1,12 @@
-"""The options of a world: frozen, and checked once."""
+"""The options of a world, frozen and checked once. A version is a preset of rule fields and of defaults."""
 
-import difflib
-import math
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from numbers import Real
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from boxjump.versions import DEFAULTS, RULE_SETS, RuleSet
+from _boxcommon.checks import check_choice, check_flag, check_real, check_whole, describe_unknown
 
 MAX_BOXES = 4096
 MAX_TIMESTEP = 10**9  # the clock is 32 bits wide
@@ -20,10 +15,81 @@ ENGINES = ("native", "box2d")
 RENDER_MODES = ("human", "rgb_array")
 
 
+class RuleSet(NamedTuple):
+    """The defaults are v2's. docs/original.md spells out the others."""
+
+    agent_pattern: str = "box_{index}"
+    single_engine: str = "native"  # a single environment's default; a batch's is always native
+    # Box2D's y points down, and observations keep its signs; x reads -1 to 1; the floor starts at -arena_width.
+    screen_frame: bool = False
+    arena_fits_row: bool = True  # it grows by default, and a row that overhangs it is refused
+    forces_scale_with_mass: bool = True
+    allows_for_gap: bool = True  # boxes start, and height 0 lies, at the gap that the engines keep at rest
+    stable_needs_support: bool = True  # and so boxes start stable
+    rewards_before_move: bool = False  # stability, heights and rewards are taken at the start of a substep
+    fallen_when: str = (
+        "under the floor"  # which removes the box; or, leaving it be, "below height 0" or "past the ends"
+    )
+    shared_fall_penalty: bool = True  # rather than the fallen box alone
+    rewards_are_shares: bool = False  # divided among the agents and the substeps, and capped; the team gets their sum
+    true_rays: bool = True  # rather than distances between centres
+    clips_speeds: bool = True  # to the cap, which a box can briefly pass on leaving an impact
+    best_height_lags: bool = False  # observations show the best height from before the step
+    clock_counts_up: bool = False
+    unrewarded_steps: int = 0  # played after max_timestep
+
+
+_V1 = RuleSet(
+    agent_pattern="box-{number}",
+    single_engine="box2d",
+    screen_frame=True,
+    arena_fits_row=False,
+    forces_scale_with_mass=False,
+    allows_for_gap=False,
+    stable_needs_support=False,
+    rewards_before_move=True,
+    fallen_when="past the ends",
+    shared_fall_penalty=False,
+    rewards_are_shares=True,
+    true_rays=False,
+    clips_speeds=False,
+    clock_counts_up=True,
+    unrewarded_steps=1,
+)
+RULE_SETS = {"v0": _V1._replace(fallen_when="below height 0", best_height_lags=True), "v1": _V1, "v2": RuleSet()}
+
+# The options that v1 changed, at v0's values. v1 offered them as a way to come close to v0.
+V0_KWARGS: dict[str, Any] = {
+    "fixed_rotation": False,
+    "include_highest": True,
+    "include_time": True,
+    "include_num_boxes": False,
+    "termination_on_fall": False,
+    "physics_steps_per_action": 1,
+    "physics_timestep_multiplier": 1,
+}
+_V0_DEFAULTS = V0_KWARGS | {"arena_width": 30, "random_spacing": 0.5, "penalty_fall": 20}
+DEFAULTS: dict[str, dict[str, Any]] = {  # where they are not Config's
+    "v0": _V0_DEFAULTS,
+    "v1": _V0_DEFAULTS
+    | {
+        "arena_width": 800 / 30,
+        "fixed_rotation": True,
+        "include_highest": False,
+        "include_time": False,
+        "include_num_boxes": True,
+        "termination_on_fall": True,
+        "physics_steps_per_action": 6,
+        "physics_timestep_multiplier": 2,
+    },
+    "v2": {},
+}
+
+
 class RewardMode(NamedTuple):
     """A reward is the rise of the best height, or else `scale` x height ** `power` / `max_timestep`."""
 
-    pays_rise: bool = False
+    rewards_rise: bool = False
     own_height: bool = False  # each agent's own height, rather than the team's greatest
     stable_only: bool = False
     scale: float = 1
@@ -31,8 +97,8 @@ class RewardMode(NamedTuple):
 
 
 REWARD_MODES = {
-    "highest": RewardMode(pays_rise=True),
-    "highest_stable": RewardMode(pays_rise=True, stable_only=True),
+    "highest": RewardMode(rewards_rise=True),
+    "highest_stable": RewardMode(rewards_rise=True, stable_only=True),
     "height_sq": RewardMode(own_height=True, power=2),
     "stable_sum": RewardMode(own_height=True, stable_only=True, scale=50, power=2),
     "dense_height": RewardMode(scale=50),
@@ -178,32 +244,6 @@ class UnknownOptionError(ValueError, TypeError):
     """A misspelt keyword: a TypeError to Python, and a ValueError like every other bad option."""
 
 
-def check_whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
-    if not _is_number(value) or not low <= value <= high or value % 1 != 0:
-        allowed = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
-        raise ValueError(f"{name}={value!r} is not allowed; use a whole number {allowed}.")
-    return int(value)
-
-
-def check_real(name: str, value: Any, low: float, high: float) -> float:
-    if not _is_number(value) or not low <= value <= high:
-        raise ValueError(f"{name}={value!r} is not allowed; use a number from {low:g} to {high:g}.")
-    return float(value)
-
-
-def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
-        raise ValueError(f"{name}={value!r} is not allowed; use True or False.")
-    return bool(value)
-
-
-def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        listed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name}={value!r} is not allowed.{_suggest(str(value), choices)} Use one of {listed}.")
-    return str(value)
-
-
 def read_value(text: str) -> Any:
     """The number, flag or None that the text spells; otherwise the text itself."""
     for number in (int, float):
@@ -214,19 +254,6 @@ def read_value(text: str) -> Any:
 
 def check_render_mode(value: Any) -> str | None:
     return None if value is None else check_choice("render_mode", value, RENDER_MODES)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def describe_unknown(kind: str, name: str, known: Collection[str], also_suggest: Collection[str] = ()) -> str:
-    return f"Unknown {kind} {name!r}.{_suggest(name, [*known, *also_suggest])} The {kind}s: {', '.join(known)}."
-
-
-def _suggest(word: str, choices: Collection[str]) -> str:
-    close = difflib.get_close_matches(word.lower(), list(choices), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def _check_row(config: Config) -> None:

@@ -9,20 +9,19 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from boxjump.checks import check_batch_actions, check_reset_mask, refuse_finished_world, require_whole_first_reset
+from boxjump._env.checks import check_batch_actions, check_reset_mask, refuse_finished_world, require_whole_first_reset
+from boxjump.backends.box2d import Box2DEngine
+from boxjump.backends.engine import Engine
+from boxjump.backends.native import NativeEngine
 from boxjump.config import Config
-from boxjump.engines.box2d import Box2DEngine
-from boxjump.engines.engine import Engine
-from boxjump.engines.native import NativeEngine
 from boxjump.footprint import check_memory
-from boxjump.game.rules import obs_size, rule_constants, zero_y
-from boxjump.game.spaces import state_places
-from boxjump.game.spawn import seed_fields
-from boxjump.physics.constants import physics_constants
+from boxjump.kernels.game.observation_layout import ObservationLayout
+from boxjump.kernels.game.rules import rule_constants
+from boxjump.kernels.game.spawn import seed_fields
+from boxjump.kernels.physics.constants import physics_constants
+from boxjump.kernels.state import Fields, State
+from boxjump.kernels.step import Batch, Outcome
 from boxjump.recycling import Recycler
-from boxjump.scene import Scene
-from boxjump.state import Fields, State
-from boxjump.step import Batch, Outcome
 
 SNAPSHOT_FORMAT = 1
 
@@ -54,9 +53,9 @@ class Simulation:
         self.engine = self._new_engine()
         self.actions = np.zeros((num_worlds, config.num_boxes), np.int32)  # filled in by the caller, before a step
         self.started = False
-        self._obs_shape = num_worlds, config.num_boxes, obs_size(config)
+        self._obs_shape = num_worlds, config.num_boxes, ObservationLayout(config).size
         self._obs, self._agent_rewards = Recycler(self._obs_shape, np.float32), Recycler(self.actions.shape, np.float64)
-        self._state_places = state_places(config)
+        self._state_places = ObservationLayout(config).state_indices()
         self._states = Recycler((num_worlds, len(self._state_places)), np.float32)
         self._reused: Outcome | None = None
         self._everyone: Any = np.ones(num_worlds, np.bool_)
@@ -201,30 +200,6 @@ class Simulation:
         self.engine.load(snapshot.histories)
         self.state.load(snapshot.fields)
         self.started = True
-
-    def scene(self, world: int) -> Scene:
-        config, names = self.config, ("x", "y", "angle", "vx", "vy", "in_play", "stable")
-        best, clock, horizon = (self.state.world_value(world, name) for name in ("best_height", "clock", "horizon"))
-        x, y, angle, vx, vy, in_play, stable = self.state.box_fields(world, *names)
-        return Scene(
-            x=x,
-            y=y,
-            angle=angle,
-            vx=vx,
-            vy=vy,
-            in_play=in_play.astype(np.bool_),
-            stable=stable.astype(np.bool_),
-            box_width=config.box_width,
-            box_height=config.box_height,
-            floor_left=config.floor_left,
-            floor_right=config.arena_width,
-            arena_width=config.arena_width,
-            best_height=best,
-            best_y=zero_y(config) + best * config.box_height,
-            steps_taken=clock,
-            max_timestep=horizon + config.rules.unpaid_steps,
-            step_seconds=config.step_seconds,
-        )
 
 
 def _info(agent_rewards: NDArray[np.float64], best_height: NDArray[np.float32], reported: NDArray[np.bool_]) -> Info:

@@ -10,17 +10,18 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from boxjump.checks import check_seeds
-from boxjump.config import Config, check_choice, check_flag, check_whole, make_config
-from boxjump.cuda.support import require_gpu, require_native_engine
-from boxjump.engines.threads import MAX_THREADS, available_cores
-from boxjump.frontend import Frontend
-from boxjump.game.rules import NUM_ACTIONS
-from boxjump.game.spaces import state_space, team_space
+from _boxcommon.checks import check_choice, check_flag, check_whole
+from boxjump._env.base import Frontend
+from boxjump._env.checks import check_seeds
+from boxjump._env.spaces import state_space, team_space
+from boxjump.backends.cuda.support import require_gpu, require_native_engine
+from boxjump.backends.threads import MAX_THREADS, available_cores
+from boxjump.config import Config, make_config
+from boxjump.kernels.game.constants import NUM_ACTIONS
 from boxjump.simulation import Info, Simulation, Snapshot
 
 if TYPE_CHECKING:
-    from boxjump.cuda.simulation import CudaSimulation
+    from boxjump.backends.cuda.simulation import CudaSimulation
 
 __all__ = ["BoxJumpVectorEnv"]
 
@@ -126,7 +127,7 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
 def _on_gpu(config: Config, num_worlds: int) -> "CudaSimulation":
     require_native_engine(config)
     require_gpu()
-    from boxjump.cuda.simulation import CudaSimulation
+    from boxjump.backends.cuda.simulation import CudaSimulation
 
     return CudaSimulation(config, num_worlds)
 

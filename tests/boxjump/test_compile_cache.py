@@ -6,7 +6,7 @@ from pathlib import Path
 import numba
 
 import boxjump
-from boxjump.lanes import kernel
+from boxjump.kernels.simd import kernel
 
 SCRIPT = """
 import boxjump
@@ -38,13 +38,13 @@ def test_the_first_compile_is_announced_and_cached_even_if_read_only_but_never_s
 
     # Numba's own cache would miss this edit, which is far from the file that holds the entry point.
     rules = tmp_path / "boxjump/game/rules.py"
-    rules.write_text(rules.read_text().replace("CALM_SPEED = 0.5", "CALM_SPEED = 50.0"))
+    rules.write_text(rules.read_text().replace("REST_SPEED = 0.5", "REST_SPEED = 50.0"))
     assert start().communicate()[0] == "1.0\n"
 
 
 TWO_LAYOUTS = """
 import sys
-from boxjump.lanes import INDEX, allocate, entry_point, kernel, layout, table
+from boxjump.kernels.simd import INDEX, allocate, entry_point, kernel, layout, table
 
 @kernel
 def read(rows, depth):

@@ -32,8 +32,8 @@ from numpy.testing import assert_array_equal
 
 import boxjump
 from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv
-from boxjump.engines.native import ROWS_PER_THREAD
-from boxjump.lanes import LANES
+from boxjump.backends.native import ROWS_PER_THREAD
+from boxjump.kernels.simd import LANES
 
 HANG_SECONDS = 120
 

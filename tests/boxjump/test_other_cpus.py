@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from boxjump.lanes.target import CPU_FEATURES
+from boxjump.kernels.simd.target import CPU_FEATURES
 
 HERE = Path(__file__).parent
 TARGETS = {

@@ -7,8 +7,8 @@ import pytest
 from fidelity import hold, place
 
 from boxjump import BoxJumpVectorEnv, load_policy
-from boxjump.engines import native
-from boxjump.lanes import LANES
+from boxjump.backends import native
+from boxjump.kernels.simd import LANES
 
 WORLDS = 5 * LANES + 3
 

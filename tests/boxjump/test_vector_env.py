@@ -10,8 +10,8 @@ from helpers import JUMP, TIME_LEFT, as_bytes, in_rows, random_actions, step_in_
 from numpy.testing import assert_allclose, assert_array_equal
 
 from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, load_policy
-from boxjump.engines.native import ROWS_PER_THREAD
-from boxjump.lanes import LANES
+from boxjump.backends.native import ROWS_PER_THREAD
+from boxjump.kernels.simd import LANES
 
 every_mode = pytest.mark.parametrize("mode", AutoresetMode)
 IDLE = np.zeros((3, 2), int)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from boxjump import BoxJumpVectorEnv, load_policy
-from boxjump.physics.reference import POSE_FIELDS
+from boxjump.kernels.physics.reference import POSE_FIELDS
 
 WORKLOADS = [(fixed, policy) for fixed in (False, True) for policy in ("random", "crowd")]
 VARIATIONS = {

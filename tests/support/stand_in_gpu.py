@@ -18,8 +18,8 @@ from numba import cuda
 from numba.cuda import codegen, dispatcher
 from numba.cuda.cudadrv import devices, driver
 
-from boxjump.cuda import compiling
-from boxjump.lanes.target import CPU_FEATURES, CPU_NAME
+from boxjump.backends.cuda import compiling
+from boxjump.kernels.simd.target import CPU_FEATURES, CPU_NAME
 
 calls = []  # what the driver was asked, in order: (name, stream)
 

@@ -11,9 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from _boxcommon.imports import missing_extra
 from boxesworld.belief import Belief
 from boxesworld.checks import number, optional_seed, whole_number
-from boxesworld.extras import missing_extra
 from boxesworld.values import Action, Observation, State
 from boxesworld.world import BoxWorld
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
+from _boxcommon.files import read_text
 from boxesworld.checks import shown
-from boxesworld.files import read_text
 from boxesworld.generate import generate_world
 from boxesworld.world import BoxWorld
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from _boxcommon.imports import missing_extra
 from boxesworld.arrays import TAKE_COST, WorldArrays
-from boxesworld.extras import missing_extra
 
 MAX_BOXES = 6  # with four items; each further box multiplies Storm's time and memory by about ten
 PRECISION = 1e-6  # absolute, as is our own gap

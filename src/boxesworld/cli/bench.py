@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from boxesworld.files import atomic_write, check_writable
+from _boxcommon.files import atomic_write, check_writable
 
 REPORT_FORMAT = 1
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from _boxcommon.files import check_writable
 from boxesworld.cli.outputs import print_solution, print_table, print_world
-from boxesworld.files import check_writable
 
 if TYPE_CHECKING:
     from boxesworld.simulation import PolicyFunction

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from _boxcommon.files import check_writable
 from boxesworld.cli.options import WorldFile
-from boxesworld.files import check_writable
 
 
 def export(

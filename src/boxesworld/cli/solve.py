@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from _boxcommon.files import check_writable
 from boxesworld.cli.options import DEFAULT_GAP, DEFAULT_TIME_LIMIT, Gap, Json, TimeLimit, WorldFile, positive
 from boxesworld.cli.outputs import print_json, print_solution, print_world
-from boxesworld.files import check_writable
 
 
 def solve(

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from _boxcommon.files import atomic_write
 from boxesworld.export import pomdp, pomdpx
-from boxesworld.files import atomic_write
 from boxesworld.world import BoxWorld
 
 __all__ = ["export_world"]

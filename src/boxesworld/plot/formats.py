@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from boxesworld.files import check_writable
+from _boxcommon.files import check_writable
 
 STILL = (".png", ".svg")
 ANIMATED = (*STILL, ".gif")

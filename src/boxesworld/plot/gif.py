@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
-from boxesworld.files import atomic_write
+from _boxcommon.files import atomic_write
 from boxesworld.plot.sheet import Sheet
 
 _DPI = 90

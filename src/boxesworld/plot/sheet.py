@@ -18,7 +18,7 @@ from matplotlib.transforms import Bbox, BboxTransformFrom, TransformedBbox
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from boxesworld.files import atomic_write
+from _boxcommon.files import atomic_write
 from boxesworld.plot.lettering import fitted, font, text_width
 
 PAPER, GROUND, RULE = "#ffffff", "#f7f6f2", "#e6e4dc"

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from _boxcommon.files import atomic_write, read_text
 from boxesworld.arrays import Knowledge
 from boxesworld.belief import Belief
-from boxesworld.files import atomic_write, read_text
 from boxesworld.solver.controller import TAKE, Controller
 from boxesworld.values import Action, Move, Take
 from boxesworld.world import BoxWorld

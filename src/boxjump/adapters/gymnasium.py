@@ -8,11 +8,11 @@ import numpy as np
 from gymnasium.spaces import Discrete, Tuple
 from numpy.typing import NDArray
 
+from boxjump._env.checks import ResetNeededError, check_action, check_seed
+from boxjump._env.spaces import agent_space
 from boxjump.adapters.batch import make_batch
-from boxjump.checks import ResetNeededError, check_action, check_seed
 from boxjump.config import RENDER_MODES, make_config
-from boxjump.game.rules import NUM_ACTIONS
-from boxjump.game.spaces import agent_space
+from boxjump.kernels.game.constants import NUM_ACTIONS
 
 __all__ = ["BoxJumpTeamEnv", "BoxJumpTupleEnv"]
 

@@ -7,11 +7,11 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
+from _boxcommon.checks import check_whole
+from _boxcommon.imports import missing_extra
+from boxjump._env.spaces import agent_space
 from boxjump.adapters.batch import make_batch
-from boxjump.config import check_whole
-from boxjump.extras import missing_extra
-from boxjump.game.rules import NUM_ACTIONS
-from boxjump.game.spaces import agent_space
+from boxjump.kernels.game.constants import NUM_ACTIONS
 
 try:
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn

@@ -6,10 +6,10 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
+from _boxcommon.imports import missing_extra
+from boxjump._env.checks import check_seed
 from boxjump.adapters.batch import make_batch
-from boxjump.checks import check_seed
-from boxjump.extras import missing_extra
-from boxjump.game.rules import NUM_ACTIONS
+from boxjump.kernels.game.constants import NUM_ACTIONS
 
 try:
     import torch

@@ -15,7 +15,7 @@ FULL_GPU = 128  # standard batches that it takes to keep a large GPU busy
 
 def time_gpu(workload: Workload, seed: int, worlds: int) -> Round:
     """From calling `step` with actions on the GPU until the GPU has finished."""
-    from boxjump.cuda import driver
+    from boxjump.backends.cuda import driver
 
     envs = BoxJumpVectorEnv(worlds, device="cuda", **workload.options())
     policy, steps = load_policy(workload.policy, envs, seed=seed), envs.max_timestep
@@ -34,7 +34,7 @@ def time_gpu(workload: Workload, seed: int, worlds: int) -> Round:
 
 
 def _speed(effort: Effort, workload: Workload, worlds: int) -> Result:
-    from boxjump.cuda.driver import device_name
+    from boxjump.backends.cuda.driver import device_name
 
     (microseconds,) = effort.medians(partial(time_gpu, workload, worlds=worlds))
     measured = {"worlds": worlds, "step_ms": microseconds * worlds / 1e3, "steps_per_s": 1e6 / microseconds}

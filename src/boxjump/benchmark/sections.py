@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from boxjump.backends.threads import available_cores
 from boxjump.benchmark.stages import STAGES, stage_shares
 from boxjump.benchmark.timing import (
     BOXES,
@@ -26,8 +27,7 @@ from boxjump.benchmark.timing import (
     time_box2d,
     time_single,
 )
-from boxjump.engines.threads import available_cores
-from boxjump.lanes.target import CPU_NAME, INSTRUCTION_SET, LANES, VECTOR_BITS
+from boxjump.kernels.simd.target import CPU_NAME, INSTRUCTION_SET, LANES, VECTOR_BITS
 from boxjump.vector_env import BoxJumpVectorEnv
 
 Result = dict[str, Any]

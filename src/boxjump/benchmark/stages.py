@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from boxjump.backends.native import NativeEngine
 from boxjump.benchmark.timing import Workload, time_episode
-from boxjump.engines.native import NativeEngine
-from boxjump.physics.stages import Stage
+from boxjump.kernels.physics.stages import Stage
 from boxjump.vector_env import BoxJumpVectorEnv
 
 _IN_KERNEL = [stage for stage in Stage if stage is not Stage.OUTSIDE]

@@ -7,8 +7,8 @@ from itertools import chain, islice
 from statistics import median
 from typing import Any, NamedTuple
 
+from boxjump.backends.box2d import Box2DEngine
 from boxjump.box_env import BoxJumpEnvironment
-from boxjump.engines.box2d import Box2DEngine
 from boxjump.policies import load_policy
 from boxjump.vector_env import BoxJumpVectorEnv
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from boxjump.cli.progress import tracked
-from boxjump.extras import install_hint
-from boxjump.files import check_writable, write_text
+from _boxcommon.files import check_writable, write_text
+from _boxcommon.imports import install_hint
+from _boxcommon.progress import tracked
 
 REPORT_FORMAT = 1
 
@@ -37,11 +37,11 @@ def bench(
     if json_path is not None:
         check_writable(json_path)
 
+    from _boxcommon.checks import check_choice
+    from boxjump.backends.cuda.support import require_gpu
     from boxjump.benchmark.adapters import adapters_section
     from boxjump.benchmark.gpu import gpu_section
     from boxjump.benchmark.sections import Effort, machine, sections
-    from boxjump.config import check_choice
-    from boxjump.cuda.support import require_gpu
 
     on_cpu = sections(Effort(worlds, rounds)) | {"adapters": adapters_section(Effort(worlds, rounds))}
     known = on_cpu | {"cuda": gpu_section(Effort(worlds, rounds))}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
+from _boxcommon.progress import tracked
 from boxjump.cli.game import open_game
 from boxjump.cli.options import (
     DEFAULT_BOXES,
@@ -20,14 +21,13 @@ from boxjump.cli.options import (
     game_options,
 )
 from boxjump.cli.outputs import print_table, record_gif
-from boxjump.cli.progress import tracked
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
     from boxjump.policies import Policy
-    from boxjump.scene import Scene
+    from boxjump.render.scene import Scene
     from boxjump.vector_env import BoxJumpVectorEnv
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from _boxcommon.files import check_writable, write_text
+from _boxcommon.progress import tracked
 from boxjump.cli.options import DEFAULT_BOXES, DEFAULT_STEPS, POLICY_HELP, FixedRotation, Settings, Steps, game_options
 from boxjump.cli.own_function import OwnFunction, names_a_function
-from boxjump.cli.progress import tracked
-from boxjump.files import check_writable, write_text
 
 if TYPE_CHECKING:
     from boxjump.cli.scores import Score

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from boxjump.box_env import BoxJumpEnvironment
     from boxjump.policies import Policy
-    from boxjump.scene import Scene
+    from boxjump.render.scene import Scene
 
 
 class Game:
@@ -19,7 +19,7 @@ class Game:
 
     @property
     def scene(self) -> "Scene":
-        return self._env._simulation.scene(0)
+        return self._env._scene(0)
 
     @property
     def is_over(self) -> bool:

@@ -5,15 +5,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from _boxcommon.files import atomic_write, check_writable
+from _boxcommon.progress import tracked
+from _boxcommon.tables import markdown_text
 from boxjump.cli.options import DEFAULT_BOXES, game_flags
-from boxjump.cli.progress import tracked
 from boxjump.config import Config, describe_team, make_config
-from boxjump.files import atomic_write, check_writable
 from boxjump.policies import evaluate
 from boxjump.policies.evaluation import MEASURES, Evaluation, find_misfit
 from boxjump.policies.loading import SCRIPTED
 from boxjump.policies.saved import SHIPPED, read_saved
-from boxjump.tables import markdown_text
 from boxjump.vector_env import BoxJumpVectorEnv
 
 BEGIN, END = "<!-- leaderboard -->", "<!-- end of leaderboard -->"

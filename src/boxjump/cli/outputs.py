@@ -5,11 +5,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from boxjump.cli.progress import tracked
+from _boxcommon.progress import tracked
 
 if TYPE_CHECKING:
+    from boxjump.render.scene import Scene
     from boxjump.render.viewer import Viewer
-    from boxjump.scene import Scene
 
 IDLE_SECONDS = 0.04  # between looks at the keyboard while nothing moves
 _WIDEST_TABLE = 10_000  # characters

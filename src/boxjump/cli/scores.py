@@ -5,11 +5,11 @@ import math
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
+from _boxcommon.tables import csv_text
 from boxjump.cli.outputs import print_table
 from boxjump.config import describe_rotation
 from boxjump.policies.estimates import CONFIDENCE, Estimate
 from boxjump.policies.evaluation import MEASURES, Evaluation
-from boxjump.tables import csv_text
 
 REPORT_FORMAT = 1
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run a cell that begins with one

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from boxjump.cli.progress import tracked
+from _boxcommon.progress import tracked
 
 if TYPE_CHECKING:
     from boxjump.sweep.grid import Run

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from _boxcommon.progress import reported
 from boxjump.cli.options import FixedRotation, parse_setting, with_rotation
-from boxjump.cli.progress import reported
 
 if TYPE_CHECKING:
     from boxjump.train import Progress, TrainSettings
@@ -78,7 +78,7 @@ def _parse_other(setting: str) -> tuple[str, Any]:
 
 
 def _settings(file: Path | None, overrides: dict[str, Any]) -> "TrainSettings":
-    from boxjump.config import check_choice
+    from _boxcommon.checks import check_choice
     from boxjump.policies.saved import SHIPPED
     from boxjump.train.settings import OPTION_NAMES, TrainSettings
     from boxjump.train.toml_files import faults_of, read_toml

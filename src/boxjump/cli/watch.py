@@ -24,8 +24,8 @@ from boxjump.cli.options import (
 from boxjump.cli.outputs import IDLE_SECONDS, print_result, record_gif, screen_viewer
 
 if TYPE_CHECKING:
+    from boxjump.render.scene import Scene
     from boxjump.render.viewer import Viewer
-    from boxjump.scene import Scene
 
 _PAUSE_SECONDS = 1.0  # between episodes, to read the height
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from boxjump.config import Config, check_whole, make_config
+from _boxcommon.checks import check_whole
+from boxjump.config import Config, make_config
 from boxjump.policies.estimates import Estimate, estimate_mean
 from boxjump.policies.loading import load_policy
 from boxjump.policies.readings import fallen, stable_heights

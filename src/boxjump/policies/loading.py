@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from boxjump.config import Config, check_choice, check_whole
+from _boxcommon.checks import check_choice, check_whole
+from boxjump.config import Config
 from boxjump.policies.policy import Policy
 from boxjump.policies.saved import POLICY, SHIPPED, load_saved
 from boxjump.policies.scripted import Crowd, LoneJumper, RandomPolicy

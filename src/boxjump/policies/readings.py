@@ -36,9 +36,9 @@ def fallen(config: Config, observations: NDArray[Any]) -> NDArray[np.bool_]:
 
 def stable_heights(config: Config, observations: NDArray[Any]) -> NDArray[Any]:
     """The height at which each box was judged stable, or 0 if it was not."""
-    from boxjump.game.rules import VY_UNIT  # this loads Numba
+    from boxjump.kernels.game.observation_layout import VY_UNIT  # this loads Numba
 
     heights = observations[..., HEIGHT]
-    if config.rules.judged_before_move:  # so a box may have jumped since: take that move back. Down is positive
+    if config.rules.rewards_before_move:  # so a box may have jumped since: take that move back. Down is positive
         heights = heights + observations[..., VY] * (VY_UNIT * config.substep_seconds / config.box_height)
     return np.asarray(heights * observations[..., STABLE])

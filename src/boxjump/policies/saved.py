@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.config import MAX_TIMESTEP, Config, check_flag, check_whole, make_config
+from _boxcommon.checks import check_flag, check_whole
+from boxjump.config import MAX_TIMESTEP, Config, make_config
 from boxjump.policies.features import MAX_CLOCK_WAVES, View
 from boxjump.policies.network import CHOICES, Network
 from boxjump.policies.policy import Actions, Policy

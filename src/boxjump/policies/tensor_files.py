@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from boxjump.files import atomic_write
+from _boxcommon.files import atomic_write
 
 MAX_BYTES = 2**30
 Tensors = dict[str, NDArray[Any]]

@@ -9,8 +9,8 @@ from boxjump.render.camera import Camera
 from boxjump.render.faces import draw_face
 from boxjump.render.moods import Mood, read_moods
 from boxjump.render.pen import Pen
+from boxjump.render.scene import Scene
 from boxjump.render.theme import HEIGHT, WIDTH, Colour, box_colour, outline_colour
-from boxjump.scene import Scene
 
 _SMALLEST_FACE = 11  # pixels
 _WALKING_SPEED = 0.4  # m/s; a slower box looks straight ahead

@@ -7,8 +7,8 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from boxjump.render.scene import Scene
 from boxjump.render.theme import FLOOR_TOP, WIDTH
-from boxjump.scene import Scene
 
 _Metres = TypeVar("_Metres", float, NDArray[np.float64])
 

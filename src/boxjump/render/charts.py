@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from boxjump.files import atomic_write
+from _boxcommon.files import atomic_write
 
 COLOURS = ("#2563c9", "#d9541e", "#1d9a6c", "#9333a8", "#c99700", "#555555")
 

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import GifImagePlugin, Image
 
-from boxjump.files import atomic_write, check_writable
+from _boxcommon.files import atomic_write, check_writable
 from boxjump.render.palette import TRANSPARENT, Palette
 from boxjump.render.picture import draw_picture
 from boxjump.render.readouts import NO_OVERLAY, Overlay
+from boxjump.render.scene import Scene
 from boxjump.render.theme import HEIGHT, WIDTH
-from boxjump.scene import Scene
 
 # A GIF counts time in ticks of 0.01 s.
 _FRAME_TICKS = 5  # 20 frames a second: smooth enough, at half the size of every default step

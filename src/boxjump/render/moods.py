@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.scene import Scene
+from boxjump.render.scene import Scene
 
 _CANDIDATES = 4  # boxes tried under each box, per column; more than fit side by side
 _CONTACT_GAP = 0.03  # metres; the engines keep touching boxes 0.015 apart

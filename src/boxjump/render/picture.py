@@ -5,12 +5,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from boxjump.files import atomic_write
+from _boxcommon.files import atomic_write
 from boxjump.render.boxes import draw_boxes
 from boxjump.render.camera import Camera
 from boxjump.render.readouts import NO_OVERLAY, Overlay, draw_readouts, draw_red_line
+from boxjump.render.scene import Scene
 from boxjump.render.scenery import draw_scenery
-from boxjump.scene import Scene
 
 _FORMATS = {
     ".png": "PNG",

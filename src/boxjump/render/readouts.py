@@ -7,8 +7,8 @@ from PIL import Image
 from boxjump.render import theme
 from boxjump.render.camera import SIDE_MARGIN, Camera, red_line_y
 from boxjump.render.lettering import plate, text_width, write
+from boxjump.render.scene import Scene
 from boxjump.render.theme import FLOOR_TOP, HEIGHT, WIDTH
-from boxjump.scene import Scene
 
 _MARGIN = 14
 _TITLE_ROW = 26

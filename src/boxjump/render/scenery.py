@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw
 from boxjump.render import theme
 from boxjump.render.camera import Camera, red_line_y
 from boxjump.render.lettering import plate, write
+from boxjump.render.scene import Scene
 from boxjump.render.theme import FLOOR_TOP, HEIGHT, WIDTH
-from boxjump.scene import Scene
 
 _CLOSEST_MARKS = 24  # pixels between marks of the height scale
 _SCALE_TOP = 64  # the scale stops under the caption

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from boxjump.render.picture import draw_picture, save_picture
 from boxjump.render.readouts import NO_OVERLAY, Overlay
-from boxjump.scene import Scene
+from boxjump.render.scene import Scene
 
 if TYPE_CHECKING:
     from boxjump.render.window import Keys, Window

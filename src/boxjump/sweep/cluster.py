@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from boxjump.extras import missing_extra
-from boxjump.files import atomic_write
+from _boxcommon.files import atomic_write
+from _boxcommon.imports import missing_extra
 from boxjump.policies.saved import POLICY
 from boxjump.sweep.grid import Run
 from boxjump.sweep.results import RESULT, Ending, run_folder

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from boxjump.files import check_writable, make_folder, write_text
+from _boxcommon.files import check_writable, make_folder, write_text
 from boxjump.sweep.curves import draw_curves
 from boxjump.sweep.grid import Grid, Run
 from boxjump.sweep.results import ERROR, Ending, Result, read_result, run_folder

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from boxjump.files import write_text
+from _boxcommon.files import write_text
 from boxjump.policies.evaluation import MEASURES
 from boxjump.policies.saved import Cost
 from boxjump.sweep.grid import Run

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from _boxcommon.tables import csv_text, markdown_text
 from boxjump.policies.estimates import estimate_mean
 from boxjump.policies.evaluation import MEASURES
 from boxjump.policies.saved import Cost
 from boxjump.sweep.grid import Grid
 from boxjump.sweep.results import Result
-from boxjump.tables import csv_text, markdown_text
 
 
 def runs_csv(grid: Grid, results: Mapping[str, Result], failed: set[str]) -> str:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from boxjump.files import write_text
+from _boxcommon.files import write_text
 from boxjump.policies.network import Network
 from boxjump.policies.saved import POLICY, SavedPolicy, write_saved
 from boxjump.train.checkpoint import Checkpoint, read_checkpoint, write_checkpoint

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from boxjump.files import write_text
-from boxjump.tables import csv_text
+from _boxcommon.files import write_text
+from _boxcommon.tables import csv_text
 from boxjump.train.checkpoint import Metrics
 
 

@@ -12,7 +12,7 @@ from boxjump.policies import load_policy
 from boxjump.render.charts import COLOURS, save_chart, style_learning_curves
 from boxjump.render.gif import write_gif
 from boxjump.render.readouts import Overlay
-from boxjump.scene import Scene
+from boxjump.render.scene import Scene
 from boxjump.train.checkpoint import Metrics
 from boxjump.train.settings import TrainSettings
 from boxjump.vector_env import BoxJumpVectorEnv
@@ -42,8 +42,8 @@ def record_episode(path: Path, settings: TrainSettings, policy_path: Path) -> No
 def _scenes(envs: BoxJumpVectorEnv, policy_path: Path) -> Iterator[Scene]:
     (observations, _), over = envs.reset(seed=0), False
     policy = load_policy(policy_path, envs, seed=0)
-    yield envs._simulation.scene(0)
+    yield envs._scene(0)
     while not over:
         observations, _, terminated, truncated, _ = envs.step(policy(observations))
         over = terminated[0] or truncated[0]
-        yield envs._simulation.scene(0)
+        yield envs._scene(0)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
-from boxjump.extras import missing_extra
-from boxjump.files import make_folder
+from _boxcommon.files import make_folder
+from _boxcommon.imports import missing_extra
 from boxjump.policies.saved import POLICY, Cost
 from boxjump.train.checkpoint import REMEDY, Checkpoint, Metrics
 from boxjump.train.folder import CHECKPOINT, CURVE, EPISODE, TENSORBOARD, earlier_work, save_run

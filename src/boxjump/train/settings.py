@@ -5,16 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from boxjump.config import (
-    Config,
-    check_choice,
-    check_flag,
-    check_real,
-    check_whole,
-    describe_team,
-    describe_unknown,
-    make_config,
-)
+from _boxcommon.checks import check_choice, check_flag, check_real, check_whole, describe_unknown
+from boxjump.config import Config, describe_team, make_config
 from boxjump.policies.features import MAX_CLOCK_WAVES, View
 from boxjump.policies.loading import POLICY_NAMES
 from boxjump.train.toml_files import faults_of, plain_keys, read_toml
@@ -139,7 +131,7 @@ class TrainSettings:
 
     @property
     def episode_steps(self) -> int:
-        return self.env.max_timestep + self.env.rules.unpaid_steps
+        return self.env.max_timestep + self.env.rules.unrewarded_steps
 
     @property
     def decisions(self) -> int:

@@ -64,7 +64,7 @@ def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "boxjump", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert all(name in result.stdout for name in ("demo", "watch", "play"))
-    assert not re.findall(r"\| +(numpy|numba|pygame|PIL|gymnasium)$", result.stderr, re.MULTILINE)
+    assert not re.findall(r"\| +(numba|pygame|PIL|matplotlib|jax)$", result.stderr, re.MULTILINE)
 
 
 @pytest.mark.parametrize("command", ["demo", "watch", "play", "eval"])

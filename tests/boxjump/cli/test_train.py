@@ -3,9 +3,9 @@ import sys
 import pytest
 from PIL import Image
 
+from _boxcommon.progress import reported
 from boxjump import train as training
 from boxjump.cli import main
-from boxjump.cli.progress import reported
 from boxjump.policies.saved import SHIPPED, read_saved
 from boxjump.train import TrainSettings
 

@@ -1,6 +1,6 @@
 import pytest
 
-from boxjump.cuda.support import NoGpuError, require_gpu
+from boxjump.backends.cuda.support import NoGpuError, require_gpu
 
 
 @pytest.fixture(scope="session")
@@ -10,6 +10,6 @@ def gpu():
         require_gpu()
     except (ImportError, NoGpuError) as error:
         pytest.skip("needs an NVIDIA GPU" if isinstance(error, NoGpuError) else "needs the cuda extra and a GPU")
-    from boxjump.cuda import driver
+    from boxjump.backends.cuda import driver
 
     return driver

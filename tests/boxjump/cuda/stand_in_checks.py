@@ -20,7 +20,7 @@ def started(gpu, **options):
 
 
 def test_every_primitive_has_both_one_lane_forms():
-    from boxjump.lanes.single import compiled, simulated
+    from boxjump.kernels.simd.single import compiled, simulated
 
     primitives = {name for name in lanes.__all__ if name.islower()} - {"allocate", "entry_point", "layout"}
     assert primitives - set(vars(compiled)) == primitives - set(vars(simulated)) == set()
@@ -28,7 +28,7 @@ def test_every_primitive_has_both_one_lane_forms():
 
 @pytest.mark.parametrize("fixed", [False, True])
 def test_the_step_compiles_to_ptx_with_its_contacts_in_float32(gpu, fixed):
-    from boxjump.cuda import kernels
+    from boxjump.backends.cuda import kernels
 
     envs, _ = started(gpu, fixed_rotation=fixed)
     (kernel,) = envs._simulation.engine._launchers[kernels.run].dispatcher.overloads.values()
@@ -43,7 +43,7 @@ def test_the_step_compiles_to_ptx_with_its_contacts_in_float32(gpu, fixed):
 
 
 def test_a_kernel_loaded_from_the_cache_plays_the_same(gpu, monkeypatch, capsys):
-    from boxjump.cuda import compiling
+    from boxjump.backends.cuda import compiling
 
     envs, actions = started(gpu, fixed_rotation=True)
     capsys.readouterr()

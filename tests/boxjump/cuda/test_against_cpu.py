@@ -8,8 +8,8 @@ from fidelity import place
 from helpers import as_bytes, random_actions
 
 from boxjump import BoxJumpVectorEnv, load_policy
-from boxjump.checks import ResetNeededError
-from boxjump.cuda import dlpack
+from boxjump._env.checks import ResetNeededError
+from boxjump.backends.cuda import dlpack
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -135,8 +135,8 @@ def test_a_world_plays_the_same_in_any_thread(gpu, monkeypatch):
 def test_a_pile_up_gets_more_rows_and_drops_no_contact(monkeypatch):
     options = {"num_boxes": 7, "fixed_rotation": True, "physics_steps_per_action": 2}
     roomy, cpu = twins(2, **options)
-    monkeypatch.setattr("boxjump.cuda.engine.SCRATCH_SHARE", 0)
-    monkeypatch.setattr("boxjump.cuda.engine.CONTACTS_PER_BOX", 2)
+    monkeypatch.setattr("boxjump.backends.cuda.engine.SCRATCH_SHARE", 0)
+    monkeypatch.setattr("boxjump.backends.cuda.engine.CONTACTS_PER_BOX", 2)
     cramped, results = BoxJumpVectorEnv(2, device="cuda", **options), []
     for envs in (roomy, cramped, cpu):
         envs.reset(seed=0)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from boxjump import BoxJumpVectorEnv, load_policy
-from boxjump.engines import native
+from boxjump.backends import native
 
 
 def lowest_corners(envs):

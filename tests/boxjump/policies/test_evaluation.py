@@ -68,7 +68,7 @@ def test_a_box_reads_as_fallen_exactly_when_the_engine_charges_for_it(version):
         observations, reward, *_ = envs.step([[LEFT], [RIGHT]])
         read.append(fallen(envs.config, observations)[:, 0].tolist())
         charged.append((reward < -0.5).tolist())
-    lag = envs.config.rules.judged_before_move
+    lag = envs.config.rules.rewards_before_move
     assert read[: len(read) - lag] == charged[lag:]
     assert (read[0], read[-1]) == ([False, False], [version != "v0", True])
 

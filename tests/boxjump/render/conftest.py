@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from boxjump.scene import Scene
+from boxjump.render.scene import Scene
 
 
 def _make_scene(centres=((15, 0.5),), **changes):

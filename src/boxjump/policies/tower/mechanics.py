@@ -18,8 +18,9 @@ _RULED_OUT = 1e6  # a cost, per unit of excess speed, that outweighs any miss
 class Mechanics:
     def __init__(self, config: Config) -> None:
         # These load Numba, which naming a policy should not.
-        from boxjump.game.rules import CALM_SPEED, CALM_SUBSTEPS, JUMP_FORCE, PUSH_FORCE, VX_UNIT, WALKING_SPEED
-        from boxjump.physics.constants import FLOOR_FRICTION, SKIN
+        from boxjump.kernels.game.constants import JUMP_FORCE, PUSH_FORCE, REST_SPEED, REST_SUBSTEPS, WALKING_SPEED
+        from boxjump.kernels.game.observation_layout import VX_UNIT
+        from boxjump.kernels.physics.constants import FLOOR_FRICTION, SKIN
 
         mass = 1 if config.rules.forces_scale_with_mass else config.box_width * config.box_height
         seconds = config.step_seconds
@@ -31,8 +32,8 @@ class Mechanics:
         self.jump_speed = JUMP_FORCE * per_force * self.substep
         self.walking_speed = WALKING_SPEED * seconds
         self.braking = self.walking_speed**2 / (2 * (self.push + self.drag))  # the distance that a walking box stops in
-        self.calm_speed = CALM_SPEED * seconds
-        self.calm_steps = CALM_SUBSTEPS * self.substep
+        self.calm_speed = REST_SPEED * seconds
+        self.calm_steps = REST_SUBSTEPS * self.substep
         self.speed_unit = VX_UNIT * seconds  # what reads as 1 in an observation
         self.storey = config.box_height + SKIN  # the lift that lets a box pass underneath
         self.breadth = config.box_width + SKIN  # between the centres of neighbours that just do not touch

@@ -1,0 +1,1 @@
+"""What both packages need. Nothing here is public, and nothing here knows either world."""

@@ -1,0 +1,68 @@
+"""What the two programs share: their options, their exit statuses, and errors without a traceback."""
+
+import io
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+_INTERRUPTED = 128 + signal.SIGINT
+_FAILURES = (ValueError, OSError, RuntimeError, ImportError, MemoryError)  # the library's refusals, which give a remedy
+
+
+def make_app(program: str, overview: str, commands: Mapping[str, Callable[..., Any]]) -> typer.Typer:
+    app = typer.Typer(
+        name=program,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # plain help and usage errors appear in two thirds of the time
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, command in commands.items():
+        app.command(name)(command)
+
+    def print_version(wanted: bool) -> None:
+        if wanted:
+            from importlib.metadata import version
+
+            print(f"{program} {version('boxjump')}")  # the distribution that holds both packages
+            raise typer.Exit
+
+    option = typer.Option("--version", callback=print_version, is_eager=True, help="Show the version and exit.")
+
+    @app.callback(help=overview)
+    def _options(version: Annotated[bool, option] = False) -> None:
+        pass
+
+    return app
+
+
+def run_app(app: typer.Typer, arguments: Sequence[str] | None) -> None:
+    """Run a command, and exit: with 1 if it fails, 2 if it is misused and 130 on Ctrl-C."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="namereplace")  # a terminal without emoji gets \N{LEMON}
+    try:
+        with warnings.catch_warnings():
+            say_once = cache(lambda message: print(f"Warning: {message}", file=sys.stderr))
+            warnings.showwarning = lambda message, *_, **__: say_once(str(message))
+            app(args=arguments, prog_name=app.info.name)
+    except KeyboardInterrupt:
+        _stop("Interrupted.", _INTERRUPTED)
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:  # Typer's own, silent answer to Ctrl-C
+            _stop("Interrupted.", _INTERRUPTED)
+        raise
+    except _FAILURES as error:
+        silent = "Out of memory; ask for fewer worlds, boxes or steps." if type(error) is MemoryError else repr(error)
+        _stop(f"Error: {' '.join(str(error).splitlines()) or silent}", 1)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    print(message, file=sys.stderr)  # not through Rich, which would read a user's [brackets] as markup
+    sys.exit(status)

@@ -1,0 +1,133 @@
+"""What the single environment and the batch have in common."""
+
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _boxcommon.checks import check_whole
+from boxjump._env.checks import ResetNeededError
+from boxjump.config import MAX_TIMESTEP, RENDER_MODES, Config, check_option, check_render_mode
+from boxjump.kernels.game.rules import zero_y
+from boxjump.render.scene import Scene
+from boxjump.simulation import Simulation, Snapshot
+
+if TYPE_CHECKING:
+    from boxjump.render.viewer import Viewer
+
+
+class Frontend:
+    """Owns a simulation and, once something is drawn, a viewer."""
+
+    metadata: dict[str, Any]
+    render_mode: str | None
+    _opened_viewer: "Viewer | None" = None  # Gymnasium 1.2 closes even a batch whose constructor refused
+
+    def _attach(self, simulation: Simulation, render_mode: str | None, **metadata: Any) -> None:
+        self._simulation = simulation
+        self.render_mode = check_render_mode(render_mode)
+        rate = 1 / simulation.config.step_seconds
+        self.metadata = self.metadata | {"render_modes": list(RENDER_MODES), "render_fps": rate, **metadata}
+        self._longest_episode = 0
+        self._cover(simulation.config)
+
+    def _declare_spaces(self, config: Config) -> None:
+        raise NotImplementedError
+
+    def _cover(self, config: Config) -> None:
+        """Keep the declared bounds true: the greatest height grows with the length of an episode."""
+        if config.max_timestep > self._longest_episode:
+            self._longest_episode = config.max_timestep
+            self._declare_spaces(config)
+
+    @property
+    def config(self) -> Config:
+        """Every option, with the defaults filled in."""
+        return self._simulation.config
+
+    @property
+    def num_boxes(self) -> int:
+        return self.config.num_boxes
+
+    @property
+    def max_timestep(self) -> int:
+        """Steps in an episode. Assigning it takes effect at the next reset."""
+        return self.config.max_timestep
+
+    @max_timestep.setter
+    def max_timestep(self, steps: int) -> None:
+        self._simulation.set_max_timestep(check_option("max_timestep", steps))
+        self._cover(self.config)
+
+    @property
+    def max_cycles(self) -> int:
+        """PettingZoo's name for `max_timestep`."""
+        return self.max_timestep
+
+    @max_cycles.setter
+    def max_cycles(self, steps: int) -> None:
+        self.max_timestep = check_whole("max_cycles", steps, 1, MAX_TIMESTEP)
+
+    def _require_reset(self, wanted: str) -> None:
+        if not self._simulation.started:
+            raise ResetNeededError(f"Call reset() before {wanted}().")
+
+    def _restore(self, snapshot: Snapshot) -> None:
+        self._simulation.restore(snapshot)
+        self._cover(replace(self.config, max_timestep=int(self._simulation.state.world_field("horizon").max())))
+        self.max_timestep = snapshot.options["max_timestep"]
+
+    @property
+    def _viewer(self) -> "Viewer":
+        if self._opened_viewer is None:
+            from boxjump.render.viewer import Viewer
+
+            self._opened_viewer = Viewer()
+        return self._opened_viewer
+
+    def _scene(self, world: int) -> Scene:
+        config, state = self.config, self._simulation.state
+        best, clock, horizon = (state.world_value(world, name) for name in ("best_height", "clock", "horizon"))
+        x, y, angle, vx, vy, in_play, stable = state.box_fields(
+            world, "x", "y", "angle", "vx", "vy", "in_play", "stable"
+        )
+        return Scene(
+            x=x,
+            y=y,
+            angle=angle,
+            vx=vx,
+            vy=vy,
+            in_play=in_play.astype(np.bool_),
+            stable=stable.astype(np.bool_),
+            box_width=config.box_width,
+            box_height=config.box_height,
+            floor_left=config.floor_left,
+            floor_right=config.arena_width,
+            arena_width=config.arena_width,
+            best_height=best,
+            best_y=zero_y(config) + best * config.box_height,
+            steps_taken=clock,
+            max_timestep=horizon + config.rules.unrewarded_steps,
+            step_seconds=config.step_seconds,
+        )
+
+    def _show_if_watched(self) -> None:
+        if self.render_mode == "human":
+            self._viewer.show(self._scene(0))
+
+    def _render(self, worlds: int, save_path: str | os.PathLike[str] | None) -> list[NDArray[np.uint8]]:
+        """Pictures of the first `worlds` worlds in "rgb_array" mode. The window and the file show world 0."""
+        if self.render_mode is None and save_path is None:
+            return []
+        self._require_reset("render")
+        if save_path is not None:
+            self._viewer.save(self._scene(0), save_path)
+        self._show_if_watched()
+        count = worlds if self.render_mode == "rgb_array" else 0
+        return [self._viewer.draw(self._scene(world)) for world in range(count)]
+
+    def _close_window(self) -> None:
+        if self._opened_viewer is not None:
+            self._opened_viewer.close()

@@ -1,0 +1,105 @@
+"""The calls that reach the CUDA driver, and their stand-ins where Numba's simulator lacks them.
+
+All our work goes on the legacy default stream, which is also PyTorch's and CuPy's unless their user picks another.
+"""
+
+import warnings
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numba import cuda
+from numpy.typing import NDArray
+
+from boxjump.backends.cuda.dlpack import CPU, CUDA
+from boxjump.kernels.simd.single import SIMULATED
+
+STREAM = 1  # the legacy default stream, as the driver, DLPack and the CUDA array interface all number it
+THREADS_PER_BLOCK = 32 if SIMULATED else 64
+# The step is compiled so that this many blocks run at once, at 128 registers a thread. A grid has no more, since each
+# thread holds scratch memory.
+BLOCKS_PER_PROCESSOR = 8
+
+
+def device() -> tuple[int, int]:
+    """The current device, as DLPack names it. The simulator's memory is the host's."""
+    return (CPU, 0) if SIMULATED else (CUDA, int(cuda.get_current_device().id))
+
+
+def device_name() -> str:
+    name = "simulator" if SIMULATED else cuda.get_current_device().name
+    return name.decode() if isinstance(name, bytes) else str(name)
+
+
+def blocks_for(threads: int) -> int:
+    """The size of a grid that loops over this much work."""
+    most = 1 if SIMULATED else BLOCKS_PER_PROCESSOR * int(cuda.get_current_device().MULTIPROCESSOR_COUNT)
+    return min(-(-threads // THREADS_PER_BLOCK), most)
+
+
+def free_bytes() -> float:
+    return float(cuda.current_context().get_memory_info().free)
+
+
+def configure(kernel: Any, blocks: int) -> Any:
+    """`kernel`, ready to be launched on our stream by calling it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Grid size")  # small batches are slow, but not mistaken
+        return kernel[blocks, THREADS_PER_BLOCK, cuda.legacy_default_stream()]
+
+
+def allocate(shape: tuple[int, ...], dtype: Any) -> Any:
+    return cuda.device_array(shape, dtype)
+
+
+def upload(values: NDArray[Any], array: Any = None) -> Any:
+    """Copy contiguous `values` into `array`, or a new one. They may be changed as soon as this returns."""
+    array = allocate(values.shape, values.dtype) if array is None else array
+    stream = cuda.legacy_default_stream()
+    array.copy_to_device(values, stream=stream)
+    stream.synchronize()
+    return array
+
+
+def download(array: Any, values: NDArray[Any] | None = None) -> NDArray[Any]:
+    """Wait for our stream, and copy a contiguous array into `values`, or a new one."""
+    values = np.empty(array.shape, array.dtype) if values is None else values
+    stream = cuda.legacy_default_stream()
+    array.copy_to_host(values, stream=stream)
+    stream.synchronize()
+    return values
+
+
+def fetch(array: Any) -> NDArray[Any]:
+    """A copy of an array with any strides, which `copy_to_host` would refuse."""
+    shape, strides = tuple(array.shape), tuple(array.strides)
+    spans = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+    before, size = sum(-span for span in spans if span < 0), sum(map(abs, spans)) + array.dtype.itemsize
+    interface = {"version": 3, "data": (address(array) - before, False), "typestr": "|u1", "shape": (size,)}
+    return np.ndarray(shape, array.dtype, download(view(interface, array)), before, strides)
+
+
+def wait_for_ours() -> None:
+    cuda.legacy_default_stream().synchronize()
+
+
+def wait_for_all_streams() -> None:
+    cuda.synchronize()
+
+
+def order_after_ours(stream: int) -> None:
+    """Make what is queued on `stream` from now on wait for what is now on ours. The host does not wait."""
+    event = cuda.event(timing=False)
+    event.record(cuda.legacy_default_stream())
+    event.wait(cuda.external_stream(stream))
+
+
+def address(array: Any) -> int:
+    return int((array.__array_interface__ if SIMULATED else array.__cuda_array_interface__)["data"][0])
+
+
+def view(interface: dict[str, Any], owner: Any) -> Any:
+    """Another library's memory, as a kernel's argument. If the interface names a stream, the host waits for it."""
+    if not SIMULATED:
+        return cuda.from_cuda_array_interface(interface, owner)
+    return cuda.devicearray.FakeCUDAArray(np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)))

@@ -1,0 +1,15 @@
+"""The fixed numbers of the rules. Importing them does not load Numba."""
+
+NOOP, LEFT, RIGHT, JUMP = range(4)
+NUM_ACTIONS = 4
+PUSH_FORCE = 10.0  # N per kg
+JUMP_FORCE = 250.0  # N per kg, for one substep
+WALKING_SPEED = 2.0  # m/s, beyond which a push does nothing
+
+REST_SPEED = 0.5  # m/s. A stable box's vertical speed has been under this for REST_SUBSTEPS
+REST_SUBSTEPS = 10
+SUPPORT_NORMAL_Y = 0.5  # a contact supports a box if its normal's y is at least this: within 60 degrees of straight up
+
+FALL_DEPTH = 0.001  # box heights below 0 at which a box that stays in the physics reads as fallen
+BAND_MARGIN = 0.1  # m by which the centre sensors' bands are narrower than a box
+DENSE_REWARD_CAP = 1000.0  # on an agent's share of a team's squared or cubed height

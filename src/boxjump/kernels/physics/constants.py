@@ -1,0 +1,68 @@
+"""The numbers that shape the physics. The fixed ones are Box2D 2.3's, unless they say otherwise."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxjump.config import Config
+
+SKIN = 0.02  # m. Two outlines touch when they are this close: each has a skin of half of it
+SLOP = 0.005  # m. Skins may overlap this much uncorrected, which keeps resting contacts from flickering
+RESTING_GAP = SKIN - SLOP  # m between things at rest on one another
+MAX_TRANSLATION = 2.0  # m in one substep
+MAX_ROTATION = math.pi / 2  # rad in one substep
+FLOOR_FRICTION = 0.2
+FLOOR_DEPTH = 10.0  # m
+
+VELOCITY_ITERATIONS = 30  # with 15, tall stacks fall
+POSITION_ITERATIONS = 30
+MAX_CORRECTION = 0.2  # m that one contact point may push in one position iteration
+
+# Ours: an island leaves the velocity solver once no impulse changes a speed by this many m/s. What is left over is
+# taken up in the next substep. A stack magnifies it, and at 1e-4 some tall ones fall, so the limit is finer above LOW.
+SETTLED_IMPULSE = 1e-5
+LOW_SETTLED_IMPULSE = 7e-4
+LOW = 3.0  # box heights
+
+# Ours: an island that reaches above this many box heights may have more iterations. With 30, a stack of 16 is as
+# springy as a reed, and one in 25 sways until it falls, as in Box2D.
+TALL = 13.0
+TALL_VELOCITY_ITERATIONS = 60
+
+# Ours: a heap hardly ever settles within 30 iterations, so it gets as far in fewer. After the plain ones, a velocity
+# iteration overshoots by w, which speeds the slowest changes by w / (2 - w), about 2; and a position iteration removes
+# twice the usual share. A stack is no heap: it magnifies any difference from Box2D.
+HEAP_BOXES = 7  # the least. In smaller islands, overshooting would be the largest error
+HEAP_WIDTH = 2.0  # box widths between the outermost centres
+HEAP_PLAIN_ITERATIONS = 4
+HEAP_ITERATIONS = 17
+HEAP_OVERSHOOT = 1.35
+
+_REALS = (
+    "dt gravity spin_decay inverse_mass inverse_inertia half_width half_height radius box_friction floor_friction "
+    "floor_left floor_right"
+)
+PHYSICS = np.dtype([("num_boxes", np.int64)] + [(name, np.float32) for name in _REALS.split()], align=True)
+
+
+def physics_constants(config: Config) -> NDArray[np.void]:
+    """The options as the physics reads them: an array of one PHYSICS record."""
+    width, height = config.box_width, config.box_height
+    values = {
+        "num_boxes": config.num_boxes,
+        "dt": config.substep_seconds,
+        "gravity": config.gravity,
+        "spin_decay": max(0, 1 - config.substep_seconds * config.angular_damping),
+        "inverse_mass": 1 / (width * height),
+        # All boxes weigh the same, so the solver works per unit of mass: impulses are in m/s, and this is in 1/m^2.
+        "inverse_inertia": 12 / (width**2 + height**2),
+        "half_width": width / 2,
+        "half_height": height / 2,
+        "radius": math.hypot(width, height) / 2,
+        "box_friction": config.friction,
+        "floor_friction": math.sqrt(config.friction * FLOOR_FRICTION),
+        "floor_left": config.floor_left,
+        "floor_right": config.arena_width,
+    }
+    return np.array([tuple(values[name] for name in PHYSICS.names or ())], PHYSICS)

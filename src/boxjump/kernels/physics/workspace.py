@@ -1,0 +1,77 @@
+"""What the physics needs only during one substep of one block. Each thread has its own."""
+
+from typing import Any
+
+from boxjump.kernels.simd import BITS, FLOATS, INDEX, INTS, layout
+
+# One row per rank.
+BODY = layout(
+    force_x=FLOATS,  # N, applied at the centre: the physics' input
+    force_y=FLOATS,
+    moving=BITS,  # the box takes part in this substep: the physics' other input
+    start_x=FLOATS,  # the pose from which it is swept against the floor
+    start_y=FLOATS,
+    start_angle=FLOATS,
+    start_clearance=FLOATS,  # m from its lowest corner to the floor's level, in that pose
+    time_left=FLOATS,  # s of this substep that the sweep covers
+    landing=BITS,  # its path nears the floor, and has yet to be swept
+    lent=BITS,  # it has changed places with the first box of its tile, to be swept there
+    sweeping=BITS,  # it may yet hit the floor
+    linked=BITS,  # a contact reaches from this rank or a lower one to a higher one, so the next rank shares its island
+    heaped=BITS,  # its island is a heap, which the solver hurries
+    restless=BITS,  # one of its contacts needs another iteration
+    unsettled=BITS,  # its island does
+    neighbours=INDEX,  # how many of the next ranks are close enough in x to touch it, in any lane
+    tile_start=INDEX,  # the first rank of its tile, whose row holds the next two
+    tile_stop=INDEX,
+    first_contact=INDEX,
+    stage=INDEX,  # in the first row only: what this thread is doing, for the benchmark to sample
+)
+
+# A contact joins the same two ranks in every lane, so the solver needs no gathers.
+_CONTACT: dict[str, Any] = {
+    "a": INDEX,
+    "b": INDEX,  # above a, or equal to it for the contact of that box with the floor, which then acts as a
+    "following": INDEX,  # the next contact of its tile
+    "queued": INDEX,  # not about this row: the rows' `queued` fields list the contacts still being solved
+    "touching": BITS,
+    "solving": BITS,
+    "nx": FLOATS,  # unit normal, from a to b. The tangent is (ny, -nx)
+    "ny": FLOATS,
+    "plane": FLOATS,  # m from the origin of the body that owns the touched face to that face
+    "features": INTS,  # as in a MEMORY key
+    "normal1": FLOATS,  # impulse so far
+    "tangent": FLOATS,
+    "tolerance": FLOATS,  # the largest change in an impulse that counts as settled
+}
+UPRIGHT_CONTACT = layout(**_CONTACT, mass=FLOATS)  # the impulse that changes a speed by 1
+TURNING_CONTACT = layout(
+    **_CONTACT,
+    normal2=FLOATS,
+    two_points=BITS,
+    # The geometry, fixed to the bodies: a face of one (the reference), and points on the other (the incident).
+    b_is_reference=BITS,
+    face_x=FLOATS,
+    face_y=FLOATS,
+    point1_x=FLOATS,
+    point1_y=FLOATS,
+    point2_x=FLOATS,
+    point2_y=FLOATS,
+    # Lever arms about each body's centre: of each point's normal, and of the tangent, on which both points lie.
+    a_normal1=FLOATS,
+    b_normal1=FLOATS,
+    a_normal2=FLOATS,
+    b_normal2=FLOATS,
+    a_tangent=FLOATS,
+    b_tangent=FLOATS,
+    # The impulse that changes a speed by 1; 0 for a second point that is absent.
+    normal_mass1=FLOATS,
+    normal_mass2=FLOATS,
+    tangent_mass=FLOATS,
+    # The impulse at a point that does as much to its speed as a unit impulse at the other point, or of friction.
+    coupling1=FLOATS,
+    coupling2=FLOATS,
+    drag1=FLOATS,
+    drag2=FLOATS,
+    joint_gain=FLOATS,  # 1 / (1 - coupling1 * coupling2), for solving both points at once
+)

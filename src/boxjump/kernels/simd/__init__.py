@@ -1,0 +1,92 @@
+"""Vector values for Numba: one number per world, `LANES` worlds per instruction.
+
+A kernel written with these reads like scalar code for one world. Arithmetic, comparisons, `abs`, `min` and `max` work
+lane by lane; a plain number stands for the same value in every lane, and never widens the result. A branch that
+differs between worlds is written with `where`.
+
+The rule that keeps results independent of the batch: `any_lane` may skip work that would change nothing, but a lane's
+result must never depend on what it returns. This package holds all of the project's llvmlite.
+"""
+
+from typing import Any, TypeAlias
+
+from boxjump.kernels.simd.arithmetic import floor, sqrt
+from boxjump.kernels.simd.compiling import entry_point, inlined, kernel, spliced, variants
+from boxjump.kernels.simd.memory import (
+    gather,
+    prefetch_quarter,
+    prefetch_span,
+    scatter,
+    scatter_records,
+    swap_rows,
+    table,
+)
+from boxjump.kernels.simd.tables import BITS, DOUBLES, FLAGS, FLOATS, INDEX, INTS, WORDS, allocate, layout
+from boxjump.kernels.simd.target import LANES
+from boxjump.kernels.simd.values import (
+    any_lane,
+    doubles,
+    floats,
+    flush_denormals,
+    ints,
+    lane_numbers,
+    mask,
+    multiply_high,
+    restore_denormals,
+    where,
+    words,
+)
+
+# These exist only inside compiled code, where Numba checks them; the names tell the reader which is which.
+Floats: TypeAlias = Any  # float32 per lane
+Doubles: TypeAlias = Any  # float64 per lane
+Ints: TypeAlias = Any  # int32 per lane
+Mask: TypeAlias = Any  # a truth value per lane
+Row: TypeAlias = Any  # the fields of a layout, as attributes
+Table: TypeAlias = Any  # rows, by index
+Constants: TypeAlias = Any  # a row of plain numbers, the same for every world
+
+__all__ = [
+    "BITS",
+    "DOUBLES",
+    "FLAGS",
+    "FLOATS",
+    "INDEX",
+    "INTS",
+    "LANES",
+    "WORDS",
+    "Constants",
+    "Doubles",
+    "Floats",
+    "Ints",
+    "Mask",
+    "Row",
+    "Table",
+    "allocate",
+    "any_lane",
+    "doubles",
+    "entry_point",
+    "floats",
+    "floor",
+    "flush_denormals",
+    "gather",
+    "inlined",
+    "ints",
+    "kernel",
+    "lane_numbers",
+    "layout",
+    "mask",
+    "multiply_high",
+    "prefetch_quarter",
+    "prefetch_span",
+    "restore_denormals",
+    "scatter",
+    "scatter_records",
+    "spliced",
+    "sqrt",
+    "swap_rows",
+    "table",
+    "variants",
+    "where",
+    "words",
+]

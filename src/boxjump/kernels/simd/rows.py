@@ -1,0 +1,102 @@
+"""Tables and rows inside a kernel, for either compiler. How a field is loaded and stored is each device's own."""
+
+import hashlib
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from boxjump.kernels.simd.arithmetic import Dialect
+
+
+class _Pointer(types.Type):  # type: ignore[misc]
+    """A bare address: unlike an array, it costs nothing to pass. Nothing checks its bounds."""
+
+    def __init__(self, record: Any) -> None:
+        self.record = record
+        super().__init__(f"{type(self).__name__}({record})")
+
+    @property
+    def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
+        """Numba would name the layout by a number that holds in one process only. Cached kernels for two layouts
+        could then share a name, and the linker would run one in place of the other.
+        """
+        return f"{type(self).__name__}_{hashlib.sha256(str(self.record).encode()).hexdigest()[:16]}", ()
+
+
+class RowType(_Pointer):
+    pass
+
+
+class TableType(_Pointer):
+    pass
+
+
+def array_data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    return context.make_array(kind)(context, builder, array).data
+
+
+def _advance(builder: Any, address: Any, rows: Any, record: Any) -> Any:
+    return builder.gep(address, [builder.mul(rows, ir.IntType(64)(record.size))])
+
+
+def define_tables(dialect: Dialect, row_type: type[RowType], table_type: type[TableType]) -> Any:
+    """Teach a compiler to index tables, and return its `table`."""
+    extending, model, template = dialect.extending, dialect.extending.models, dialect.templates
+
+    @extending.register_model(row_type)
+    @extending.register_model(table_type)
+    class Model(model.PrimitiveModel):  # type: ignore[misc, name-defined]
+        def __init__(self, manager: Any, kind: _Pointer) -> None:
+            super().__init__(manager, kind, cgutils.voidptr_t)
+
+    @template.infer_global(operator.getitem)
+    class Typing(template.AbstractTemplate):  # type: ignore[misc, name-defined]
+        def generic(self, operands: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            rows, index = operands
+            if isinstance(rows, table_type) and isinstance(index, types.Integer):
+                return row_type(rows.record)(rows, types.int64)
+            return None
+
+    @extending.lower_builtin(operator.getitem, table_type, types.Integer)
+    def lower_row(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        return _advance(builder, values[0], values[1], signature.args[0].record)
+
+    def table(typing: Any, array: Any, first_row: Any) -> Any:
+        """The rows of a contiguous array of some layout, counted flat from `first_row`."""
+
+        def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+            address = builder.bitcast(array_data(context, builder, array, values[0]), cgutils.voidptr_t)
+            return _advance(builder, address, values[1], array.dtype)
+
+        return table_type(array.dtype)(array, types.int64), lower
+
+    return extending.intrinsic(table)
+
+
+def define_fields(
+    dialect: Dialect,
+    row_type: type[RowType],
+    field_type: Callable[[Any, str], Any],
+    load: Callable[..., Any],
+    store: Callable[..., None],
+) -> None:
+    """Teach a compiler that a row's fields are its attributes."""
+
+    @dialect.extending.infer_getattr
+    class Typing(dialect.templates.AttributeTemplate):  # type: ignore[misc, name-defined]
+        key = row_type
+
+        def generic_resolve(self, row: RowType, name: str) -> Any:
+            return field_type(row.record, name) if name in row.record.fields else None
+
+    @dialect.extending.lower_setattr_generic(row_type)
+    def assign(context: Any, builder: Any, signature: Any, values: list[Any], name: str) -> None:
+        row, given = signature.args
+        value = context.cast(builder, values[1], given, field_type(row.record, name))
+        store(context, builder, row.record, values[0], name, value)
+
+    dialect.extending.lower_getattr_generic(row_type)(load)

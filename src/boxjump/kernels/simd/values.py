@@ -1,0 +1,160 @@
+"""The CPU's vector type: conversions, and what works across its lanes."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.core.typing import templates
+from numba.extending import intrinsic, models, register_model
+
+from boxjump.kernels.simd.arithmetic import (
+    Dialect,
+    call_llvm,
+    define_operators,
+    define_where,
+    float_function,
+    instruction,
+)
+from boxjump.kernels.simd.target import IS_X86, LANES
+
+I32 = ir.IntType(32)
+_ELEMENTS = {
+    types.float32: ir.FloatType(),
+    types.float64: ir.DoubleType(),
+    types.int32: I32,
+    types.uint64: ir.IntType(64),
+    types.boolean: ir.IntType(1),
+}
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    """One `element` for each world of a block."""
+
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"lanes({element})")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(_ELEMENTS[self.element], LANES)
+
+
+MASK = Lanes(types.boolean)
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, kind.vector)
+
+
+def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(picks)), picks))
+
+
+def broadcast(builder: Any, scalar: Any, count: int = LANES) -> Any:
+    blank = ir.Constant(ir.VectorType(scalar.type, count), ir.Undefined)
+    return shuffle(builder, builder.insert_element(blank, scalar, I32(0)), blank, [0] * count)
+
+
+def as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
+    """`value` itself if it is a vector, else the number repeated."""
+    if isinstance(given, Lanes):
+        return value
+    return broadcast(builder, context.cast(builder, value, given, wanted.element))
+
+
+CPU = Dialect(
+    Lanes,
+    extending,
+    templates,
+    as_vector,
+    instruction("fneg", "neg"),
+    float_function("fabs"),
+    float_function("fmuladd"),
+)
+define_operators(CPU)
+where = define_where(CPU)
+
+
+def _conversion(element: Any) -> Any:
+    wanted = Lanes(element)
+
+    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        (given,), (value,) = signature.args, values
+        if given == wanted or not isinstance(given, Lanes):
+            return as_vector(context, builder, value, given, wanted)
+        if not isinstance(element, types.Float):
+            convert = builder.fptosi if isinstance(given.element, types.Float) else builder.zext
+        elif isinstance(given.element, types.Float):
+            convert = builder.fpext if element == types.float64 else builder.fptrunc
+        else:
+            convert = builder.sitofp if given.element == types.int32 else builder.uitofp
+        return convert(value, wanted.vector)
+
+    return intrinsic(lambda typing, value: (wanted(value), lower))
+
+
+# Each converts a vector, or repeats a number. True becomes 1, and floats become integers by truncation.
+floats = _conversion(types.float32)
+doubles = _conversion(types.float64)
+ints = _conversion(types.int32)
+words = _conversion(types.uint64)
+mask = _conversion(types.boolean)
+
+
+@intrinsic
+def any_lane(typing: Any, condition: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        bits = ir.IntType(LANES)
+        return builder.icmp_unsigned("!=", builder.bitcast(values[0], bits), bits(0))
+
+    return types.boolean(MASK), lower
+
+
+@intrinsic
+def lane_numbers(typing: Any) -> Any:
+    """0, 1, 2 and so on."""
+    kind = Lanes(types.int32)
+    return kind(), lambda *_: ir.Constant(kind.vector, list(range(LANES)))
+
+
+@intrinsic
+def multiply_high(typing: Any, left: Any, right: Any) -> Any:
+    """The upper 64 bits of the product of two vectors of words."""
+    kind, wide = Lanes(types.uint64), ir.VectorType(ir.IntType(128), LANES)
+
+    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        product = builder.mul(*(builder.zext(value, wide) for value in values))
+        return builder.trunc(builder.lshr(product, ir.Constant(wide, [64] * LANES)), kind.vector)
+
+    return kind(kind, kind), lower
+
+
+def _access_float_mode(builder: Any, instruction: str, mode: Any) -> Any:
+    if not IS_X86:
+        return mode
+    slot = cgutils.alloca_once_value(builder, mode)
+    call_llvm(builder, f"llvm.x86.sse.{instruction}", ir.VoidType(), builder.bitcast(slot, cgutils.voidptr_t))
+    return builder.load(slot)
+
+
+@intrinsic
+def flush_denormals(typing: Any) -> Any:
+    """Treat floats under 1e-38 as 0 on this thread, and return the mode that `restore_denormals` takes.
+
+    A settling pile's speeds decay through that range, where x86 takes over a hundred cycles per instruction.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        mode = _access_float_mode(builder, "stmxcsr", I32(0))
+        _access_float_mode(builder, "ldmxcsr", builder.or_(mode, I32(0x8040)))  # flush to zero, denormals are zero
+        return mode
+
+    return types.int32(), lower
+
+
+@intrinsic
+def restore_denormals(typing: Any, mode: Any) -> Any:
+    return types.int32(types.int32), lambda _, builder, __, values: _access_float_mode(builder, "ldmxcsr", values[0])
