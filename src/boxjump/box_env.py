@@ -12,12 +12,12 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from boxjump._env.base import Frontend
-from boxjump._env.checks import ResetNeededError, check_action, check_agent_actions, check_seed
+from boxjump._checks import ResetNeededError, check_action, check_agent_actions, check_seed
+from boxjump._env.base import EnvBase
 from boxjump._env.spaces import agent_space, state_space
 from boxjump.config import RENDER_MODES, V0_KWARGS, Config, make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
-from boxjump.kernels.step import Outcome
+from boxjump.kernels.step import Outputs
 from boxjump.simulation import Simulation, Snapshot
 
 __all__ = ["BoxJumpEnvironment", "env", "parallel_env", "raw_env", "v0_kwargs"]
@@ -27,11 +27,9 @@ Infos = dict[str, dict[str, float]]
 
 v0_kwargs = dict(V0_KWARGS)
 
-_ONLY_WORLD = np.zeros(1, np.intp)
 
-
-class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
-    """Box Jump as a PettingZoo parallel environment. docs/rules.md lists the options."""
+class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
+    """Box Jump as a PettingZoo parallel environment. docs/boxjump/rules.md lists the options."""
 
     metadata = {"name": "boxjump_v2", "render_modes": list(RENDER_MODES), "render_fps": 40, "is_parallelizable": True}  # noqa: RUF012
 
@@ -41,7 +39,7 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
         self.agents: list[str] = []
         self._names = tuple(self.possible_agents)  # wrappers may change the two lists
         self.action_spaces: dict[str, Discrete[np.int64]] = {agent: Discrete(NUM_ACTIONS) for agent in self._names}
-        self._attach(Simulation(config, 1), render_mode, name=f"boxjump_{config.version}")
+        self._set_simulation(Simulation(config, 1), render_mode, name=f"boxjump_{config.version}")
         self._under_way = False
 
     def _declare_spaces(self, config: Config) -> None:
@@ -66,10 +64,10 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Observations, Infos]:
         """Begin an episode. Without a seed, the random stream goes on."""
-        outcome = self._simulation.reset(_ONLY_WORLD, [check_seed(seed)])
+        out = self._simulation.reset([check_seed(seed)])
         self._set_under_way(True)
-        self._show_if_watched()
-        return self._observations(outcome)
+        self._render_if_human()
+        return self._observations(out)
 
     def step(
         self, actions: Mapping[str, Any]
@@ -78,30 +76,30 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
         if not (self._under_way and simulation.started):
             self._require_reset("step")
             raise ResetNeededError("The episode is over; call reset() before step().")
-        simulation.actions[0] = check_agent_actions(actions, names)
-        outcome = simulation.step_in_place()
-        terminated, truncated = outcome.terminated.item(), outcome.truncated.item()
+        out, _ = simulation.step(np.array([check_agent_actions(actions, names)], np.int32), copy=False)
+        terminated, truncated = out.terminated.item(), out.truncated.item()
         if terminated or truncated:
             self._set_under_way(False)
-        self._show_if_watched()
-        obs, infos = self._observations(outcome)
-        rewards = dict(zip(names, outcome.agent_rewards[0].tolist(), strict=True))
+        self._render_if_human()
+        obs, infos = self._observations(out)
+        rewards = dict(zip(names, out.agent_rewards[0].tolist(), strict=True))
         return obs, rewards, dict.fromkeys(names, terminated), dict.fromkeys(names, truncated), infos
 
     def state(self) -> NDArray[np.float32]:
         """The global state, for a centralised critic."""
         self._require_reset("state")
-        return self._simulation.global_state().reshape(-1)
+        state: NDArray[np.float32] = self._simulation.global_state()[0]
+        return state
 
     def snapshot(self) -> Snapshot:
         """Freeze the world, with its random stream. A batch can restore it too."""
         self._require_reset("snapshot")
-        return self._simulation.snapshot(_ONLY_WORLD)
+        return self._simulation.snapshot(np.arange(1))
 
     def restore(self, snapshot: Snapshot) -> tuple[Observations, Infos]:
         """Go back to a snapshot of one world, and return what `reset` would there."""
         self._restore(snapshot)
-        self._set_under_way(bool(self._simulation.state.world_field("playing").item()))
+        self._set_under_way(bool(self._simulation.state.world_field("active").item()))
         return self._observations(self._simulation.observe())
 
     def render(self, save_path: str | os.PathLike[str] | None = None) -> NDArray[np.uint8] | None:
@@ -115,13 +113,13 @@ class BoxJumpEnvironment(Frontend, ParallelEnv):  # type: ignore[misc]
     def _set_under_way(self, under_way: bool) -> None:
         self._under_way, self.agents = under_way, list(self._names) if under_way else []
 
-    def _observations(self, outcome: Outcome) -> tuple[Observations, Infos]:
-        best = outcome.best_height.item()
-        obs = dict(zip(self._names, outcome.obs[0].copy(), strict=True))
+    def _observations(self, out: Outputs) -> tuple[Observations, Infos]:
+        best = out.best_height.item()
+        obs = dict(zip(self._names, out.obs[0].copy(), strict=True))
         return obs, {agent: {"best_height": best} for agent in self._names}
 
 
-class _Forwarding:
+class _ForwardingMixin:
     """Passes on what PettingZoo's wrappers would drop: our attributes, assignments, and `save_path`."""
 
     unwrapped: BoxJumpEnvironment
@@ -156,7 +154,7 @@ class _Forwarding:
         return self.unwrapped.render(save_path)
 
 
-class _TakingTurns(_Forwarding, parallel_to_aec_wrapper):  # type: ignore[misc]
+class _AECWrapper(_ForwardingMixin, parallel_to_aec_wrapper):  # type: ignore[misc]
     """PettingZoo's AEC conversion, but refusing a bad action on its own turn rather than at the end of the round."""
 
     def __init__(self, parallel: BoxJumpEnvironment) -> None:
@@ -173,7 +171,7 @@ class _TakingTurns(_Forwarding, parallel_to_aec_wrapper):  # type: ignore[misc]
         super().step(action)
 
 
-class _InOrder(_Forwarding, OrderEnforcingWrapper):  # type: ignore[misc]
+class _OrderEnforcingWrapper(_ForwardingMixin, OrderEnforcingWrapper):  # type: ignore[misc]
     """PettingZoo's check on the order of calls, which alone would hide `agents` and only warn of a step too many."""
 
     @property
@@ -186,6 +184,9 @@ class _InOrder(_Forwarding, OrderEnforcingWrapper):  # type: ignore[misc]
         super().step(action)
 
 
+_TakingTurns, _InOrder = _AECWrapper, _OrderEnforcingWrapper  # their names in old pickles
+
+
 def _require_agents(agents: list[str]) -> None:
     if not agents:
         raise ResetNeededError("No episode is under way; call reset() before step().")
@@ -196,12 +197,12 @@ parallel_env = BoxJumpEnvironment
 
 def raw_env(num_boxes: int = 4, **options: Any) -> AECEnv:
     """Box Jump as a PettingZoo AEC environment: the world moves once every agent has chosen."""
-    return _TakingTurns(BoxJumpEnvironment(num_boxes, **options))
+    return _AECWrapper(BoxJumpEnvironment(num_boxes, **options))
 
 
 def env(num_boxes: int = 4, **options: Any) -> AECEnv:
     """`raw_env`, with PettingZoo's check on the order of calls."""
-    return _InOrder(raw_env(num_boxes, **options))
+    return _OrderEnforcingWrapper(raw_env(num_boxes, **options))
 
 
 def constructors_for(

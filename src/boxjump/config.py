@@ -16,7 +16,7 @@ RENDER_MODES = ("human", "rgb_array")
 
 
 class RuleSet(NamedTuple):
-    """The defaults are v2's. docs/original.md spells out the others."""
+    """The defaults are v2's. docs/boxjump/original.md spells out the others."""
 
     agent_pattern: str = "box_{index}"
     single_engine: str = "native"  # a single environment's default; a batch's is always native
@@ -137,7 +137,7 @@ _IGNORED = ("world_width", "world_height")
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """Every option, resolved; docs/rules.md says what each means. Build one with `make_config`."""
+    """Every option, resolved; docs/boxjump/rules.md says what each means. Build one with `make_config`."""
 
     version: str = "v2"
     engine: str = "native"

@@ -1,4 +1,4 @@
-"""A batch of worlds on either engine: what both environments are built on."""
+"""A batch of worlds on any backend: seeding, autoreset and snapshots. Both environments are built on it."""
 
 import secrets
 from collections.abc import Sequence
@@ -9,23 +9,17 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from boxjump._env.checks import check_batch_actions, check_reset_mask, refuse_finished_world, require_whole_first_reset
-from boxjump.backends.box2d import Box2DEngine
-from boxjump.backends.engine import Engine
-from boxjump.backends.native import NativeEngine
+from boxjump._checks import ResetNeededError
+from boxjump._compat import upgrade_snapshot_fields
+from boxjump.backends import make_backend
+from boxjump.backends.arrays import FinalResults
 from boxjump.config import Config
-from boxjump.footprint import check_memory
 from boxjump.kernels.game.observation_layout import ObservationLayout
-from boxjump.kernels.game.rules import rule_constants
 from boxjump.kernels.game.spawn import seed_fields
-from boxjump.kernels.physics.constants import physics_constants
 from boxjump.kernels.state import Fields, State
-from boxjump.kernels.step import Batch, Outcome
-from boxjump.recycling import Recycler
+from boxjump.kernels.step import Outputs, make_params
 
-SNAPSHOT_FORMAT = 1
-
-Info = dict[str, Any]
+SNAPSHOT_FORMAT = 2  # `fields` has the state's names, so changing those needs a new format, and a step in _compat.py
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -36,140 +30,95 @@ class Snapshot:
     options: dict[str, Any]
     num_worlds: int
     fields: Fields
-    histories: list[Any]  # for Box2D, which plays each episode again
+    histories: list[Any]  # for Box2D, which replays each episode
 
     def __repr__(self) -> str:
         return f"Snapshot({self.num_worlds} worlds of {self.options['num_boxes']} boxes)"
 
 
 class Simulation:
-    """`begin`, `advance` and `resume` check their input and answer as Gymnasium does; the rest trusts its input."""
+    """Owns a state, and hands it to a backend. Actions, masks and results are that backend's `arrays`."""
 
-    def __init__(self, config: Config, num_worlds: int, threads: int = 1) -> None:
-        check_memory(config, num_worlds)
-        self.config, self.num_worlds, self._threads = config, num_worlds, threads
-        self.state = state = State(num_worlds, config.num_boxes)
-        self._batch = Batch(rule_constants(config), physics_constants(config), state.worlds, state.boxes, state.memory)
-        self.engine = self._new_engine()
-        self.actions = np.zeros((num_worlds, config.num_boxes), np.int32)  # filled in by the caller, before a step
-        self.started = False
-        self._obs_shape = num_worlds, config.num_boxes, ObservationLayout(config).size
-        self._obs, self._agent_rewards = Recycler(self._obs_shape, np.float32), Recycler(self.actions.shape, np.float64)
-        self._state_places = ObservationLayout(config).state_indices()
-        self._states = Recycler((num_worlds, len(self._state_places)), np.float32)
-        self._reused: Outcome | None = None
-        self._everyone: Any = np.ones(num_worlds, np.bool_)
-
-    def _new_engine(self) -> Engine:
-        if self.config.engine == "box2d":
-            return Box2DEngine(self.config, self._batch, self.state)
-        return NativeEngine(self.config, self._batch, self._threads)
+    def __init__(self, config: Config, num_worlds: int, threads: int = 1, device: str = "cpu") -> None:
+        self.config, self.num_worlds, self._threads, self._device = config, num_worlds, threads, device
+        self.backend = make_backend(config, threads, device)
+        self.backend.check_memory(num_worlds)
+        self.arrays = self.backend.arrays
+        self.state: State = self.backend.new_state(num_worlds)
+        self.params = make_params(config)
+        self.all_worlds = self.arrays.from_numpy(np.ones(num_worlds, np.bool_))  # as a mask
+        layout = ObservationLayout(config)
+        self._obs_shape = num_worlds, config.num_boxes, layout.size
+        self._state_columns = self.arrays.from_numpy(layout.state_indices())
+        self._reused: Outputs | None = None
+        self._was_reset = False
 
     @property
     def started(self) -> bool:
-        """Whether there are whole episodes to go on with."""
-        return self._started and not self.engine.torn
+        """Whether every world has an episode to go on with."""
+        return self._was_reset and not self.state.step_interrupted
 
-    @started.setter
-    def started(self, started: bool) -> None:
-        self._started, self.engine.torn = started, False
+    def reset(self, seeds: Sequence[int | None] | None = None, mask: Any = None) -> Outputs:
+        """Start new episodes in every world, or in those of a mask from `arrays.convert_mask`, and observe them all.
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Options and a snapshot, which unlike the tables do not depend on the CPU."""
-        snapshot = self.snapshot(np.arange(self.num_worlds)) if self.started else None
-        return {"options": asdict(self.config), "size": (self.num_worlds, self._threads), "snapshot": snapshot}
+        `seeds` has an entry for every world. Without a seed, a world's random stream goes on.
+        """
+        if seeds is not None or not self.started:  # otherwise a mask on a GPU stays there
+            self._seed(np.flatnonzero(self.all_worlds if mask is None else mask), seeds)
+        out = self.arrays.new_outputs(self._obs_shape)
+        self.backend.reset(self.state, self.params, self.all_worlds if mask is None else mask, out)
+        if mask is not None:
+            self.backend.observe(self.state, self.params, out)
+        self._was_reset, self.state.step_interrupted = True, False
+        return out
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        type(self).__init__(self, Config(**saved["options"]), *saved["size"])
-        if saved["snapshot"] is not None:
-            self.restore(saved["snapshot"])
+    def _seed(self, worlds: NDArray[np.intp], seeds: Sequence[int | None] | None) -> None:
+        chosen = {} if seeds is None else {world: seeds[world] for world in worlds.tolist()}
+        seeded = {world: seed for world, seed in chosen.items() if seed is not None}
+        if not self.started:
+            if len(worlds) < self.num_worlds:
+                raise ResetNeededError("Call reset() for every world before using reset_mask.")
+            # Entropy is drawn no earlier, so that copies of a new environment differ.
+            seeded |= {world: secrets.randbits(128) for world in range(self.num_worlds) if world not in seeded}
+        if seeded:
+            for name, values in seed_fields(list(seeded.values())).items():
+                self.state.set_world_field(name, np.array(list(seeded), np.intp), values)
+
+    def step(
+        self, actions: Any, autoreset: AutoresetMode = AutoresetMode.NEXT_STEP, copy: bool = True
+    ) -> tuple[Outputs, FinalResults | None]:
+        """Step with checked actions, as from `arrays.convert_actions`. Only same-step autoreset gives final results.
+
+        Without `copy`, the next step overwrites the outputs.
+        """
+        if autoreset is AutoresetMode.DISABLED and (world := self.state.first_done()) is not None:
+            raise ResetNeededError(
+                f"The episode of world {world} is over and autoreset is disabled; "
+                "call reset(options={'reset_mask': terminated | truncated})."
+            )
+        out = self._reused or self.arrays.new_outputs(self._obs_shape)
+        self._reused = None if copy else out
+        self.backend.step(self.state, self.params, actions, out)
+        final = self.arrays.final_results(out) if autoreset is AutoresetMode.SAME_STEP else None
+        if final is not None:
+            self.backend.reset(self.state, self.params, final.mask, out)
+        return out, final
+
+    def observe(self) -> Outputs:
+        """Only `obs` and `best_height` mean anything, as after a reset."""
+        out = self.arrays.new_outputs(self._obs_shape)
+        self.backend.observe(self.state, self.params, out)
+        return out
+
+    def global_state(self, obs: Any = None) -> Any:
+        """Given the batch's current observations, it need not cast the rays again."""
+        return self.arrays.take_columns(self.observe().obs if obs is None else obs, self._state_columns)
 
     def set_max_timestep(self, steps: int) -> None:
         """For episodes that begin from now on."""
-        self.config = replace(self.config, max_timestep=steps)
-        self._batch.rules["max_timestep"] = steps
-
-    def new_outcome(self) -> Outcome:
-        count = self.num_worlds
-        return Outcome(
-            self._obs.take(),
-            self._agent_rewards.take(),
-            np.empty(count),
-            np.empty(count, np.bool_),
-            np.empty(count, np.bool_),
-            np.empty(count, np.float32),
-        )
-
-    def reset(self, worlds: NDArray[np.intp], seeds: Sequence[int | None] | None = None) -> Outcome:
-        """Begin new episodes in `worlds`. `seeds` has an entry for each; without one, a world's stream goes on."""
-        self.seed(worlds, [None] * len(worlds) if seeds is None else seeds)
-        self.state.set_world_field("restart", worlds, True)
-        outcome = self.observe()
-        self.started = True
-        return outcome
-
-    def seed(self, worlds: NDArray[np.intp], seeds: Sequence[int | None]) -> None:
-        if not self.started:  # entropy is drawn no earlier, so that copies of a new environment differ
-            seeds = [secrets.randbits(128) if seed is None else seed for seed in seeds]
-        seeded = {world: seed for world, seed in zip(worlds.tolist(), seeds, strict=True) if seed is not None}
-        for name, values in seed_fields(list(seeded.values())).items():
-            self.state.set_world_field(name, np.array(list(seeded), np.intp), values)
-
-    def observe(self) -> Outcome:
-        """The observations and best heights of now; the outcome's other arrays mean nothing."""
-        outcome = self.new_outcome()
-        self.engine.restart(outcome, self.actions)
-        return outcome
-
-    def step_in_place(self) -> Outcome:
-        """Play `actions`, into arrays that the next call overwrites."""
-        self._reused = outcome = self._reused or self.new_outcome()
-        self.engine.play(outcome, self.actions)
-        return outcome
-
-    def begin(self, seeds: Sequence[int | None], options: Any) -> tuple[Any, Info]:
-        """What the batch's `reset` returns."""
-        worlds = check_reset_mask(options, self.num_worlds)
-        require_whole_first_reset(len(worlds) == self.num_worlds or self.started)
-        outcome = self.reset(worlds, [seeds[world] for world in worlds.tolist()])
-        reported = np.zeros(self.num_worlds, np.bool_)
-        reported[worlds] = True
-        return outcome.obs, _info(np.zeros_like(outcome.agent_rewards), outcome.best_height, reported)
-
-    def resume(self, restarting: NDArray[np.bool_]) -> tuple[Any, Info]:
-        """What the batch's `restore` returns, once the worlds of a mask have begun anew."""
-        outcome = self.reset(np.flatnonzero(restarting))
-        return outcome.obs, _info(np.zeros_like(outcome.agent_rewards), outcome.best_height, self._everyone)
-
-    def advance(self, actions: Any, mode: AutoresetMode, copy: bool) -> tuple[Any, Any, Any, Any, Info]:
-        """What the batch's `step` returns."""
-        if mode is AutoresetMode.DISABLED and (over := self.state.world_field("over")).any():
-            refuse_finished_world(int(over.argmax()))
-        outcome = self._reused or self.new_outcome()
-        if not self.engine.try_to_play(outcome, self.actions, actions):
-            self.actions[:] = check_batch_actions(actions, self.actions.shape)
-            self.engine.play(outcome, self.actions)
-        self._reused = None if copy else outcome
-        obs, info = outcome.obs, _info(outcome.agent_rewards, outcome.best_height, self._everyone)
-        if mode is AutoresetMode.SAME_STEP and (ended := outcome.terminated | outcome.truncated).any():
-            worlds = np.flatnonzero(ended)
-            final_obs = np.full(self.num_worlds, None)
-            for world, last in zip(worlds.tolist(), obs[worlds], strict=True):
-                final_obs[world] = last
-            final_info = _info(outcome.agent_rewards * ended[:, None], outcome.best_height * ended, ended)
-            fresh = self.reset(worlds)
-            obs, info["best_height"] = fresh.obs, fresh.best_height
-            info |= {"final_obs": final_obs, "_final_obs": ended, "final_info": final_info, "_final_info": ended.copy()}
-        return obs, outcome.team_reward, outcome.terminated, outcome.truncated, info
-
-    def global_state(self) -> NDArray[np.float32]:
-        return self.state_from(self.observe().obs)
-
-    def state_from(self, obs: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The global state that goes with a whole batch of observations, on the CPU."""
-        picked, whole = self._states.take(), np.ascontiguousarray(obs, np.float32).reshape(self._obs_shape)
-        self.engine.pick(whole, self._state_places, picked)
-        return picked
+        if steps != self.config.max_timestep:
+            self.config = replace(self.config, max_timestep=steps)
+            self.params = make_params(self.config)
 
     def snapshot(self, worlds: NDArray[np.intp]) -> Snapshot:
         return Snapshot(
@@ -177,14 +126,14 @@ class Simulation:
             options=asdict(self.config),
             num_worlds=len(worlds),
             fields=self.state.save(worlds),
-            histories=self.engine.save(worlds),
+            histories=self.state.save_histories(worlds),
         )
 
     def restore(self, snapshot: Snapshot) -> None:
         """Refuses, with nothing changed, a snapshot that does not fit."""
         if not isinstance(snapshot, Snapshot):
             raise ValueError(f"restore needs the result of snapshot(), not a {type(snapshot).__name__}.")
-        if snapshot.format != SNAPSHOT_FORMAT:
+        if snapshot.format not in range(1, SNAPSHOT_FORMAT + 1):
             raise ValueError(f"This snapshot has format {snapshot.format}, not {SNAPSHOT_FORMAT}; upgrade boxjump.")
         for name, theirs in snapshot.options.items():
             if name != "max_timestep" and theirs != (ours := getattr(self.config, name)):
@@ -197,16 +146,17 @@ class Simulation:
                 f"The snapshot holds {snapshot.num_worlds} worlds and this environment has {self.num_worlds}; "
                 "use a batch of the same size, or snapshot(world=i) to take one."
             )
-        self.engine.load(snapshot.histories)
-        self.state.load(snapshot.fields)
-        self.started = True
+        self.state.load(upgrade_snapshot_fields(snapshot.fields, snapshot.format), snapshot.histories)
+        self._was_reset, self.state.step_interrupted = True, False
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Options and a snapshot, which unlike the tables do not depend on the CPU."""
+        snapshot = self.snapshot(np.arange(self.num_worlds)) if self.started else None
+        size = self.num_worlds, self._threads
+        return {"options": asdict(self.config), "size": size, "device": self._device, "snapshot": snapshot}
 
-def _info(agent_rewards: NDArray[np.float64], best_height: NDArray[np.float32], reported: NDArray[np.bool_]) -> Info:
-    """Gymnasium's form, in which `_key` says which worlds report `key`."""
-    return {
-        "agent_rewards": agent_rewards,
-        "_agent_rewards": reported.copy(),
-        "best_height": best_height,
-        "_best_height": reported.copy(),
-    }
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        num_worlds, threads = saved["size"]
+        Simulation.__init__(self, Config(**saved["options"]), num_worlds, threads, saved.get("device", "cpu"))
+        if saved["snapshot"] is not None:
+            self.restore(saved["snapshot"])

@@ -1,8 +1,9 @@
 """The batch: many worlds behind Gymnasium's vector interface."""
 
 import os
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import MultiDiscrete
@@ -11,26 +12,24 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from _boxcommon.checks import check_choice, check_flag, check_whole
-from boxjump._env.base import Frontend
-from boxjump._env.checks import check_seeds
+from boxjump._checks import check_seeds
+from boxjump._env.base import EnvBase
 from boxjump._env.spaces import state_space, team_space
-from boxjump.backends.cuda.support import require_gpu, require_native_engine
-from boxjump.backends.threads import MAX_THREADS, available_cores
 from boxjump.config import Config, make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
-from boxjump.simulation import Info, Simulation, Snapshot
-
-if TYPE_CHECKING:
-    from boxjump.backends.cuda.simulation import CudaSimulation
+from boxjump.kernels.step import Outputs
+from boxjump.kernels.thread_pool import MAX_THREADS, available_cores
+from boxjump.simulation import Simulation, Snapshot
 
 __all__ = ["BoxJumpVectorEnv"]
 
 Observations = NDArray[np.float32]
+Info = dict[str, Any]
 
 MAX_WORLDS = 10**12  # memory runs out long before
 
 
-class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
+class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
     """`num_envs` worlds of Box Jump, stepped together. Other keywords are the options of `BoxJumpEnvironment`.
 
     Observations have shape (num_envs, num_boxes, values) and actions (num_envs, num_boxes). The reward is the team's;
@@ -38,7 +37,7 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
 
     Args:
         threads: the most threads to use; by default, one per core. Results do not depend on it.
-        device: "cpu", or "cuda" for an NVIDIA GPU, where the results then stay. See docs/cuda.md.
+        device: "cpu", or "cuda" for an NVIDIA GPU, where the results then stay. See docs/boxjump/cuda.md.
         autoreset_mode: a `gymnasium.vector.AutoresetMode`, or its name.
         copy: if False, each step overwrites the arrays that the last one returned.
     """
@@ -59,11 +58,8 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
         self.device = check_choice("device", device, ("cpu", "cuda"))
         self.autoreset_mode = _check_autoreset_mode(autoreset_mode)
         self.copy = check_flag("copy", copy)
-        config = make_config(**options)
-        simulation = (
-            _on_gpu(config, self.num_envs) if self.device == "cuda" else Simulation(config, self.num_envs, threads)
-        )
-        self._attach(simulation, render_mode, autoreset_mode=self.autoreset_mode)
+        simulation = Simulation(make_config(**options), self.num_envs, threads, self.device)
+        self._set_simulation(simulation, render_mode, autoreset_mode=self.autoreset_mode)
         self.single_action_space = MultiDiscrete([NUM_ACTIONS] * self.num_boxes)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -83,24 +79,33 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
         World i gets `seed` + i, or the i-th of a list of seeds. Without a seed, its random stream goes on.
         """
         seeds = check_seeds(seed, self.num_envs)
-        first = self._simulation.begin(seeds, options)
+        given = options.get("reset_mask") if isinstance(options, Mapping) else None
+        mask = None if given is None else self._simulation.arrays.convert_mask(given, self.num_envs)
+        out = self._simulation.reset(seeds, mask)
         if isinstance(seeds, range):
             super().reset(seed=seeds[0])
-        self._show_if_watched()
-        return first
+        self._render_if_human()
+        return out.obs, self._reset_info(out, mask)
 
     def step(
         self, actions: Any
     ) -> tuple[Observations, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], Info]:
         self._require_reset("step")
-        results = self._simulation.advance(actions, self.autoreset_mode, self.copy)
-        self._show_if_watched()
-        return results
+        simulation = self._simulation
+        checked = simulation.arrays.convert_actions(actions, (self.num_envs, simulation.config.num_boxes))
+        out, final = simulation.step(checked, self.autoreset_mode, self.copy)
+        info = self._info(simulation.all_worlds, agent_rewards=out.agent_rewards, best_height=out.best_height)
+        if final is not None:
+            final_info = self._info(final.mask, agent_rewards=final.agent_rewards, best_height=final.best_height)
+            info |= self._info(final.mask, final_obs=final.obs, final_info=final_info)
+        self._render_if_human()
+        return out.obs, out.team_reward, out.terminated, out.truncated, info
 
     def state(self) -> NDArray[np.float32]:
         """The global state of every world, for a centralised critic: shape (num_envs, values)."""
         self._require_reset("state")
-        return self._simulation.global_state()
+        state: NDArray[np.float32] = self._simulation.global_state()
+        return state
 
     def snapshot(self, world: int | None = None) -> Snapshot:
         """Freeze every world, or one, with its random stream."""
@@ -112,9 +117,12 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
     def restore(self, snapshot: Snapshot) -> tuple[Observations, Info]:
         """Go back to a snapshot, and return what `reset` would there. A snapshot of one world fills the batch."""
         self._restore(snapshot)
-        # In same-step mode no world is ever left finished, so one that the snapshot caught so begins anew.
-        over = self._simulation.state.world_field("over") * (self.autoreset_mode == AutoresetMode.SAME_STEP)
-        return self._simulation.resume(over.astype(np.bool_))
+        simulation = self._simulation
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:  # which never leaves a world done, as a snapshot may be
+            out = simulation.reset(mask=simulation.arrays.from_numpy(simulation.state.world_field("done") != 0))
+        else:
+            out = simulation.observe()
+        return out.obs, self._reset_info(out)
 
     def render(self, save_path: str | os.PathLike[str] | None = None) -> Any:
         """In "rgb_array" mode, a tuple with a picture of each world. The window and `save_path` get world 0."""
@@ -123,13 +131,17 @@ class BoxJumpVectorEnv(Frontend, VectorEnv[Observations, Any, NDArray[Any]]):
     def close_extras(self, **kwargs: Any) -> None:
         self._close_window()
 
+    def _reset_info(self, out: Outputs, mask: Any = None) -> Info:
+        zeros = self._simulation.arrays.zeros((self.num_envs, self.num_boxes), np.float64)
+        reported = self._simulation.all_worlds if mask is None else mask
+        return self._info(reported, agent_rewards=zeros, best_height=out.best_height)
 
-def _on_gpu(config: Config, num_worlds: int) -> "CudaSimulation":
-    require_native_engine(config)
-    require_gpu()
-    from boxjump.backends.cuda.simulation import CudaSimulation
-
-    return CudaSimulation(config, num_worlds)
+    def _info(self, mask: Any, **values: Any) -> Info:
+        """Gymnasium's form, in which `_key` says which worlds report `key`."""
+        info = {}
+        for key, value in values.items():
+            info[key], info[f"_{key}"] = value, self._simulation.arrays.mask_for_info(mask)
+        return info
 
 
 def _check_autoreset_mode(given: Any) -> AutoresetMode:

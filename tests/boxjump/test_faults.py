@@ -32,7 +32,7 @@ from numpy.testing import assert_array_equal
 
 import boxjump
 from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv
-from boxjump.backends.native import ROWS_PER_THREAD
+from boxjump.backends.cpu import ROWS_PER_THREAD
 from boxjump.kernels.simd import LANES
 
 HANG_SECONDS = 120

@@ -10,7 +10,7 @@ from helpers import JUMP, TIME_LEFT, as_bytes, in_rows, random_actions, step_in_
 from numpy.testing import assert_allclose, assert_array_equal
 
 from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, load_policy
-from boxjump.backends.native import ROWS_PER_THREAD
+from boxjump.backends.cpu import ROWS_PER_THREAD
 from boxjump.kernels.simd import LANES
 
 every_mode = pytest.mark.parametrize("mode", AutoresetMode)
@@ -312,7 +312,7 @@ def test_a_world_plays_the_same_bits_in_any_batch_on_any_threads_and_alone(fixed
     count = 3 * ROWS_PER_THREAD // 16 * LANES + 5  # enough for three threads, and a last block with spare lanes
     envs = BoxJumpVectorEnv(count, threads=1, **options)
     threaded = started(count, seed=7, threads=3, **options)
-    assert threaded._simulation.engine.threads == 3
+    assert threaded._simulation.backend.threads_for(threaded._simulation.state) == 3
     few = slice(LANES - 3, 2 * LANES + 2)  # each in another lane, among other neighbours
     smaller = started(few.stop - few.start, seed=7 + few.start, **options)
     del options["autoreset_mode"]

@@ -1,9 +1,9 @@
-"""Measures the native engine against Box2D. Run this file for the full figures in docs/physics.md."""
+"""Measures the native engine against Box2D. Run this file for the full figures in docs/boxjump/physics.md."""
 
 import numpy as np
 
 from boxjump import BoxJumpVectorEnv, load_policy
-from boxjump.kernels.physics.reference import POSE_FIELDS
+from boxjump.backends.box2d import POSE_FIELDS
 
 WORKLOADS = [(fixed, policy) for fixed in (False, True) for policy in ("random", "crowd")]
 VARIATIONS = {
@@ -28,9 +28,15 @@ def place(envs, world=0, **fields):
     simulation.state.set_box_fields(world, **fields)
     simulation.observe()  # sorts the boxes
     if envs.config.engine == "box2d":
-        for index, body in enumerate(simulation.engine.worlds[world].bodies):
+        for index, body in enumerate(simulation.state.box2d_worlds[world].bodies):
             x, y, angle, _, _, vx, vy, spin = (float(fields[name][index]) for name in POSE_FIELDS)
             body.transform, body.linearVelocity, body.angularVelocity = ((x, y), angle), (vx, vy), spin
+
+
+def contact_rows(envs):
+    """How many the CPU's solver now has."""
+    ((scratch,),) = envs._simulation.backend.idle_scratch.values()
+    return scratch.workspaces.contacts.shape[1]
 
 
 def one_step_errors(fixed, policy, worlds, **options):
@@ -45,7 +51,7 @@ def one_step_errors(fixed, policy, worlds, **options):
     native.reset(seed=0)
     obs, _ = reference.reset(seed=0)
     play, errors = load_policy(policy, reference, seed=0), []
-    copied = (*POSE_FIELDS, "calm", "stable", "in_play")
+    copied = (*POSE_FIELDS, "rest_substeps", "stable", "in_play")
     for _ in range(reference.max_timestep):
         for world in range(worlds):
             values = reference._simulation.state.box_fields(world, *copied)

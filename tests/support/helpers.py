@@ -1,5 +1,6 @@
 """Plays one world in arrays, and sets up scenes by hand."""
 
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class Game:
             0, x=x, y=y, angle=angle, cos=np.cos(angle), sin=np.sin(angle), vx=vx, vy=vy, spin=spin
         )
         if simulation.config.engine == "box2d":
-            for box, body in enumerate(simulation.engine.worlds[0].bodies):
+            for box, body in enumerate(simulation.state.box2d_worlds[0].bodies):
                 body.transform = (float(x[box]), float(y[box])), float(angle[box])
                 body.linearVelocity, body.angularVelocity = (float(vx[box]), float(vy[box])), float(spin[box])
         return simulation.observe().obs[0]
@@ -88,3 +89,10 @@ def as_bytes(value):
         return None
     array = np.asarray(value)
     return array.dtype.str, array.shape, array.tobytes()
+
+
+def host_dlpack_exporter(interface, owner):
+    """For the CUDA tests without a GPU, where `driver.dlpack_exporter` cannot ask the driver whose memory it is."""
+    from cuda.core.utils import StridedMemoryView
+
+    return StridedMemoryView.from_array_interface(SimpleNamespace(__array_interface__=interface, owner=owner))

@@ -13,12 +13,14 @@ from importlib.metadata import version
 from types import SimpleNamespace
 
 import numpy as np
+from helpers import host_dlpack_exporter
 from llvmlite import binding as llvm
 from numba import cuda
 from numba.cuda import codegen, dispatcher
 from numba.cuda.cudadrv import devices, driver
 
-from boxjump.backends.cuda import compiling
+from boxjump.backends.cuda import driver as our_driver
+from boxjump.kernels.cuda import compiling
 from boxjump.kernels.simd.target import CPU_FEATURES, CPU_NAME
 
 calls = []  # what the driver was asked, in order: (name, stream)
@@ -99,4 +101,5 @@ def pytest_configure():
     dispatcher.LaunchConfig, dispatcher.launch = SimpleNamespace, _launch
     dispatcher._Kernel.bind = lambda kernel: None
     codegen.CUDACodeLibrary.get_cufunc = _build_for_this_cpu
+    our_driver.dlpack_exporter = host_dlpack_exporter
     compiling.version = lambda package: f"{version(package)} stand-in"  # cache files that no real GPU will load

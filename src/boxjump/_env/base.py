@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from _boxcommon.checks import check_whole
-from boxjump._env.checks import ResetNeededError
+from boxjump._checks import ResetNeededError
 from boxjump.config import MAX_TIMESTEP, RENDER_MODES, Config, check_option, check_render_mode
 from boxjump.kernels.game.rules import zero_y
 from boxjump.render.scene import Scene
@@ -18,25 +18,25 @@ if TYPE_CHECKING:
     from boxjump.render.viewer import Viewer
 
 
-class Frontend:
+class EnvBase:
     """Owns a simulation and, once something is drawn, a viewer."""
 
     metadata: dict[str, Any]
     render_mode: str | None
     _opened_viewer: "Viewer | None" = None  # Gymnasium 1.2 closes even a batch whose constructor refused
 
-    def _attach(self, simulation: Simulation, render_mode: str | None, **metadata: Any) -> None:
+    def _set_simulation(self, simulation: Simulation, render_mode: str | None, **metadata: Any) -> None:
         self._simulation = simulation
         self.render_mode = check_render_mode(render_mode)
         rate = 1 / simulation.config.step_seconds
         self.metadata = self.metadata | {"render_modes": list(RENDER_MODES), "render_fps": rate, **metadata}
         self._longest_episode = 0
-        self._cover(simulation.config)
+        self._widen_spaces(simulation.config)
 
     def _declare_spaces(self, config: Config) -> None:
         raise NotImplementedError
 
-    def _cover(self, config: Config) -> None:
+    def _widen_spaces(self, config: Config) -> None:
         """Keep the declared bounds true: the greatest height grows with the length of an episode."""
         if config.max_timestep > self._longest_episode:
             self._longest_episode = config.max_timestep
@@ -59,7 +59,7 @@ class Frontend:
     @max_timestep.setter
     def max_timestep(self, steps: int) -> None:
         self._simulation.set_max_timestep(check_option("max_timestep", steps))
-        self._cover(self.config)
+        self._widen_spaces(self.config)
 
     @property
     def max_cycles(self) -> int:
@@ -76,7 +76,7 @@ class Frontend:
 
     def _restore(self, snapshot: Snapshot) -> None:
         self._simulation.restore(snapshot)
-        self._cover(replace(self.config, max_timestep=int(self._simulation.state.world_field("horizon").max())))
+        self._widen_spaces(replace(self.config, max_timestep=int(self._simulation.state.world_field("horizon").max())))
         self.max_timestep = snapshot.options["max_timestep"]
 
     @property
@@ -113,7 +113,7 @@ class Frontend:
             step_seconds=config.step_seconds,
         )
 
-    def _show_if_watched(self) -> None:
+    def _render_if_human(self) -> None:
         if self.render_mode == "human":
             self._viewer.show(self._scene(0))
 
@@ -124,7 +124,7 @@ class Frontend:
         self._require_reset("render")
         if save_path is not None:
             self._viewer.save(self._scene(0), save_path)
-        self._show_if_watched()
+        self._render_if_human()
         count = worlds if self.render_mode == "rgb_array" else 0
         return [self._viewer.draw(self._scene(world)) for world in range(count)]
 

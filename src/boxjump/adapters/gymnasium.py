@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium.spaces import Discrete, Tuple
 from numpy.typing import NDArray
 
-from boxjump._env.checks import ResetNeededError, check_action, check_seed
+from boxjump._checks import ResetNeededError, check_action, check_seed
 from boxjump._env.spaces import agent_space
-from boxjump.adapters.batch import make_batch
+from boxjump.adapters import make_batch
 from boxjump.config import RENDER_MODES, make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
 
@@ -37,7 +37,7 @@ class _OneWorld(gymnasium.Env[_Observation, Any], Generic[_Observation]):
     def _spaces(self) -> tuple[Any, Any]:
         raise NotImplementedError
 
-    def _present(self, obs: NDArray[np.float32], team_reward: float, info: Info) -> tuple[_Observation, Any, Info]:
+    def _convert(self, obs: NDArray[np.float32], team_reward: float, info: Info) -> tuple[_Observation, Any, Info]:
         """The observation, reward and info of this form, from the batch's."""
         raise NotImplementedError
 
@@ -46,7 +46,7 @@ class _OneWorld(gymnasium.Env[_Observation, Any], Generic[_Observation]):
         super().reset(seed=check_seed(seed))
         obs, info = self._batch.reset(seed=seed)
         self._under_way = True
-        first, _, info = self._present(obs[0], 0.0, info)
+        first, _, info = self._convert(obs[0], 0.0, info)
         return first, info
 
     def step(self, action: Any) -> tuple[_Observation, Any, bool, bool, Info]:
@@ -54,8 +54,8 @@ class _OneWorld(gymnasium.Env[_Observation, Any], Generic[_Observation]):
             raise ResetNeededError("No episode is under way; call reset() before step().")
         obs, reward, terminated, truncated, info = self._batch.step([self._check_actions(action)])
         self._under_way = not (terminated[0] or truncated[0])
-        latest, paid, info = self._present(obs[0], reward.item(), info)
-        return latest, paid, terminated.item(), truncated.item(), info
+        next_obs, own_reward, info = self._convert(obs[0], reward.item(), info)
+        return next_obs, own_reward, terminated.item(), truncated.item(), info
 
     def state(self) -> NDArray[np.float32]:
         """The global state, for a centralised critic."""
@@ -78,7 +78,7 @@ class _OneWorld(gymnasium.Env[_Observation, Any], Generic[_Observation]):
 
 
 class BoxJumpTeamEnv(_OneWorld[NDArray[np.float32]]):
-    """`BoxJump-v2`: one controller sees every box, moves them all, and is paid the team's reward.
+    """`BoxJump-v2`: one controller sees every box, moves them all, and gets the team's reward.
 
     It takes the options of `BoxJumpEnvironment`, and is one world of `BoxJumpVectorEnv` in its spaces and infos.
     """
@@ -86,7 +86,7 @@ class BoxJumpTeamEnv(_OneWorld[NDArray[np.float32]]):
     def _spaces(self) -> tuple[Any, Any]:
         return self._batch.single_observation_space, self._batch.single_action_space
 
-    def _present(
+    def _convert(
         self, obs: NDArray[np.float32], team_reward: float, info: Info
     ) -> tuple[NDArray[np.float32], float, Info]:
         return obs, team_reward, {"agent_rewards": info["agent_rewards"][0], "best_height": info["best_height"][0]}
@@ -105,7 +105,7 @@ class BoxJumpTupleEnv(_OneWorld[tuple[NDArray[np.float32], ...]]):
     def _spaces(self) -> tuple[Any, Any]:
         return Tuple([agent_space(self.config)] * self.n_agents), Tuple(Discrete(NUM_ACTIONS) for _ in self._agents)
 
-    def _present(
+    def _convert(
         self, obs: NDArray[np.float32], team_reward: float, info: Info
     ) -> tuple[tuple[NDArray[np.float32], ...], list[float], Info]:
         return tuple(obs), info["agent_rewards"][0].tolist(), {"best_height": info["best_height"].item()}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from _boxcommon.checks import check_whole
 from _boxcommon.imports import missing_extra
 from boxjump._env.spaces import agent_space
-from boxjump.adapters.batch import make_batch
+from boxjump.adapters import make_batch
 from boxjump.kernels.game.constants import NUM_ACTIONS
 
 try:

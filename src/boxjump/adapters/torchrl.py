@@ -7,8 +7,8 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from _boxcommon.imports import missing_extra
-from boxjump._env.checks import check_seed
-from boxjump.adapters.batch import make_batch
+from boxjump._checks import check_seed
+from boxjump.adapters import make_batch
 from boxjump.kernels.game.constants import NUM_ACTIONS
 
 try:
@@ -27,8 +27,8 @@ GROUP = "agents"  # as in TorchRL's multi-agent tutorials
 _unchecked_dict = getattr(TensorDict, "_new_unsafe", TensorDict)
 
 
-class _Report(NamedTuple):
-    """What TorchRL is told of each world."""
+class _Results(NamedTuple):
+    """What TorchRL gets for each world."""
 
     obs: NDArray[np.float32]
     best_height: NDArray[np.float32]
@@ -49,8 +49,8 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
         self.batch, self.n_agents, self.group_map = batch, batch.num_boxes, {GROUP: batch.config.agents}
         self._team_shape = torch.Size((batch.num_envs, batch.num_boxes))
         self._next_seed: int | None = None
-        self._last: _Report | None = None
-        self._over = np.zeros(batch.num_envs, np.bool_)
+        self._last: _Results | None = None
+        self._done = np.zeros(batch.num_envs, np.bool_)
         self._declare_specs()
 
     def _declare_specs(self) -> None:
@@ -59,9 +59,9 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
             shape = (*self.batch_size, *space.shape)
             return Bounded(*(torch.from_numpy(bound).expand(shape) for bound in (space.low, space.high)), shape)
 
-        def spec(of_agents: dict[str, Any], **of_worlds: Any) -> Composite:
-            group = {GROUP: Composite(of_agents, shape=self._team_shape)} if of_agents else {}
-            return Composite(group | of_worlds, shape=self.batch_size, device=self.device)
+        def spec(per_agent: dict[str, Any], **per_world: Any) -> Composite:
+            group = {GROUP: Composite(per_agent, shape=self._team_shape)} if per_agent else {}
+            return Composite(group | per_world, shape=self.batch_size, device=self.device)
 
         column = (*self.batch_size, 1)
         self.observation_spec = spec(
@@ -82,35 +82,35 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
         wanted = _mask(tensordict, "_reset")
         obs, info = self.batch.reset(seed=self._next_seed if seed is None else seed, options={"reset_mask": wanted})
         self._next_seed = None
-        self._over &= ~info["_best_height"]
+        self._done &= ~info["_best_height"]
         terminated, truncated = np.zeros((2, len(obs)), np.bool_)
-        return self._tell(_Report(obs, info["best_height"], terminated, truncated))
+        return self._to_tensordict(_Results(obs, info["best_height"], terminated, truncated))
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        if (wanted := _mask(tensordict, "_step")) is not None and not (wanted | self._over).all():
+        if (wanted := _mask(tensordict, "_step")) is not None and not (wanted | self._done).all():
             raise ValueError('"_step" may leave out only the worlds whose episodes are over; the others move together.')
         obs, _, terminated, truncated, info = self.batch.step(tensordict.get((GROUP, "action")).numpy(force=True))
         rewards = info["agent_rewards"].astype(np.float32)[..., None]
-        return self._tell(_Report(obs, info["best_height"], terminated, truncated), reward=rewards)
+        return self._to_tensordict(_Results(obs, info["best_height"], terminated, truncated), reward=rewards)
 
-    def _tell(self, report: _Report, **of_agents: NDArray[Any]) -> TensorDictBase:
+    def _to_tensordict(self, results: _Results, **per_agent: NDArray[Any]) -> TensorDictBase:
         # TorchRL expects a finished world to stand still until it is reset, where the batch would begin it anew.
-        if self._last is not None and self._over.any():
-            for now, before in zip(report, self._last, strict=True):
-                now[self._over] = before[self._over]
-            if "reward" in of_agents:
-                of_agents["reward"][self._over] = 0
-        self._last, self._over[:] = report, report.terminated | report.truncated
-        of_worlds = {
-            "state": self.batch._simulation.state_from(report.obs),  # `batch.state()` would cast every ray again
-            "best_height": report.best_height[:, None],
-            "done": self._over[:, None].copy(),
-            "terminated": report.terminated[:, None],
-            "truncated": report.truncated[:, None],
+        if self._last is not None and self._done.any():
+            for now, before in zip(results, self._last, strict=True):
+                now[self._done] = before[self._done]
+            if "reward" in per_agent:
+                per_agent["reward"][self._done] = 0
+        self._last, self._done[:] = results, results.terminated | results.truncated
+        per_world = {
+            "state": self.batch._simulation.global_state(results.obs),  # `batch.state()` would cast every ray again
+            "best_height": results.best_height[:, None],
+            "done": self._done[:, None].copy(),
+            "terminated": results.terminated[:, None],
+            "truncated": results.truncated[:, None],
         }
-        agents = _unchecked_dict(_tensors({"observation": report.obs, **of_agents}), self._team_shape)
-        told = _unchecked_dict({GROUP: agents, **_tensors(of_worlds)}, self.batch_size)
-        return told if self.device is None else told.to(self.device)
+        agents = _unchecked_dict(_tensors({"observation": results.obs, **per_agent}), self._team_shape)
+        tensordict = _unchecked_dict({GROUP: agents, **_tensors(per_world)}, self.batch_size)
+        return tensordict if self.device is None else tensordict.to(self.device)
 
     def _step_proc_data(self, next_tensordict_out: TensorDictBase) -> TensorDictBase:
         """TorchRL would reshape the rewards and fill in missing flags. Ours need neither, and looking takes time."""

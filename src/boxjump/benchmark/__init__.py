@@ -1,1 +1,1 @@
-"""What `boxjump bench` measures. docs/performance.md gives the method."""
+"""What `boxjump bench` measures. docs/boxjump/performance.md gives the method."""

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boxjump.backends.threads import available_cores
 from boxjump.benchmark.stages import STAGES, stage_shares
 from boxjump.benchmark.timing import (
     BOXES,
@@ -25,19 +24,24 @@ from boxjump.benchmark.timing import (
     median_microseconds,
     time_batch,
     time_box2d,
+    time_gpu,
+    time_sb3,
     time_single,
+    time_torchrl,
 )
 from boxjump.kernels.simd.target import CPU_NAME, INSTRUCTION_SET, LANES, VECTOR_BITS
+from boxjump.kernels.thread_pool import available_cores
 from boxjump.vector_env import BoxJumpVectorEnv
 
 Result = dict[str, Any]
 Job = Callable[[], Result]
 
+FULL_GPU = 128  # standard batches that it takes to keep a large GPU busy
 PEER_EPISODES = 4  # in each round
 _FIRST_STEP = "import boxjump; e = boxjump.BoxJumpVectorEnv(16, num_boxes=16); e.reset(); e.step([[0] * 16] * 16)"
 
 
-class Effort(NamedTuple):
+class BenchSize(NamedTuple):
     worlds: int
     rounds: int
 
@@ -62,9 +66,9 @@ def machine() -> Result:
     } | {package: installed(package) for package in ("boxjump", "numba", "numpy", "box2d")}
 
 
-def _speed(effort: Effort, workload: Workload) -> Result:
-    ours, peer = effort.medians(
-        partial(time_batch, workload, worlds=effort.worlds), partial(time_box2d, workload, episodes=PEER_EPISODES)
+def _speed(size: BenchSize, workload: Workload) -> Result:
+    ours, peer = size.medians(
+        partial(time_batch, workload, worlds=size.worlds), partial(time_box2d, workload, episodes=PEER_EPISODES)
     )
     return workload._asdict() | {"native_us": ours, "box2d_us": peer, "times_faster": peer and peer / ours}
 
@@ -73,27 +77,45 @@ def _stage(shares: Callable[[], dict[Workload, dict[str, float]]], stage: str) -
     return {"stage": stage} | {"_".join(workload): 100 * found[stage] for workload, found in shares().items()}
 
 
-def _threads(effort: Effort, workload: Workload, worlds: int) -> Result:
+def _threads(size: BenchSize, workload: Workload, worlds: int) -> Result:
     cores = available_cores()
-    one, every = effort.medians(*(partial(time_batch, workload, worlds=worlds, threads=count) for count in (1, cores)))
+    one, every = size.medians(*(partial(time_batch, workload, worlds=worlds, threads=count) for count in (1, cores)))
     measured = {"one_thread_us": one, "all_threads_us": every, "speed_up": one / every, "steps_per_s": 1e6 / every}
     return workload._asdict() | {"worlds": worlds} | measured
 
 
-def _growth(effort: Effort, boxes: int, worlds: int) -> Result:
+def _growth(size: BenchSize, boxes: int, worlds: int) -> Result:
     """With rotation on, under both policies; and a box's cost under random play, over that in the standard batch."""
     timers = [partial(time_batch, workload, worlds=worlds, boxes=boxes) for workload in WORKLOADS[:2]]
-    random, crowd, standard = effort.medians(*timers, partial(time_batch, WORKLOADS[0], worlds=effort.worlds))
+    random, crowd, standard = size.medians(*timers, partial(time_batch, WORKLOADS[0], worlds=size.worlds))
     per_box = {"random_ns_per_box": 1e3 * random / boxes, "crowd_ns_per_box": 1e3 * crowd / boxes}
     per_box["random_over_standard"] = random / boxes / (standard / BOXES)
     return {"boxes": boxes, "worlds": worlds, "random_us": random, "crowd_us": crowd} | per_box
 
 
-def _single(effort: Effort, workload: Workload) -> Result:
-    ours, peer = effort.medians(
+def _single(size: BenchSize, workload: Workload) -> Result:
+    ours, peer = size.medians(
         *(partial(timer, workload, episodes=PEER_EPISODES) for timer in (time_single, time_box2d))
     )
     return workload._asdict() | {"single_us": ours, "box2d_us": peer, "times_box2d": peer and ours / peer}
+
+
+def _adapters(size: BenchSize, workload: Workload) -> Result:
+    adapters = {"sb3": time_sb3, "torchrl": time_torchrl}
+    timers = [partial(timer, workload, worlds=size.worlds) for timer in (time_batch, *adapters.values())]
+    bare, *adapted = size.medians(*timers)
+    row = workload._asdict() | {"batch_steps_per_s": 1e6 / bare}
+    for name, taken in zip(adapters, adapted, strict=True):
+        row |= {f"{name}_steps_per_s": taken and 1e6 / taken, f"{name}_share": taken and bare / taken}
+    return row
+
+
+def _gpu(size: BenchSize, workload: Workload, worlds: int) -> Result:
+    from boxjump.backends.cuda.driver import device_name
+
+    (microseconds,) = size.medians(partial(time_gpu, workload, worlds=worlds))
+    measured = {"worlds": worlds, "step_ms": microseconds * worlds / 1e3, "steps_per_s": 1e6 / microseconds}
+    return {"gpu": device_name()} | workload._asdict() | measured
 
 
 def bytes_per_world(boxes: int, worlds: int) -> float:
@@ -110,8 +132,8 @@ def bytes_per_world(boxes: int, worlds: int) -> float:
 
 
 def _memory(boxes: int, worlds: int) -> Result:
-    size = bytes_per_world(boxes, worlds)
-    return {"boxes": boxes, "worlds": worlds, "bytes_per_world": round(size), "bytes_per_box": round(size / boxes)}
+    used = bytes_per_world(boxes, worlds)
+    return {"boxes": boxes, "worlds": worlds, "bytes_per_world": round(used), "bytes_per_box": round(used / boxes)}
 
 
 def _seconds_to_run(arguments: list[str], **variables: str) -> float:
@@ -120,9 +142,9 @@ def _seconds_to_run(arguments: list[str], **variables: str) -> float:
     return time.perf_counter() - began
 
 
-def _warm_start(effort: Effort, task: str, *arguments: str) -> Result:
+def _warm_start(size: BenchSize, task: str, *arguments: str) -> Result:
     _seconds_to_run(list(arguments))  # fills the caches
-    return {"task": task, "seconds": median(_seconds_to_run(list(arguments)) for _ in range(effort.rounds))}
+    return {"task": task, "seconds": median(_seconds_to_run(list(arguments)) for _ in range(size.rounds))}
 
 
 def _cold_start() -> Result:
@@ -130,18 +152,19 @@ def _cold_start() -> Result:
         return {"task": "first step, compiling", "seconds": _seconds_to_run(["-c", _FIRST_STEP], NUMBA_CACHE_DIR=empty)}
 
 
-def sections(effort: Effort) -> dict[str, tuple[str, list[Job]]]:
+def sections(size: BenchSize) -> dict[str, tuple[str, list[Job]]]:
     """Each section's title and jobs."""
-    worlds, once = effort.worlds, effort._replace(rounds=1)
+    worlds, once = size.worlds, size._replace(rounds=1)
     # The same number of boxes in all, but whole blocks of worlds.
     teams = [(boxes, max(LANES, worlds * BOXES // boxes)) for boxes in (4, 16, 64, 256, 1024, 4096)]
     batches = sorted({1, 16, 64, 256, worlds, 10 * worlds})
     shares = cache(lambda: {workload: stage_shares(workload, worlds) for workload in WORKLOADS})
-    small: list[Job] = [partial(_threads, effort, WORKLOADS[2], count) for count in (32, 128, 256) if count < worlds]
+    small: list[Job] = [partial(_threads, size, WORKLOADS[2], count) for count in (32, 128, 256) if count < worlds]
+    on_gpu = [(workload, FULL_GPU) for workload in WORKLOADS] + [(WORKLOADS[0], 16), (WORKLOADS[0], 1)]
     return {
         "speed": (
             f"One thread, {worlds:,} worlds of {BOXES} boxes: our whole step, and Box2D's bare one",
-            [partial(_speed, effort, workload) for workload in WORKLOADS],
+            [partial(_speed, size, workload) for workload in WORKLOADS],
         ),
         "stages": (
             "Where the time goes: per cent of a step, on one thread",
@@ -149,7 +172,7 @@ def sections(effort: Effort) -> dict[str, tuple[str, list[Job]]]:
         ),
         "threads": (
             f"All {available_cores()} threads, {BOXES} boxes",
-            [*(partial(_threads, effort, workload, worlds) for workload in WORKLOADS), *small],
+            [*(partial(_threads, size, workload, worlds) for workload in WORKLOADS), *small],
         ),
         "boxes": ("Growth with boxes: rotating, one thread", [partial(_growth, once, *team) for team in teams]),
         "worlds": (
@@ -158,16 +181,24 @@ def sections(effort: Effort) -> dict[str, tuple[str, list[Job]]]:
         ),
         "single": (
             f"The PettingZoo environment's whole step, {BOXES} boxes",
-            [partial(_single, effort, workload) for workload in WORKLOADS],
+            [partial(_single, size, workload) for workload in WORKLOADS],
         ),
         "memory": ("Memory", [partial(_memory, boxes, worlds) for boxes in (16, 256)]),
         "startup": (
             "Start-up, in a new process",
             [
-                partial(_warm_start, effort, "import boxjump", "-c", "import boxjump"),
-                partial(_warm_start, effort, "boxjump --help", "-m", "boxjump", "--help"),
-                partial(_warm_start, effort, "first step, cached", "-c", _FIRST_STEP),
+                partial(_warm_start, size, "import boxjump", "-c", "import boxjump"),
+                partial(_warm_start, size, "boxjump --help", "-m", "boxjump", "--help"),
+                partial(_warm_start, size, "first step, cached", "-c", _FIRST_STEP),
                 _cold_start,
             ],
+        ),
+        "adapters": (
+            f"One thread, {worlds:,} worlds of {BOXES} boxes: the adapters, and their share of the batch's speed",
+            [partial(_adapters, size, workload) for workload in WORKLOADS],
+        ),
+        "cuda": (
+            f"The GPU, {BOXES} boxes",
+            [partial(_gpu, size, workload, multiple * worlds) for workload, multiple in on_gpu],
         ),
     }

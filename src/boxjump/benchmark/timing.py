@@ -7,13 +7,15 @@ from itertools import chain, islice
 from statistics import median
 from typing import Any, NamedTuple
 
-from boxjump.backends.box2d import Box2DEngine
+import numpy as np
+
+from boxjump.backends.box2d import Box2DState
 from boxjump.box_env import BoxJumpEnvironment
 from boxjump.policies import load_policy
 from boxjump.vector_env import BoxJumpVectorEnv
 
 BOXES = 16
-TURNS = 8  # parts of a round. A shared machine's speed changes from second to second, and rivals must meet it alike
+TURNS = 8  # parts of a round. A shared machine's speed changes from second to second, so timers take turns
 
 
 class Workload(NamedTuple):
@@ -44,13 +46,13 @@ def median_microseconds(rounds: int, *timers: Timer) -> list[Any]:
     return [None if None in times else median(times) for times in zip(*results, strict=True)]
 
 
-def _in_turns(rivals: list[Round | None]) -> list[Any]:
-    totals = [0.0] * len(rivals)
+def _in_turns(rounds: list[Round | None]) -> list[Any]:
+    totals = [0.0] * len(rounds)
     for _ in range(TURNS):
-        for index, rival in enumerate(rivals):
-            if rival is not None:
-                totals[index] += sum(islice(rival.seconds, -(-rival.calls // TURNS)))
-    return [rival and 1e6 * total / rival.world_steps for rival, total in zip(rivals, totals, strict=True)]
+        for index, each in enumerate(rounds):
+            if each is not None:
+                totals[index] += sum(islice(each.seconds, -(-each.calls // TURNS)))
+    return [each and 1e6 * total / each.world_steps for each, total in zip(rounds, totals, strict=True)]
 
 
 def timed(step: Callable[[Any], Any], policy: Callable[[Any], Any], obs: Any, calls: int) -> Iterator[float]:
@@ -86,15 +88,69 @@ def time_box2d(workload: Workload, seed: int, episodes: int) -> Round | None:
     if find_spec("Box2D") is None:
         return None
     envs = BoxJumpVectorEnv(1, engine="box2d", **workload.options())
-    engine, policy = envs._simulation.engine, load_policy(workload.policy, envs, seed=seed)
-    assert isinstance(engine, Box2DEngine)
+    state, policy = envs._simulation.state, load_policy(workload.policy, envs, seed=seed)
+    assert isinstance(state, Box2DState)
 
     def seconds() -> Iterator[float]:
         for episode in range(episodes):
             obs, _ = envs.reset(seed=seed * episodes + episode)
             for _ in range(envs.max_timestep):
-                before = engine.worlds[0].seconds_in_step
+                before = state.box2d_worlds[0].seconds_in_step
                 obs = envs.step(policy(obs))[0]
-                yield engine.worlds[0].seconds_in_step - before
+                yield state.box2d_worlds[0].seconds_in_step - before
 
     return Round(seconds(), episodes * envs.max_timestep, episodes * envs.max_timestep)
+
+
+def time_sb3(workload: Workload, seed: int, worlds: int) -> Round | None:
+    """Inside `VecEnv.step`, with the reset that ends an episode."""
+    if find_spec("stable_baselines3") is None:
+        return None
+    from boxjump.adapters.sb3 import BoxJumpSB3Env
+
+    env = BoxJumpSB3Env(worlds, threads=1, **workload.options())
+    env.seed(seed * worlds)
+    policy, steps = load_policy(workload.policy, env.batch, seed=seed), env.batch.max_timestep
+
+    def choose(obs: Any) -> Any:
+        return policy(obs.reshape(worlds, BOXES, -1)).reshape(-1)
+
+    return Round(timed(env.step, choose, env.reset(), steps), steps, worlds * steps)
+
+
+def time_torchrl(workload: Workload, seed: int, worlds: int) -> Round | None:
+    """Inside `step_and_maybe_reset`, which is what TorchRL's collectors call."""
+    if find_spec("torchrl") is None:
+        return None
+    from boxjump.adapters.torchrl import GROUP, BoxJumpTorchRLEnv
+
+    env = BoxJumpTorchRLEnv(worlds, threads=1, **workload.options())
+    env.set_seed(seed * worlds)
+    policy, steps = load_policy(workload.policy, env.batch, seed=seed), env.batch.max_timestep
+
+    def choose(now: Any) -> Any:
+        now[GROUP, "action"] = policy(now[GROUP, "observation"].numpy())
+        return now
+
+    seconds = timed(lambda now: env.step_and_maybe_reset(now)[1:], choose, env.reset(), steps)
+    return Round(seconds, steps, worlds * steps)
+
+
+def time_gpu(workload: Workload, seed: int, worlds: int) -> Round:
+    """From calling `step` with actions on the GPU until the GPU has finished."""
+    from boxjump.backends.cuda import driver
+
+    envs = BoxJumpVectorEnv(worlds, device="cuda", **workload.options())
+    policy, steps = load_policy(workload.policy, envs, seed=seed), envs.max_timestep
+    actions = driver.upload(np.zeros((worlds, BOXES), np.int64))
+    envs.reset(seed=0)
+    envs.step(actions)  # compiles the check
+    obs, _ = envs.reset(seed=seed * worlds)
+
+    def step(chosen: Any) -> Any:
+        results = envs.step(chosen)
+        driver.wait_for_our_stream()
+        return results
+
+    seconds = timed(step, lambda seen: driver.upload(policy(seen), actions), obs, steps + 1)
+    return Round(seconds, steps + 1, worlds * steps)

@@ -38,14 +38,13 @@ def bench(
         check_writable(json_path)
 
     from _boxcommon.checks import check_choice
-    from boxjump.backends.cuda.support import require_gpu
-    from boxjump.benchmark.adapters import adapters_section
-    from boxjump.benchmark.gpu import gpu_section
-    from boxjump.benchmark.sections import Effort, machine, sections
+    from boxjump.backends.cuda import require_gpu
+    from boxjump.benchmark.sections import BenchSize, machine, sections
 
-    on_cpu = sections(Effort(worlds, rounds)) | {"adapters": adapters_section(Effort(worlds, rounds))}
-    known = on_cpu | {"cuda": gpu_section(Effort(worlds, rounds))}
-    chosen = [check_choice("--only", name.lower(), known) for name in only or on_cpu]
+    known = sections(BenchSize(worlds, rounds))
+    chosen = [
+        check_choice("--only", name.lower(), known) for name in only or [name for name in known if name != "cuda"]
+    ]
     if "cuda" in chosen:
         require_gpu()
     report: dict[str, Any] = {"format": REPORT_FORMAT, "machine": machine(), "worlds": worlds, "rounds": rounds}

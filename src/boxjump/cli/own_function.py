@@ -42,7 +42,7 @@ class OwnFunction:
             getattr(self._function, "reset", lambda: None)()
 
     def __call__(self, observations: Any) -> Any:
-        from boxjump._env.checks import check_batch_actions
+        from boxjump._checks import check_batch_actions
 
         with self._reported(f"failed on observations of shape {observations.shape}"):
             actions = self._function(observations)

@@ -1,6 +1,8 @@
-"""The order of play for a block of worlds: act, move, judge and pay for each substep; then end, restart and observe.
+"""The order of play for a block of worlds.
 
-The native engine runs all of it in one call. Box2D replaces only the move, and calls the same stages around it.
+Each substep finds contacts, applies actions, moves the boxes, updates stability and accumulates rewards. The step then
+ends episodes, resets worlds and observes. The native engine does all of it in `run_native`. Box2D replaces the contacts
+and the move, and calls the same stages around them through `run_rules`.
 """
 
 from typing import NamedTuple
@@ -8,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.kernels.game.actions import act
+from boxjump.config import Config
+from boxjump.kernels.game.actions import apply_actions, update_stability
 from boxjump.kernels.game.observation import observe
-from boxjump.kernels.game.rewards import fall_cost, pay
+from boxjump.kernels.game.rewards import accumulate_rewards, fall_penalty, update_supports
+from boxjump.kernels.game.rules import RULE_SCRATCH, rule_constants
 from boxjump.kernels.game.spawn import spawn
-from boxjump.kernels.game.stability import judge_boxes
-from boxjump.kernels.game.tower import update_supports
-from boxjump.kernels.physics.native import move
-from boxjump.kernels.physics.pairs import OUT_OF_ROOM, find_contacts
-from boxjump.kernels.physics.ranks import sort_by_x
-from boxjump.kernels.physics.stages import Stage, enter
+from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW, find_contacts, sort_by_x
+from boxjump.kernels.physics.constants import physics_constants
+from boxjump.kernels.physics.substep import move
+from boxjump.kernels.physics.workspace import BODY, FIXED_CONTACT, ROTATING_CONTACT, Stage, enter_stage
 from boxjump.kernels.simd import (
     LANES,
     Constants,
@@ -29,41 +31,33 @@ from boxjump.kernels.simd import (
     flush_denormals,
     inlined,
     ints,
+    ir_inlined,
     lane_numbers,
     restore_denormals,
     scatter,
-    spliced,
     table,
 )
-from boxjump.kernels.state import MEMORY_SLOTS
+from boxjump.kernels.state import CACHE_SLOTS, Rows, Tables
 
-Rows = NDArray[np.void]
+# What a call does. The first three are a `Backend`'s methods. RESUME finishes a STEP that returned CONTACT_OVERFLOW.
+STEP, RESET, OBSERVE, RESUME = range(4)
+BEFORE_MOVE, AFTER_MOVE, END_STEP = range(4, 7)  # the parts of a STEP, for `run_rules`
+OK = 0  # the status of a call that has finished
 
-# What a call does: play a step; finish one that ran out of contact rows; only begin the episodes marked `restart`;
-# or, for Box2D, one part of a step.
-PLAY, RESUME, RESTART, BEFORE_MOVE, AFTER_MOVE, FINISH = range(6)
 
-
-class Batch(NamedTuple):
-    """The constants and the state."""
+class Params(NamedTuple):
+    """The options as the kernels read them: one record each. Nothing changes them once they are made."""
 
     rules: Rows
     physics: Rows
-    worlds: Rows
-    boxes: Rows
-    memory: Rows
 
 
-class Workspace(NamedTuple):
-    """One thread's scratch tables."""
-
-    bodies: Rows
-    notes: Rows
-    contacts: Rows
+def make_params(config: Config) -> Params:
+    return Params(rule_constants(config), physics_constants(config))
 
 
-class Outcome(NamedTuple):
-    """What a step returns, a row per world."""
+class Outputs(NamedTuple):
+    """What a step writes, a row per world. RESET and OBSERVE write only `obs` and `best_height`."""
 
     obs: NDArray[np.float32]
     agent_rewards: NDArray[np.float64]
@@ -73,144 +67,167 @@ class Outcome(NamedTuple):
     best_height: NDArray[np.float32]
 
 
-class Block(NamedTuple):
+class Workspace(NamedTuple):
+    """One thread's scratch tables. The first two have a row per box."""
+
+    bodies: Rows
+    scratch: Rows
+    contacts: Rows
+
+
+def workspace_layouts(config: Config) -> tuple[np.dtype[np.void], ...]:
+    """The row of each table in a `Workspace`. The contact's layout decides which solver is compiled."""
+    return BODY, RULE_SCRATCH, FIXED_CONTACT if config.fixed_rotation else ROTATING_CONTACT
+
+
+class _Block(NamedTuple):
+    """One block's part of the state, with the constants and the workspace, as the stages take them."""
+
     rules: Constants
     physics: Constants
     world: Row
     boxes: Table
-    memory: Table
+    cache: Table
     bodies: Table
-    notes: Table
+    scratch: Table
     contacts: Table
     first_world: int
 
 
+def run_native(
+    state: Tables, params: Params, actions: NDArray[np.int32], out: Outputs, workspace: Workspace, task: int, index: int
+) -> int:
+    """Do `task` for block `index`. Returns OK, or CONTACT_OVERFLOW to ask for more contact rows and then RESUME."""
+    block, substeps_left = _select_block(state, params, workspace, index), state.substeps_left[index]
+    if (task == RESET and not any_lane(block.world.needs_reset)) or (task == RESUME and not substeps_left):
+        return OK
+    float_mode, substeps = flush_denormals(), block.rules.substeps
+    capacity = len(workspace.contacts) - 1  # the last row is for impacts
+    if task in (STEP, RESUME):
+        for substep in range(substeps - substeps_left if task == RESUME else 0, substeps):
+            enter_stage(block.bodies, Stage.CONTACTS)
+            _start_substep(block, substep)
+            count = find_contacts(block.physics, block.boxes, block.bodies, block.contacts, capacity)
+            if count == CONTACT_OVERFLOW:
+                state.substeps_left[index] = substeps - substep
+                restore_denormals(float_mode)
+                return CONTACT_OVERFLOW
+            enter_stage(block.bodies, Stage.ACTIONS_AND_MOTION)
+            _before_move(block, actions)
+            move(block.physics, block.boxes, block.cache, block.bodies, block.contacts, count)
+            enter_stage(block.bodies, Stage.STABILITY_AND_REWARDS)
+            _after_move(block, count)
+        _end_step(block, out)
+    enter_stage(block.bodies, Stage.SENSORS_AND_OBSERVATIONS)
+    _reset_and_observe(block, out)
+    enter_stage(block.bodies, Stage.OUTSIDE)
+    if substeps_left:  # written only if need be, as threads share its cache lines
+        state.substeps_left[index] = 0
+    restore_denormals(float_mode)
+    return OK
+
+
+def run_rules(
+    state: Tables,
+    params: Params,
+    actions: NDArray[np.int32],
+    out: Outputs,
+    workspace: Workspace,
+    task: int,
+    index: int,
+    substep: int,
+    contact_count: int,
+) -> None:
+    """Do RESET, OBSERVE or one part of a step for block `index`."""
+    block = _select_block(state, params, workspace, index)
+    if task == BEFORE_MOVE:
+        _start_substep(block, substep)
+        _before_move(block, actions)
+    elif task == AFTER_MOVE:
+        _after_move(block, contact_count)
+    else:
+        if task == END_STEP:
+            _end_step(block, out)
+        _reset_and_observe(block, out)
+
+
 @inlined
-def _open(batch: Batch, workspace: Workspace, index: int) -> Block:
-    first_box = index * batch.boxes.shape[1]
-    return Block(
-        table(batch.rules, 0)[0],
-        table(batch.physics, 0)[0],
-        table(batch.worlds, 0)[index],
-        table(batch.boxes, first_box),
-        table(batch.memory, first_box * MEMORY_SLOTS),
+def _select_block(state: Tables, params: Params, workspace: Workspace, index: int) -> _Block:
+    first_box = index * state.boxes.shape[1]
+    return _Block(
+        table(params.rules, 0)[0],
+        table(params.physics, 0)[0],
+        table(state.worlds, 0)[index],
+        table(state.boxes, first_box),
+        table(state.contact_cache, first_box * CACHE_SLOTS),
         table(workspace.bodies, 0),
-        table(workspace.notes, 0),
+        table(workspace.scratch, 0),
         table(workspace.contacts, 0),
         index * LANES,
     )
 
 
 @inlined
-def _begin_substep(block: Block, substep: int) -> None:
-    """Say which boxes move. A world whose episode ended in the last step sits this one out, and then restarts."""
+def _start_substep(block: _Block, substep: int) -> None:
+    """Mark the boxes that move. This is also next-step autoreset: a world that is done skips the step, and is reset."""
     world = block.world
     if substep == 0:
-        world.stepping, world.restart, world.earlier_best = world.playing, world.over, world.best_height
+        world.was_active, world.needs_reset, world.previous_best = world.active, world.done, world.best_height
     for rank in range(block.rules.num_boxes):
         box = block.boxes[rank]
-        block.bodies[rank].moving = world.playing & box.in_play
+        block.bodies[rank].moving = world.active & box.in_play
         if substep == 0:
             box.reward = doubles(0)
 
 
-@spliced
-def _judge(block: Block, contact_count: int) -> None:
-    judge_boxes(block.rules, block.world, block.boxes, block.notes, block.contacts, contact_count)
-    pay(block.rules, block.world, block.boxes, block.notes)
-
-
-@spliced
-def _before_move(block: Block, actions: NDArray[np.int32]) -> None:
+@ir_inlined
+def _before_move(block: _Block, actions: NDArray[np.int32]) -> None:
     if block.rules.rewards_before_move:
-        _judge(block, 0)
-    act(block.rules, block.boxes, block.bodies, actions, block.first_world)
+        _update_stability_and_rewards(block, 0)
+    apply_actions(block.rules, block.boxes, block.bodies, actions, block.first_world)
 
 
-@spliced
-def _after_move(block: Block, contact_count: int) -> None:
+@ir_inlined
+def _after_move(block: _Block, contact_count: int) -> None:
     if not block.rules.rewards_before_move:
-        _judge(block, contact_count)
-    sort_by_x(block.physics, block.boxes, block.memory)
+        _update_stability_and_rewards(block, contact_count)
+    sort_by_x(block.physics, block.boxes, block.cache)
+
+
+@ir_inlined
+def _update_stability_and_rewards(block: _Block, contact_count: int) -> None:
+    update_stability(block.rules, block.world, block.boxes, block.scratch, block.contacts, contact_count)
+    accumulate_rewards(block.rules, block.world, block.boxes, block.scratch)
 
 
 @inlined
-def _end_step(block: Block, outcome: Outcome) -> None:
-    """Advance the clock, end the episodes that are out of time, and report rewards and endings."""
+def _end_step(block: _Block, out: Outputs) -> None:
+    """Advance the clock, truncate the episodes that are out of time, and write the rewards and the two flags."""
     rules, world, first, lanes = block.rules, block.world, block.first_world, lane_numbers()
-    exists = lanes < len(outcome.obs) - first
+    exists = lanes < len(out.obs) - first
     if rules.reward_only_biggest_tower:
         update_supports(rules, block.physics, world, block.boxes)
-    cost, total = fall_cost(rules, world, block.boxes), doubles(0)
+    penalty, total = fall_penalty(rules, world, block.boxes), doubles(0)
     for rank in range(rules.num_boxes):
         box = block.boxes[rank]
-        scatter(
-            outcome.agent_rewards, first * rules.num_boxes, lanes * rules.num_boxes + box.id, exists, box.reward - cost
-        )
-        total += box.reward - cost
-    world.clock += ints(world.stepping)
-    terminated, truncated = (
-        world.stepping & ~world.playing,
-        world.stepping & (world.clock >= world.horizon + rules.unrewarded_steps),
-    )
-    world.playing &= ~truncated
-    world.over |= terminated | truncated
-    scatter(outcome.team_reward, first, lanes, exists, total / rules.team_divisor)
-    scatter(outcome.terminated, first, lanes, exists, terminated)
-    scatter(outcome.truncated, first, lanes, exists, truncated)
+        reward = box.reward - penalty
+        scatter(out.agent_rewards, first * rules.num_boxes, lanes * rules.num_boxes + box.id, exists, reward)
+        total += reward
+    world.clock += ints(world.was_active)
+    terminated = world.was_active & ~world.active
+    truncated = world.was_active & (world.clock >= world.horizon + rules.unrewarded_steps)
+    world.active &= ~truncated
+    world.done |= terminated | truncated
+    scatter(out.team_reward, first, lanes, exists, total / rules.team_divisor)
+    scatter(out.terminated, first, lanes, exists, terminated)
+    scatter(out.truncated, first, lanes, exists, truncated)
 
 
-@spliced
-def _restart_and_observe(block: Block, outcome: Outcome) -> None:
+@ir_inlined
+def _reset_and_observe(block: _Block, out: Outputs) -> None:
     world, first, lanes = block.world, block.first_world, lane_numbers()
-    if any_lane(world.restart):
+    if any_lane(world.needs_reset):
         spawn(block.rules, world, block.boxes)
-    sort_by_x(block.physics, block.boxes, block.memory)
-    observe(block.rules, block.physics, world, block.boxes, block.notes, outcome.obs, first)
-    scatter(outcome.best_height, first, lanes, lanes < len(outcome.obs) - first, floats(world.best_height))
-
-
-def run_native(
-    batch: Batch, workspace: Workspace, outcome: Outcome, actions: NDArray[np.int32], task: int, index: int, start: int
-) -> int:
-    """Do `task`, PLAY or RESTART, for a block, from substep `start`.
-
-    Returns the number of substeps left. If there are any, the contacts needed more rows: go on from there with more.
-    """
-    mode, block = flush_denormals(), _open(batch, workspace, index)
-    room = len(workspace.contacts) - 1  # the last is for impacts
-    if task == PLAY:
-        for substep in range(start, block.rules.substeps):
-            enter(block.bodies, Stage.CONTACTS)
-            _begin_substep(block, substep)
-            count = find_contacts(block.physics, block.boxes, block.bodies, block.contacts, room)
-            if count == OUT_OF_ROOM:
-                restore_denormals(mode)
-                return int(block.rules.substeps - substep)
-            enter(block.bodies, Stage.ACTIONS_AND_MOTION)
-            _before_move(block, actions)
-            move(block.physics, block.boxes, block.memory, block.bodies, block.contacts, count)
-            enter(block.bodies, Stage.STABILITY_AND_REWARDS)
-            _after_move(block, count)
-        _end_step(block, outcome)
-    enter(block.bodies, Stage.SENSORS_AND_OBSERVATIONS)
-    _restart_and_observe(block, outcome)
-    enter(block.bodies, Stage.OUTSIDE)
-    restore_denormals(mode)
-    return 0
-
-
-def run_rules(
-    batch: Batch, workspace: Workspace, outcome: Outcome, actions: NDArray[np.int32], task: int, index: int, number: int
-) -> None:
-    """Do one part of a step for a block. `number` is the substep before a move, and the count of contacts after it."""
-    block = _open(batch, workspace, index)
-    if task == BEFORE_MOVE:
-        _begin_substep(block, number)
-        _before_move(block, actions)
-    elif task == AFTER_MOVE:
-        _after_move(block, number)
-    else:
-        if task == FINISH:
-            _end_step(block, outcome)
-        _restart_and_observe(block, outcome)
+    sort_by_x(block.physics, block.boxes, block.cache)
+    observe(block.rules, block.physics, world, block.boxes, block.scratch, out.obs, first)
+    scatter(out.best_height, first, lanes, lanes < len(out.obs) - first, floats(world.best_height))

@@ -11,7 +11,7 @@ from collections.abc import Generator, Sequence
 from pathlib import Path
 from subprocess import PIPE, Popen
 
-from boxjump.backends.threads import available_cores
+from boxjump.kernels.thread_pool import available_cores
 from boxjump.sweep.grid import Run
 from boxjump.sweep.results import Ending, run_folder
 from boxjump.sweep.work import advance

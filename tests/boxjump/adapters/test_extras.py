@@ -3,8 +3,8 @@ import sys
 from importlib.util import find_spec
 
 import pytest
-
 from boxjump.benchmark.adapters import adapters_section
+
 from boxjump.benchmark.sections import Effort
 
 LIBRARIES = {"sb3": "stable_baselines3", "torchrl": "torchrl"}

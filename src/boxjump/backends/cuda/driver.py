@@ -1,51 +1,57 @@
-"""The calls that reach the CUDA driver, and their stand-ins where Numba's simulator lacks them.
+"""The calls that reach the CUDA driver.
 
 All our work goes on the legacy default stream, which is also PyTorch's and CuPy's unless their user picks another.
 """
 
 import warnings
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from cuda.core.utils import StridedMemoryView
 from numba import cuda
 from numpy.typing import NDArray
 
-from boxjump.backends.cuda.dlpack import CPU, CUDA
-from boxjump.kernels.simd.single import SIMULATED
-
+CUDA, CUDA_MANAGED = 2, 13  # DLPack's kinds of device
+NO_ORDERING = -1  # in place of a stream: the consumer takes care of ordering itself
 STREAM = 1  # the legacy default stream, as the driver, DLPack and the CUDA array interface all number it
-THREADS_PER_BLOCK = 32 if SIMULATED else 64
+THREADS_PER_BLOCK = 64
 # The step is compiled so that this many blocks run at once, at 128 registers a thread. A grid has no more, since each
 # thread holds scratch memory.
 BLOCKS_PER_PROCESSOR = 8
 
 
 def device() -> tuple[int, int]:
-    """The current device, as DLPack names it. The simulator's memory is the host's."""
-    return (CPU, 0) if SIMULATED else (CUDA, int(cuda.get_current_device().id))
+    """The current device, as DLPack names it."""
+    return CUDA, int(cuda.get_current_device().id)
 
 
 def device_name() -> str:
-    name = "simulator" if SIMULATED else cuda.get_current_device().name
+    name = cuda.get_current_device().name
     return name.decode() if isinstance(name, bytes) else str(name)
 
 
 def blocks_for(threads: int) -> int:
     """The size of a grid that loops over this much work."""
-    most = 1 if SIMULATED else BLOCKS_PER_PROCESSOR * int(cuda.get_current_device().MULTIPROCESSOR_COUNT)
+    most = BLOCKS_PER_PROCESSOR * int(cuda.get_current_device().MULTIPROCESSOR_COUNT)
     return min(-(-threads // THREADS_PER_BLOCK), most)
 
 
-def free_bytes() -> float:
-    return float(cuda.current_context().get_memory_info().free)
+def free_bytes() -> int:
+    return int(cuda.current_context().get_memory_info().free)
 
 
-def configure(kernel: Any, blocks: int) -> Any:
-    """`kernel`, ready to be launched on our stream by calling it."""
+def launch(kernel: Any, threads: int, *arguments: Any) -> None:
+    """Queue a kernel that loops over this much work."""
+    _configure(kernel, threads, device())(*arguments)
+
+
+@cache
+def _configure(kernel: Any, threads: int, gpu: tuple[int, int]) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Grid size")  # small batches are slow, but not mistaken
-        return kernel[blocks, THREADS_PER_BLOCK, cuda.legacy_default_stream()]
+        return kernel[blocks_for(threads), THREADS_PER_BLOCK, cuda.legacy_default_stream()]
 
 
 def allocate(shape: tuple[int, ...], dtype: Any) -> Any:
@@ -70,7 +76,7 @@ def download(array: Any, values: NDArray[Any] | None = None) -> NDArray[Any]:
     return values
 
 
-def fetch(array: Any) -> NDArray[Any]:
+def download_strided(array: Any) -> NDArray[Any]:
     """A copy of an array with any strides, which `copy_to_host` would refuse."""
     shape, strides = tuple(array.shape), tuple(array.strides)
     spans = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
@@ -79,7 +85,7 @@ def fetch(array: Any) -> NDArray[Any]:
     return np.ndarray(shape, array.dtype, download(view(interface, array)), before, strides)
 
 
-def wait_for_ours() -> None:
+def wait_for_our_stream() -> None:
     cuda.legacy_default_stream().synchronize()
 
 
@@ -87,7 +93,7 @@ def wait_for_all_streams() -> None:
     cuda.synchronize()
 
 
-def order_after_ours(stream: int) -> None:
+def order_after_our_stream(stream: int) -> None:
     """Make what is queued on `stream` from now on wait for what is now on ours. The host does not wait."""
     event = cuda.event(timing=False)
     event.record(cuda.legacy_default_stream())
@@ -95,11 +101,32 @@ def order_after_ours(stream: int) -> None:
 
 
 def address(array: Any) -> int:
-    return int((array.__array_interface__ if SIMULATED else array.__cuda_array_interface__)["data"][0])
+    return int(array.__cuda_array_interface__["data"][0])
 
 
 def view(interface: dict[str, Any], owner: Any) -> Any:
     """Another library's memory, as a kernel's argument. If the interface names a stream, the host waits for it."""
-    if not SIMULATED:
-        return cuda.from_cuda_array_interface(interface, owner)
-    return cuda.devicearray.FakeCUDAArray(np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)))
+    return cuda.from_cuda_array_interface(interface, owner)
+
+
+def dlpack_exporter(interface: dict[str, Any], owner: Any) -> Any:
+    """An object with a `__dlpack__` for this memory. Its capsules keep `owner` alive, and order no streams."""
+    holder = SimpleNamespace(__cuda_array_interface__=interface, owner=owner)
+    return StridedMemoryView.from_cuda_array_interface(holder, NO_ORDERING)
+
+
+class FirstIndex:
+    """Where a kernel reports the least index at which it found something."""
+
+    _NONE = np.full(1, 2**62)
+
+    def __init__(self) -> None:
+        self.memory = upload(self._NONE)
+
+    def pop(self) -> int | None:
+        """Wait for the kernel, and return the index, if any."""
+        found = download(self.memory)
+        if found == self._NONE:
+            return None
+        upload(self._NONE, self.memory)
+        return int(found[0])

@@ -1,14 +1,14 @@
-"""What the agents' actions do."""
+"""What the agents' actions do, and which boxes are stable, so that they may jump."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.kernels.game.constants import JUMP, LEFT, RIGHT, WALKING_SPEED
-from boxjump.kernels.simd import Constants, Table, gather, kernel, lane_numbers, where
+from boxjump.kernels.game.constants import JUMP, LEFT, REST_SPEED, REST_SUBSTEPS, RIGHT, SUPPORT_NORMAL_Y, WALKING_SPEED
+from boxjump.kernels.simd import Constants, Row, Table, any_lane, gather, kernel, lane_numbers, mask, where
 
 
 @kernel
-def act(rules: Constants, boxes: Table, bodies: Table, actions: NDArray[np.int32], first_world: int) -> None:
+def apply_actions(rules: Constants, boxes: Table, bodies: Table, actions: NDArray[np.int32], first_world: int) -> None:
     """Set the force on each moving box. `actions` has a row per world, in the agents' order."""
     rows = lane_numbers() * rules.num_boxes
     for rank in range(rules.num_boxes):
@@ -17,3 +17,34 @@ def act(rules: Constants, boxes: Table, bodies: Table, actions: NDArray[np.int32
         left, right = (action == LEFT) & (box.vx >= -WALKING_SPEED), (action == RIGHT) & (box.vx <= WALKING_SPEED)
         body.force_x = where(left, -rules.push_force, where(right, rules.push_force, 0))
         body.force_y = where((action == JUMP) & box.stable, rules.jump_force, 0)
+
+
+@kernel
+def update_stability(rules: Constants, world: Row, boxes: Table, scratch: Table, contacts: Table, count: int) -> None:
+    """Update `in_play`, `rest_substeps` and `stable`, given the last substep's contacts, the floor's first."""
+    for rank in range(rules.num_boxes):
+        scratch[rank].supported = mask(not rules.stable_needs_support)
+    propagating = rules.stable_needs_support
+    while propagating:  # from the floor up, until no further box is found to be supported
+        newly_supported = mask(False)
+        for index in range(count):
+            contact = contacts[index]
+            a, b = scratch[contact.a], scratch[contact.b]
+            supports_b = contact.touching & (contact.ny >= SUPPORT_NORMAL_Y)
+            if contact.a == contact.b:
+                b.supported |= supports_b
+                continue
+            supports_a = contact.touching & (contact.ny <= -SUPPORT_NORMAL_Y)
+            gains_support = (supports_b & a.supported & ~b.supported) | (supports_a & b.supported & ~a.supported)
+            a.supported |= gains_support
+            b.supported |= gains_support
+            newly_supported |= gains_support
+        propagating = any_lane(newly_supported)
+
+    active = world.active
+    for rank in range(rules.num_boxes):
+        box = boxes[rank]
+        box.in_play &= box.y >= rules.removal_y
+        at_rest = where(abs(box.vy) < REST_SPEED, min(box.rest_substeps + 1, REST_SUBSTEPS), 0)
+        box.rest_substeps = where(active, at_rest, box.rest_substeps)
+        box.stable = where(active, box.in_play & scratch[rank].supported & (at_rest == REST_SUBSTEPS), box.stable)

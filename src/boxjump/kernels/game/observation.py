@@ -5,12 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.kernels.game.centre_sensors import centre_readings, find_centres
 from boxjump.kernels.game.constants import FALL_DEPTH
 from boxjump.kernels.game.observation_layout import BODY_VALUES, SPIN_UNIT, VX_UNIT, VY_UNIT, BodyValues
 from boxjump.kernels.game.rewards import height_of
 from boxjump.kernels.game.rules import ABSENT
-from boxjump.kernels.game.sensors import cast_rays, ray_readings
+from boxjump.kernels.game.sensors import cast_rays, centre_readings, find_centres, ray_readings
 from boxjump.kernels.simd import (
     LANES,
     Constants,
@@ -32,7 +31,7 @@ _UNDER_HALF = float(np.nextafter(np.float32(0.5), np.float32(0)))
 
 
 @inlined
-def _within(speed: Floats, cap: float) -> Floats:
+def _clip(speed: Floats, cap: float) -> Floats:
     """Keeps the declared bounds true."""
     return min(max(speed, -cap), cap)
 
@@ -52,35 +51,38 @@ def observe(
     physics: Constants,
     world: Row,
     boxes: Table,
-    notes: Table,
+    scratch: Table,
     obs: NDArray[np.float32],
     first_world: int,
 ) -> None:
     """Write the observations of a block of sorted boxes into `obs`, of shape (worlds, agents, values)."""
     if rules.true_rays:
-        cast_rays(rules, physics, boxes, notes)
+        cast_rays(rules, physics, boxes, scratch)
     else:
-        find_centres(rules, boxes, notes)
+        find_centres(rules, boxes, scratch)
     worlds = min(LANES, len(obs) - first_world)
     start, rows = first_world * rules.num_boxes * rules.obs_size, lane_numbers() * rules.num_boxes
     # The best height and the time follow the body's values, and are written with them.
-    filled, span = max(_BODY_SIZE, rules.best_height_column + 1, rules.time_column + 1), LANES * rules.obs_size
+    filled = max(_BODY_SIZE, max(rules.best_height_column, rules.time_column) + 1)
+    span = LANES * rules.obs_size
     clock = floats(world.clock if rules.clock_counts_up else world.horizon - world.clock) / floats(world.horizon)
     per_reach = 1 / floats(rules.ray_x), 1 / floats(rules.ray_y)
-    best = floats(world.earlier_best if rules.best_height_lags else world.best_height)
+    best = floats(world.previous_best if rules.best_height_lags else world.best_height)
     for rank in range(rules.num_boxes):
-        box, note = boxes[rank], notes[rank]
+        box, sensor = boxes[rank], scratch[rank]
         in_play = box.in_play
         across, height, vy, angle, spin = _body_values(rules, box)
         quarters = angle * (2 / math.pi)
-        left, right, up, down = ray_readings(note, per_reach) if rules.true_rays else centre_readings(rules, box, note)
+        left, right, up, down = (
+            ray_readings(sensor, per_reach) if rules.true_rays else centre_readings(rules, box, sensor)
+        )
         body = BodyValues(
             x=where(in_play, across, floats(across > 0.5)),
             height=where(in_play, height, -1),
-            vx=where(in_play, _within(box.vx, rules.top_speed) / VX_UNIT, 0),
-            vy=where(in_play, _within(vy, rules.top_speed) / VY_UNIT, 0),
+            vx=where(in_play, _clip(box.vx, rules.max_speed) / VX_UNIT, 0),
+            vy=where(in_play, _clip(vy, rules.max_speed) / VY_UNIT, 0),
             angle=where(in_play, min(max(quarters - floor(quarters + 0.5), -0.5), _UNDER_HALF), 0),
-            spin=where(in_play, _within(spin, rules.top_spin) / SPIN_UNIT, 0),
+            spin=where(in_play, _clip(spin, rules.max_spin) / SPIN_UNIT, 0),
             left_ray=where(in_play, left, 1),
             right_ray=where(in_play, right, 1),
             up_ray=where(in_play, up, 1),
@@ -98,3 +100,11 @@ def observe(
                 obs[index, agent, rules.agent_column + other] = other == agent
             if rules.num_boxes_column != ABSENT:
                 obs[index, agent, rules.num_boxes_column] = rules.num_boxes
+
+
+def take_columns(rows: NDArray[np.float32], columns: NDArray[np.uint32], out: NDArray[np.float32]) -> None:
+    """`out[:] = rows[:, columns]`, for the global state. TorchRL needs it at every step, and NumPy's is slower."""
+    for world in range(len(rows)):
+        row, target = rows[world], out[world]
+        for index in range(len(columns)):
+            target[index] = row[columns[index]]

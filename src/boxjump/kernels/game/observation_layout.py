@@ -5,7 +5,7 @@ all come from here. Importing it does not load Numba.
 import math
 from collections import namedtuple
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +49,7 @@ OPTIONAL_VALUES = (
 )
 
 # The kernel fills in a `BodyValues` by name, and readers of an observation index it by `Column.HEIGHT` and the like.
-BodyValues: Any = namedtuple("BodyValues", [value.name for value in BODY_VALUES])  # type: ignore[misc, no-redef]
+BodyValues = cast(Any, namedtuple("BodyValues", [value.name for value in BODY_VALUES]))
 Column: Any = IntEnum("Column", [value.name.upper() for value in BODY_VALUES], start=0)  # type: ignore[misc]
 
 

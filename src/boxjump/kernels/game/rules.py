@@ -1,4 +1,4 @@
-"""The numbers that the rules read."""
+"""The rules' constants, made from the options, and the layout of their scratch memory."""
 
 import math
 
@@ -12,9 +12,9 @@ from boxjump.kernels.physics.constants import RESTING_GAP, SKIN
 from boxjump.kernels.simd import BITS, FLOATS, layout
 
 # What the rules need only while they work on one block: a row per rank.
-NOTES = layout(
-    held=BITS,
-    paid=BITS,
+RULE_SCRATCH = layout(
+    supported=BITS,  # by the floor, or by a chain of boxes down to it
+    in_tower=BITS,
     left=FLOATS,  # m from the centre to the nearest hit so far
     right=FLOATS,
     up=FLOATS,
@@ -38,7 +38,7 @@ _FIELDS = {
     ),
     np.int32: "max_timestep unrewarded_steps",
     np.float32: (
-        "push_force jump_force top_speed top_spin arena_width ray_x ray_y band_x band_y support_x support_y "
+        "push_force jump_force max_speed max_spin arena_width ray_x ray_y band_x band_y support_x support_y "
         "tower_y removal_y fall_y fall_left fall_right"
     ),
     np.bool_: (
@@ -56,7 +56,7 @@ def zero_y(config: Config) -> float:
     return float(np.float32(half + RESTING_GAP)) if config.rules.allows_for_gap else half
 
 
-def _pay_rates(config: Config) -> dict[str, float]:
+def _reward_scales(config: Config) -> dict[str, float]:
     mode, shares = REWARD_MODES[config.reward_mode], config.rules.rewards_are_shares
     agents, substeps = config.num_boxes if shares else 1, config.physics_steps_per_action
     return {
@@ -84,7 +84,7 @@ def rule_constants(config: Config) -> NDArray[np.void]:
     mass = config.box_width * config.box_height if config.rules.forces_scale_with_mass else 1
     support_margin = max(0.05 * config.box_height, SKIN * config.rules.allows_for_gap)
     values = vars(config) | REWARD_MODES[config.reward_mode]._asdict() | config.rules._asdict()
-    values |= _pay_rates(config) | _fall_limits(config)
+    values |= _reward_scales(config) | _fall_limits(config)
     observation = ObservationLayout(config)
     values |= {f"{value.name}_column": observation.offsets.get(value.name, ABSENT) for value in OPTIONAL_VALUES}
     values |= {
@@ -95,8 +95,8 @@ def rule_constants(config: Config) -> NDArray[np.void]:
         "termination_max_height": config.termination_max_height or math.inf,
         "push_force": PUSH_FORCE * mass / config.physics_timestep_multiplier,
         "jump_force": JUMP_FORCE * mass / config.physics_timestep_multiplier,
-        "top_speed": speed_limits(config)[0],
-        "top_spin": speed_limits(config)[1],
+        "max_speed": speed_limits(config)[0],
+        "max_spin": speed_limits(config)[1],
         "ray_x": config.ray_length * config.box_width,
         "ray_y": config.ray_length * config.box_height,
         "band_x": config.box_width - BAND_MARGIN,

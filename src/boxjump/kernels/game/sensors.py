@@ -1,12 +1,13 @@
-"""The four rays.
+"""The four distance sensors: rays, or in v0 and v1 the distances between centres.
 
 A box is the overlap of two slabs: the one between its sides, and the one between its ends. A line along a world axis
 crosses each slab in an interval, and the box where the two intervals overlap. The interval's middle moves with the
 line's offset from the centre, by the tangent or cotangent of the box's angle; its half-length is fixed (`side_x` is
-that of the sides' slab, for a line along x). A box that cannot turn needs none of this: a line within its reach crosses
-its whole width or height.
+that of the sides' slab, for a line along x). A box that cannot rotate needs none of this: a line within its reach
+crosses its whole width or height.
 """
 
+from boxjump.kernels.game.observation_layout import VERTICAL_UNIT
 from boxjump.kernels.simd import Constants, Floats, Mask, Row, Table, any_lane, floats, inlined, kernel, where
 
 NO_HIT = 1e30  # m
@@ -31,56 +32,56 @@ def _overlap(side: Span, end: Span) -> Span:
 
 
 @inlined
-def _nearest(backward: Floats, forward: Floats, seen: Mask, centre: Floats, crossing: Span) -> Span:
+def _nearest(backward: Floats, forward: Floats, in_line: Mask, centre: Floats, crossing: Span) -> Span:
     """Shorten two opposite rays by a box centred `centre` along them."""
     enter, leave = centre + crossing[0], centre + crossing[1]
     return (
-        where(seen & (enter <= 0), min(backward, -leave), backward),
-        where(seen & (leave >= 0), min(forward, enter), forward),
+        where(in_line & (enter <= 0), min(backward, -leave), backward),
+        where(in_line & (leave >= 0), min(forward, enter), forward),
     )
 
 
 @inlined
-def _look_sideways(own: Row, other: Row, seen: Mask, dx: Floats, dy: Floats, turning: bool) -> None:
+def _cast_horizontal(own: Row, other: Row, in_line: Mask, dx: Floats, dy: Floats, rotating: bool) -> None:
     crossing = -other.side_x, other.side_x
-    if turning:
+    if rotating:
         crossing = _overlap((other.tan * dy, other.side_x), (-other.cot * dy, other.end_x))
-        seen &= crossing[0] <= crossing[1]
-    own.left, own.right = _nearest(own.left, own.right, seen, dx, crossing)
+        in_line &= crossing[0] <= crossing[1]
+    own.left, own.right = _nearest(own.left, own.right, in_line, dx, crossing)
 
 
 @inlined
-def _look_upright(own: Row, other: Row, seen: Mask, dx: Floats, dy: Floats, turning: bool) -> None:
+def _cast_vertical(own: Row, other: Row, in_line: Mask, dx: Floats, dy: Floats, rotating: bool) -> None:
     crossing = -other.end_y, other.end_y
-    if turning:
+    if rotating:
         crossing = _overlap((other.cot * dx, other.side_y), (-other.tan * dx, other.end_y))
-        seen &= crossing[0] <= crossing[1]
-    own.down, own.up = _nearest(own.down, own.up, seen, dy, crossing)
+        in_line &= crossing[0] <= crossing[1]
+    own.down, own.up = _nearest(own.down, own.up, in_line, dy, crossing)
 
 
 @kernel
-def cast_rays(rules: Constants, physics: Constants, boxes: Table, notes: Table) -> None:
+def cast_rays(rules: Constants, physics: Constants, boxes: Table, scratch: Table) -> None:
     """Set `left`, `right`, `up` and `down` for sorted boxes. They are exact as far as a ray reaches."""
-    turning = not rules.fixed_rotation
+    rotating = not rules.fixed_rotation
     for rank in range(rules.num_boxes):
-        box, note = boxes[rank], notes[rank]
+        box, sensor = boxes[rank], scratch[rank]
         along_cos, along_sin = floats(1), floats(NO_HIT)
-        if turning:
+        if rotating:
             (secant, along_cos), (cosecant, along_sin) = _divisor(box.cos), _divisor(box.sin)
-            note.tan, note.cot = box.sin * secant, box.cos * cosecant
-        note.side_x, note.side_y = along_cos * physics.half_width, along_sin * physics.half_width
-        note.end_x, note.end_y = along_sin * physics.half_height, along_cos * physics.half_height
-        note.left = note.right = note.up = floats(NO_HIT)
-        note.down = where((box.x >= physics.floor_left) & (box.x <= physics.floor_right), box.y, NO_HIT)
+            sensor.tan, sensor.cot = box.sin * secant, box.cos * cosecant
+        sensor.side_x, sensor.side_y = along_cos * physics.half_width, along_sin * physics.half_width
+        sensor.end_x, sensor.end_y = along_sin * physics.half_height, along_cos * physics.half_height
+        sensor.left = sensor.right = sensor.up = floats(NO_HIT)
+        sensor.down = where((box.x >= physics.floor_left) & (box.x <= physics.floor_right), box.y, NO_HIT)
 
-    # How far a box reaches from its centre: at most, if it can turn.
-    across = floats(physics.radius) if turning else floats(physics.half_width) * _INSIDE
-    upward = floats(physics.radius) if turning else floats(physics.half_height) * _INSIDE
-    reach = 2 * floats(physics.radius if turning else physics.half_width) + rules.ray_x
+    # How far a box reaches from its centre: at most, if it can rotate.
+    across = floats(physics.radius) if rotating else floats(physics.half_width) * _INSIDE
+    upward = floats(physics.radius) if rotating else floats(physics.half_height) * _INSIDE
+    reach = 2 * floats(physics.radius if rotating else physics.half_width) + rules.ray_x
     for rank in range(rules.num_boxes):
-        box, note = boxes[rank], notes[rank]
+        box, sensor = boxes[rank], scratch[rank]
         for other_rank in range(rank + 1, rules.num_boxes):
-            other, other_note = boxes[other_rank], notes[other_rank]
+            other, other_sensor = boxes[other_rank], scratch[other_rank]
             dx, dy = other.x - box.x, other.y - box.y
             near = box.in_play & (dx <= reach)
             if not any_lane(near):
@@ -88,21 +89,56 @@ def cast_rays(rules: Constants, physics: Constants, boxes: Table, notes: Table) 
             near &= other.in_play
             level, aligned = near & (abs(dy) <= upward), near & (dx <= across)
             if any_lane(level):
-                _look_sideways(note, other_note, level, dx, dy, turning)
-                _look_sideways(other_note, note, level, -dx, -dy, turning)
+                _cast_horizontal(sensor, other_sensor, level, dx, dy, rotating)
+                _cast_horizontal(other_sensor, sensor, level, -dx, -dy, rotating)
             if any_lane(aligned):
-                _look_upright(note, other_note, aligned, dx, dy, turning)
-                _look_upright(other_note, note, aligned, -dx, -dy, turning)
+                _cast_vertical(sensor, other_sensor, aligned, dx, dy, rotating)
+                _cast_vertical(other_sensor, sensor, aligned, -dx, -dy, rotating)
 
 
 @inlined
-def ray_readings(note: Row, per_reach: tuple[Floats, Floats]) -> tuple[Floats, Floats, Floats, Floats]:
+def ray_readings(sensor: Row, per_reach: tuple[Floats, Floats]) -> tuple[Floats, Floats, Floats, Floats]:
     """The gaps beyond the box's own outline, as shares of the rays' reach, given its inverse along x and y."""
-    own_x, own_y = min(note.side_x, note.end_x), min(note.side_y, note.end_y)
+    own_x, own_y = min(sensor.side_x, sensor.end_x), min(sensor.side_y, sensor.end_y)
     per_x, per_y = per_reach
     return (
-        min(max((note.left - own_x) * per_x, 0), 1),
-        min(max((note.right - own_x) * per_x, 0), 1),
-        min(max((note.up - own_y) * per_y, 0), 1),
-        min(max((note.down - own_y) * per_y, 0), 1),
+        min(max((sensor.left - own_x) * per_x, 0), 1),
+        min(max((sensor.right - own_x) * per_x, 0), 1),
+        min(max((sensor.up - own_y) * per_y, 0), 1),
+        min(max((sensor.down - own_y) * per_y, 0), 1),
+    )
+
+
+@kernel
+def find_centres(rules: Constants, boxes: Table, scratch: Table) -> None:
+    """The sensors of v0 and v1: the distance to the nearest centre in a band, however far, with rotation ignored."""
+    for rank in range(rules.num_boxes):
+        box, sensor = boxes[rank], scratch[rank]
+        up = down = floats(NO_HIT)
+        for direction in range(-1, 2, 2):
+            beside = floats(NO_HIT)
+            for other_rank in range(rank + direction, -1 if direction < 0 else rules.num_boxes, direction):
+                other = boxes[other_rank]
+                dx, dy = abs(other.x - box.x), other.y - box.y
+                aligned = dx < rules.band_x
+                if not any_lane(box.in_play & (aligned | (beside == NO_HIT))):
+                    break
+                beside = where((abs(dy) < rules.band_y) & (dx > 0), min(beside, dx), beside)
+                up = where(aligned & (dy > 0), min(up, dy), up)
+                down = where(aligned & (dy < 0), min(down, -dy), down)
+            if direction < 0:
+                sensor.left = beside
+            else:
+                sensor.right = beside
+        sensor.up, sensor.down = up, down
+
+
+@inlined
+def centre_readings(rules: Constants, box: Row, sensor: Row) -> tuple[Floats, Floats, Floats, Floats]:
+    """With no box below, the last reads the distance to the floor's level."""
+    return (
+        where(sensor.left < NO_HIT, sensor.left / rules.arena_width, 1),
+        where(sensor.right < NO_HIT, sensor.right / rules.arena_width, 1),
+        where(sensor.up < NO_HIT, sensor.up / VERTICAL_UNIT, 1),
+        where(sensor.down < NO_HIT, sensor.down, box.y) / VERTICAL_UNIT,
     )

@@ -21,29 +21,29 @@ MAX_CORRECTION = 0.2  # m that one contact point may push in one position iterat
 
 # Ours: an island leaves the velocity solver once no impulse changes a speed by this many m/s. What is left over is
 # taken up in the next substep. A stack magnifies it, and at 1e-4 some tall ones fall, so the limit is finer above LOW.
-SETTLED_IMPULSE = 1e-5
-LOW_SETTLED_IMPULSE = 7e-4
+IMPULSE_TOLERANCE = 1e-5
+LOW_IMPULSE_TOLERANCE = 7e-4
 LOW = 3.0  # box heights
 
-# Ours: an island that reaches above this many box heights may have more iterations. With 30, a stack of 16 is as
-# springy as a reed, and one in 25 sways until it falls, as in Box2D.
+# Ours: an island that reaches above this many box heights may have more iterations. With 30, a stack of 16 is
+# springy, and one in 25 sways until it falls, as in Box2D.
 TALL = 13.0
 TALL_VELOCITY_ITERATIONS = 60
 
-# Ours: a heap hardly ever settles within 30 iterations, so it gets as far in fewer. After the plain ones, a velocity
-# iteration overshoots by w, which speeds the slowest changes by w / (2 - w), about 2; and a position iteration removes
-# twice the usual share. A stack is no heap: it magnifies any difference from Box2D.
-HEAP_BOXES = 7  # the least. In smaller islands, overshooting would be the largest error
-HEAP_WIDTH = 2.0  # box widths between the outermost centres
-HEAP_PLAIN_ITERATIONS = 4
-HEAP_ITERATIONS = 17
-HEAP_OVERSHOOT = 1.35
+# Ours: a pile hardly ever converges within 30 iterations, so it is over-relaxed to get as far in fewer. After the plain
+# iterations, a velocity iteration makes w times its change, which speeds the slowest modes by w / (2 - w), about 2; and
+# a position iteration removes twice the usual share. A stack is not a pile: it magnifies any difference from Box2D.
+PILE_BOXES = 7  # the least. In smaller islands, over-relaxation would be the largest error
+PILE_WIDTH = 2.0  # box widths between the outermost centres
+PILE_PLAIN_ITERATIONS = 4
+PILE_ITERATIONS = 17
+PILE_RELAXATION = 1.35
 
-_REALS = (
+_FLOATS = (
     "dt gravity spin_decay inverse_mass inverse_inertia half_width half_height radius box_friction floor_friction "
     "floor_left floor_right"
 )
-PHYSICS = np.dtype([("num_boxes", np.int64)] + [(name, np.float32) for name in _REALS.split()], align=True)
+PHYSICS = np.dtype([("num_boxes", np.int64)] + [(name, np.float32) for name in _FLOATS.split()], align=True)
 
 
 def physics_constants(config: Config) -> NDArray[np.void]:

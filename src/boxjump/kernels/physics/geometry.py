@@ -14,7 +14,7 @@ class Pose(NamedTuple):
     sin: Floats
 
 
-class Outline(NamedTuple):
+class Rectangle(NamedTuple):
     """A rectangle about (x, y)."""
 
     x: Floats
@@ -40,18 +40,18 @@ def cos_sin(angle: Floats) -> tuple[Floats, Floats]:
 
 
 @inlined
-def box_outline(physics: Constants, box: Row) -> Outline:
-    return Outline(box.x, box.y, box.cos, box.sin, floats(physics.half_width), floats(physics.half_height))
+def box_rectangle(physics: Constants, box: Row) -> Rectangle:
+    return Rectangle(box.x, box.y, box.cos, box.sin, floats(physics.half_width), floats(physics.half_height))
 
 
 @inlined
-def floor_outline(physics: Constants, x: Floats) -> Outline:
+def floor_rectangle(physics: Constants, x: Floats) -> Rectangle:
     """The part of the floor around x. The whole floor can be too long for float32 to clip precisely."""
     reach = floats(physics.radius) * 2 + FLOOR_DEPTH
     near = min(max(x, physics.floor_left), physics.floor_right)
     left, right = max(near - reach, physics.floor_left), min(near + reach, physics.floor_right)
     half_depth = floats(FLOOR_DEPTH / 2)
-    return Outline((left + right) * 0.5, -half_depth, floats(1), floats(0), (right - left) * 0.5, half_depth)
+    return Rectangle((left + right) * 0.5, -half_depth, floats(1), floats(0), (right - left) * 0.5, half_depth)
 
 
 @inlined
@@ -67,7 +67,7 @@ def clearance(physics: Constants, box: Row) -> Floats:
 
 
 @inlined
-def face_gaps(own: Outline, other: Outline) -> tuple[Floats, Floats, Floats, Floats]:
+def face_gaps(own: Rectangle, other: Rectangle) -> tuple[Floats, Floats, Floats, Floats]:
     """How far `other` lies beyond `own`'s nearer side and nearer end, and its centre, all in `own`'s frame."""
     dx, dy = other.x - own.x, other.y - own.y
     x, y = own.cos * dx + own.sin * dy, own.cos * dy - own.sin * dx

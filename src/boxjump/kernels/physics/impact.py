@@ -5,12 +5,12 @@ for the time that remains.
 """
 
 from boxjump.kernels.physics.constants import SLOP
-from boxjump.kernels.physics.contact import adopt
-from boxjump.kernels.physics.geometry import box_outline, clearance, face_gaps, floor_outline, near_edge
-from boxjump.kernels.physics.motion import travel, turn_to
-from boxjump.kernels.physics.pairs import touch
+from boxjump.kernels.physics.geometry import box_rectangle, clearance, face_gaps, floor_rectangle, near_edge
+from boxjump.kernels.physics.islands import END, Tile, make_tile
+from boxjump.kernels.physics.motion import integrate_position, set_angle
+from boxjump.kernels.physics.narrow_phase import update_contact
 from boxjump.kernels.physics.solver import Correction, solve_positions, solve_velocities
-from boxjump.kernels.physics.tiles import END, Tile, make_tile
+from boxjump.kernels.physics.warm_start import set_impulses
 from boxjump.kernels.simd import (
     Constants,
     Floats,
@@ -21,9 +21,9 @@ from boxjump.kernels.simd import (
     floats,
     inlined,
     ints,
+    ir_inlined,
     kernel,
     mask,
-    spliced,
     swap_rows,
     where,
 )
@@ -32,7 +32,7 @@ IMPACT_GAP = SLOP  # m between the outlines at the moment of impact
 IMPACT_TOLERANCE = SLOP / 4  # m of error in that gap
 MAX_IMPACTS = 9  # per box and substep
 MAX_SEARCH = 50  # iterations to find one moment of impact
-_CORRECTION = Correction(20, 0.75, 1.5 * SLOP)  # firmer than the ordinary one
+_CORRECTION = Correction(20, 0.75, 1.5 * SLOP)  # stiffer than the ordinary one
 
 
 @kernel
@@ -41,18 +41,18 @@ def _gap_at(physics: Constants, contact: Row, box: Row, body: Row, path: tuple[F
     chosen, back = body.sweeping, 1 - share
     box.x = where(chosen, path[0] + (body.start_x - path[0]) * back, box.x)
     box.y = where(chosen, path[1] + (body.start_y - path[1]) * back, box.y)
-    turn_to(contact, box, chosen, path[2] + (body.start_angle - path[2]) * back)
+    set_angle(contact, box, chosen, path[2] + (body.start_angle - path[2]) * back)
     gap = clearance(physics, box)
     at_edge = chosen & near_edge(physics, box)
     if any_lane(at_edge):
-        outline, ground = box_outline(physics, box), floor_outline(physics, box.x)
+        outline, ground = box_rectangle(physics, box), floor_rectangle(physics, box.x)
         own, other = face_gaps(outline, ground), face_gaps(ground, outline)
         gap = where(at_edge, max(max(own[0], own[1]), max(other[0], other[1])), gap)
     return gap
 
 
 @inlined
-def _rewind(physics: Constants, contact: Row, box: Row, body: Row) -> Mask:
+def _move_to_impact(physics: Constants, contact: Row, box: Row, body: Row) -> Mask:
     """Take a sweeping box back to where it meets the floor, and return the lanes in which it does."""
     path = box.x, box.y, box.angle
     early, late = floats(0), floats(1)
@@ -79,54 +79,55 @@ def _rewind(physics: Constants, contact: Row, box: Row, body: Row) -> Mask:
 
 
 @inlined
-def _may_land(physics: Constants, box: Row, body: Row) -> Mask:
+def _may_hit_floor(physics: Constants, box: Row, body: Row) -> Mask:
     return min(body.start_clearance, clearance(physics, box)) < IMPACT_GAP + IMPACT_TOLERANCE
 
 
-@spliced
-def _land(physics: Constants, boxes: Table, bodies: Table, contacts: Table, rank: int, spare: int) -> None:
+@ir_inlined
+def _solve_impacts(physics: Constants, boxes: Table, bodies: Table, contacts: Table, rank: int, spare_row: int) -> None:
     """Handle every impact of one rank's sweeping boxes."""
-    box, body, contact, alone = boxes[rank], bodies[rank], contacts[spare], make_tile(rank, rank + 1, spare)
-    body.time_left, body.heaped, contact.following = floats(physics.dt), mask(False), END
+    box, body, contact = boxes[rank], bodies[rank], contacts[spare_row]
+    single_tile = make_tile(rank, rank + 1, spare_row)
+    body.time_left, body.in_pile, contact.next = floats(physics.dt), mask(False), END
     for _ in range(MAX_IMPACTS):
-        if not (any_lane(body.sweeping) and any_lane(_rewind(physics, contact, box, body))):
+        if not (any_lane(body.sweeping) and any_lane(_move_to_impact(physics, contact, box, body))):
             break
-        touch(physics, boxes, contact, rank, rank, body.sweeping)
-        adopt(contact, ints(0), (floats(0), floats(0), floats(0)))
-        solve_positions(physics, boxes, bodies, contacts, alone, _CORRECTION)
-        solve_velocities(physics, boxes, bodies, contacts, alone)
+        update_contact(physics, boxes, contact, rank, rank, body.sweeping)
+        set_impulses(contact, ints(0), (floats(0), floats(0), floats(0)))
+        solve_positions(physics, boxes, bodies, contacts, single_tile, _CORRECTION)
+        solve_velocities(physics, boxes, bodies, contacts, single_tile)
         body.start_x, body.start_y, body.start_angle = box.x, box.y, box.angle
         body.start_clearance = clearance(physics, box)
-        travel(contact, box, body.sweeping, body.time_left)
-        body.sweeping &= _may_land(physics, box, body)
+        integrate_position(contact, box, body.sweeping, body.time_left)
+        body.sweeping &= _may_hit_floor(physics, box, body)
 
 
 @kernel
-def stop_at_floor(physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, spare: int) -> None:
-    """Handle the tile's impacts, using row `spare` of `contacts`.
+def solve_floor_impacts(
+    physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, spare_row: int
+) -> None:
+    """Handle the tile's impacts, using row `spare_row` of `contacts`.
 
-    Few boxes land at once, and each lands alone. So one from each lane is lent to a common row, to be solved together.
+    Few boxes land at once, and each lands alone. So one from each lane is swapped into a shared row, and solved there.
     """
-    host, waiting = boxes[tile.start], mask(False)
+    shared_box, waiting = boxes[tile.start], mask(False)
     for rank in range(tile.start, tile.stop):
-        bodies[rank].landing = bodies[rank].moving & _may_land(physics, boxes[rank], bodies[rank])
-        waiting |= bodies[rank].landing
+        bodies[rank].impact_pending = bodies[rank].moving & _may_hit_floor(physics, boxes[rank], bodies[rank])
+        waiting |= bodies[rank].impact_pending
     while any_lane(waiting):
-        taken, waiting, common = mask(False), mask(False), bodies[tile.start]
+        taken, waiting, shared_body = mask(False), mask(False), bodies[tile.start]
         for rank in range(tile.start, tile.stop):
             body = bodies[rank]
-            lent = body.landing & ~taken
-            body.lent, body.landing = lent, body.landing & taken
-            taken, waiting = taken | lent, waiting | body.landing
-            if any_lane(lent):
-                swap_rows(lent, host, boxes[rank])
-                common.start_x, common.start_y = (
-                    where(lent, body.start_x, common.start_x),
-                    where(lent, body.start_y, common.start_y),
-                )
-                common.start_angle = where(lent, body.start_angle, common.start_angle)
-        common.sweeping = taken
-        _land(physics, boxes, bodies, contacts, tile.start, spare)
+            swapped = body.impact_pending & ~taken
+            body.swapped, body.impact_pending = swapped, body.impact_pending & taken
+            taken, waiting = taken | swapped, waiting | body.impact_pending
+            if any_lane(swapped):
+                swap_rows(swapped, shared_box, boxes[rank])
+                shared_body.start_x = where(swapped, body.start_x, shared_body.start_x)
+                shared_body.start_y = where(swapped, body.start_y, shared_body.start_y)
+                shared_body.start_angle = where(swapped, body.start_angle, shared_body.start_angle)
+        shared_body.sweeping = taken
+        _solve_impacts(physics, boxes, bodies, contacts, tile.start, spare_row)
         for rank in range(tile.start, tile.stop):
-            if any_lane(bodies[rank].lent):
-                swap_rows(bodies[rank].lent, host, boxes[rank])
+            if any_lane(bodies[rank].swapped):
+                swap_rows(bodies[rank].swapped, shared_box, boxes[rank])

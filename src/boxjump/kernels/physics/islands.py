@@ -1,26 +1,61 @@
-"""Islands of boxes, and the queue of contacts that a solver is still sweeping.
+"""Divides a row of boxes into the independent groups that the solver works on.
 
-An island is a run of ranks that contacts span without a break. It stops by its own progress alone, so a world's result
-never depends on the worlds beside it. A contact whose lanes have all stopped leaves the queue.
+An *island* is a run of ranks that contacts span without a break, in one lane. It leaves the solver by its own progress
+alone, so a world's result never depends on the other lanes. A contact whose lanes have all converged leaves the queue.
+
+A *tile* is a run of ranks that no contact leaves, in any lane. It is moved while it is in the CPU's cache. Where the
+cuts fall depends on all the lanes, but changes no result: an island is never cut, and keeps its order.
 """
 
-from boxjump.kernels.physics.constants import HEAP_BOXES, HEAP_WIDTH
-from boxjump.kernels.physics.tiles import END, Tile
+from typing import NamedTuple
+
+from boxjump.kernels.physics.constants import PILE_BOXES, PILE_WIDTH
 from boxjump.kernels.simd import Constants, Table, any_lane, floats, inlined, ints, kernel, mask, where
+
+TILE_RANKS = 16  # the least; a tile of this size and its contacts fill about 32 KB, a first-level cache
+END = 2**31 - 1  # of a list of contacts
+
+
+class Tile(NamedTuple):
+    """A run of ranks, and the head of a linked list of its contacts."""
+
+    start: int
+    stop: int
+    first_contact: int
+
+
+@inlined
+def make_tile(start: int, stop: int, first_contact: int) -> Tile:
+    """A kernel widens its integers, so all tiles have one type, and what takes one is compiled once."""
+    return Tile(start, stop, first_contact)
 
 
 @kernel
-def find_heaps(physics: Constants, boxes: Table, bodies: Table, tile: Tile) -> None:
-    """Set `heaped` for the boxes of each island that is both large and wide."""
+def cut_tiles(physics: Constants, bodies: Table, contacts: Table, count: int) -> None:
+    """Set each body's `tile_start`; and `tile_stop` and `first_contact` in the first body of each tile."""
+    start = 0
+    for rank in range(physics.num_boxes):
+        if rank - start >= TILE_RANKS and not any_lane(bodies[rank - 1].linked):
+            start = rank
+        bodies[rank].tile_start, bodies[rank].first_contact = start, END
+        bodies[start].tile_stop = rank + 1
+    for index in range(count - 1, -1, -1):
+        head = bodies[bodies[contacts[index].a].tile_start]
+        contacts[index].next, head.first_contact = head.first_contact, index
+
+
+@kernel
+def find_piles(physics: Constants, boxes: Table, bodies: Table, tile: Tile) -> None:
+    """Set `in_pile` for the boxes of each island that is both large and wide."""
     joined, size, left = mask(False), ints(0), floats(0)
     for rank in range(tile.start, tile.stop):
         size, left = where(joined, size + 1, 1), where(joined, left, boxes[rank].x)
-        wide = boxes[rank].x - left > floats(physics.half_width) * (2 * HEAP_WIDTH)
-        bodies[rank].heaped, joined = wide & (size >= HEAP_BOXES), bodies[rank].linked
+        wide = boxes[rank].x - left > floats(physics.half_width) * (2 * PILE_WIDTH)
+        bodies[rank].in_pile, joined = wide & (size >= PILE_BOXES), bodies[rank].linked
     carried = mask(False)
     for rank in range(tile.stop - 1, tile.start - 1, -1):
-        carried = bodies[rank].heaped | (carried & bodies[rank].linked)
-        bodies[rank].heaped = carried
+        carried = bodies[rank].in_pile | (carried & bodies[rank].linked)
+        bodies[rank].in_pile = carried
 
 
 @inlined
@@ -30,26 +65,26 @@ def queue_all(contacts: Table, tile: Tile) -> int:
     while index != END:
         contact = contacts[index]
         contacts[length].queued, contact.solving = index, contact.touching
-        length, index = length + 1, contact.following
+        length, index = length + 1, contact.next
     return length
 
 
 @kernel
-def drop_settled(bodies: Table, contacts: Table, tile: Tile, length: int) -> int:
-    """Keep solving only the islands with a restless box, and clear those marks. Returns the queue's new length."""
+def drop_converged(bodies: Table, contacts: Table, tile: Tile, length: int) -> int:
+    """Keep solving only the islands with an unconverged box, and clear those marks. Returns the queue's new length."""
     carried = mask(False)
     for rank in range(tile.start, tile.stop):
         body = bodies[rank]
-        body.unsettled, body.restless = carried | body.restless, mask(False)
-        carried = body.unsettled & body.linked
+        body.island_unconverged, body.unconverged = carried | body.unconverged, mask(False)
+        carried = body.island_unconverged & body.linked
     for rank in range(tile.stop - 1, tile.start - 1, -1):
-        carried = bodies[rank].unsettled | (carried & bodies[rank].linked)
-        bodies[rank].unsettled = carried
+        carried = bodies[rank].island_unconverged | (carried & bodies[rank].linked)
+        bodies[rank].island_unconverged = carried
     kept = 0
-    for place in range(length):
-        index = contacts[place].queued
+    for position in range(length):
+        index = contacts[position].queued
         contact = contacts[index]
-        contact.solving &= bodies[contact.b].unsettled
+        contact.solving &= bodies[contact.b].island_unconverged
         contacts[kept].queued = index
         kept += any_lane(contact.solving)
     return kept

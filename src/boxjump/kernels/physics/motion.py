@@ -4,11 +4,11 @@ import math
 
 from boxjump.kernels.physics.constants import MAX_ROTATION, MAX_TRANSLATION
 from boxjump.kernels.physics.geometry import cos_sin
-from boxjump.kernels.simd import Constants, Floats, Mask, Row, any_lane, floor, inlined, sqrt, variants, where
+from boxjump.kernels.simd import Constants, Floats, Mask, Row, any_lane, floor, inlined, select_by_field, sqrt, where
 
 
 @inlined
-def accelerate(physics: Constants, box: Row, body: Row) -> None:
+def integrate_velocity(physics: Constants, box: Row, body: Row) -> None:
     """Apply gravity, the box's force and damping, for one substep."""
     moving = body.moving
     box.vx = where(moving, box.vx + body.force_x * physics.inverse_mass * physics.dt, box.vx)
@@ -17,23 +17,23 @@ def accelerate(physics: Constants, box: Row, body: Row) -> None:
 
 
 @inlined
-def _turn(contact: Row, box: Row, chosen: Mask, angle: Floats) -> None:
+def _rotate(contact: Row, box: Row, chosen: Mask, angle: Floats) -> None:
     cos, sin = cos_sin(angle)
     box.angle = where(chosen, angle, box.angle)
     box.cos, box.sin = where(chosen, cos, box.cos), where(chosen, sin, box.sin)
 
 
 @inlined
-def _stay_upright(contact: Row, box: Row, chosen: Mask, angle: Floats) -> None:
+def _keep_angle(contact: Row, box: Row, chosen: Mask, angle: Floats) -> None:
     pass
 
 
 # Sets a box's angle in the chosen lanes. Any contact will do as the first argument: only its layout counts.
-turn_to = variants("two_points", present=_turn, absent=_stay_upright)
+set_angle = select_by_field("two_points", present=_rotate, absent=_keep_angle)
 
 
 @inlined
-def travel(contact: Row, box: Row, chosen: Mask, seconds: Floats) -> None:
+def integrate_position(contact: Row, box: Row, chosen: Mask, seconds: Floats) -> None:
     """Move and turn a box at its velocity, slowing it first if it would go too far."""
     square = (box.vx * box.vx + box.vy * box.vy) * seconds * seconds
     too_far, too_fast = chosen & (square > MAX_TRANSLATION**2), chosen & (abs(box.spin) * seconds > MAX_ROTATION)
@@ -42,10 +42,10 @@ def travel(contact: Row, box: Row, chosen: Mask, seconds: Floats) -> None:
         box.vx, box.vy = where(too_far, box.vx * ratio, box.vx), where(too_far, box.vy * ratio, box.vy)
         box.spin = where(too_fast, where(box.spin < 0, -MAX_ROTATION, MAX_ROTATION) / seconds, box.spin)
     box.x, box.y = where(chosen, box.x + box.vx * seconds, box.x), where(chosen, box.y + box.vy * seconds, box.y)
-    turn_to(contact, box, chosen, box.angle + box.spin * seconds)
+    set_angle(contact, box, chosen, box.angle + box.spin * seconds)
 
 
 @inlined
-def wrapped(angle: Floats) -> Floats:
+def wrap_angle(angle: Floats) -> Floats:
     """The same direction within half a turn of 0, where float32 is precise."""
     return angle - floor(angle * (1 / math.tau) + 0.5) * math.tau

@@ -1,21 +1,20 @@
-"""Sequential impulses: sweep a tile's contacts again and again, until each island of boxes has settled."""
+"""Sequential impulses: sweep a tile's contacts again and again, until each island of boxes has converged."""
 
 from typing import NamedTuple
 
+from boxjump.kernels.physics import fixed, rotating
 from boxjump.kernels.physics.constants import (
-    HEAP_ITERATIONS,
-    HEAP_OVERSHOOT,
-    HEAP_PLAIN_ITERATIONS,
+    IMPULSE_TOLERANCE,
     LOW,
-    LOW_SETTLED_IMPULSE,
-    SETTLED_IMPULSE,
+    LOW_IMPULSE_TOLERANCE,
+    PILE_ITERATIONS,
+    PILE_PLAIN_ITERATIONS,
+    PILE_RELAXATION,
     TALL,
     TALL_VELOCITY_ITERATIONS,
     VELOCITY_ITERATIONS,
 )
-from boxjump.kernels.physics.contact import overshoot, prepare, relax, separate
-from boxjump.kernels.physics.islands import drop_settled, queue_all
-from boxjump.kernels.physics.tiles import TILE_RANKS, Tile
+from boxjump.kernels.physics.islands import TILE_RANKS, Tile, drop_converged, queue_all
 from boxjump.kernels.simd import (
     Constants,
     Floats,
@@ -28,20 +27,27 @@ from boxjump.kernels.simd import (
     kernel,
     mask,
     prefetch_quarter,
+    select_by_field,
     where,
 )
 
+# A contact's layout selects the code for rotating boxes, or the cheaper code for fixed ones.
+prepare = select_by_field("two_points", present=rotating.prepare, absent=fixed.prepare)
+over_relax = select_by_field("two_points", present=rotating.over_relax, absent=fixed.over_relax)
+solve_velocity = select_by_field("two_points", present=rotating.solve_velocity, absent=fixed.solve_velocity)
+solve_position = select_by_field("two_points", present=rotating.solve_position, absent=fixed.solve_position)
+
 # The velocity iterations, from 0, after which islands may stop. A check costs up to half an iteration, and an island
-# that is not settled early seldom is soon after.
+# that has not converged early seldom does soon after.
 _CHECKS = sum(1 << iteration for iteration in (1, 3, 5, 8, 11, 15, 22))
 
 
 class Correction(NamedTuple):
-    """How firmly `solve_positions` works."""
+    """The settings of `solve_positions`."""
 
     iterations: int  # at most
     rate: float  # the share of an overlap removed at each
-    tolerated: float  # m of overlap that may remain
+    tolerance: float  # m of overlap that may remain
 
 
 @inlined
@@ -50,20 +56,22 @@ def _reaches(physics: Constants, boxes: Table, contact: Row, heights: float) -> 
 
 
 @inlined
-def _relax_either(contact: Row, physics: Constants, boxes: Table) -> Floats:
+def _solve_contact_velocity(contact: Row, physics: Constants, boxes: Table) -> Floats:
     """Passing constants gives the floor's contacts shorter code of their own."""
-    return relax(contact, physics, boxes, True) if contact.a == contact.b else relax(contact, physics, boxes, False)
+    if contact.a == contact.b:
+        return solve_velocity(contact, physics, boxes, True)
+    return solve_velocity(contact, physics, boxes, False)
 
 
 @inlined
-def _may_go_on(iteration: int, physics: Constants, boxes: Table, bodies: Table, contact: Row) -> Mask:
-    """Whether a contact earns its island this iteration, and those up to the next limit."""
-    ordinary = ~bodies[contact.b].heaped & mask(iteration < VELOCITY_ITERATIONS)
+def _may_continue(iteration: int, physics: Constants, boxes: Table, bodies: Table, contact: Row) -> Mask:
+    """Whether a contact keeps its island in the solver past this limit on iterations."""
+    ordinary = ~bodies[contact.b].in_pile & mask(iteration < VELOCITY_ITERATIONS)
     return ordinary | _reaches(physics, boxes, contact, TALL)
 
 
 @inlined
-def _fetch_ahead(boxes: Table, tile: Tile, calls: int) -> int:
+def _prefetch_next_tile(boxes: Table, tile: Tile, calls: int) -> int:
     """The solver waits on arithmetic, so it has time to fetch the next tile's boxes, a little at each call."""
     if calls < 4 * TILE_RANKS:
         prefetch_quarter(boxes[tile.stop], calls)
@@ -74,38 +82,39 @@ def _fetch_ahead(boxes: Table, tile: Tile, calls: int) -> int:
 def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> None:
     """Change the boxes' velocities so that the tile's contacts stop closing, and friction acts."""
     queued, fetched = queue_all(contacts, tile), 0
-    for place in range(queued):
-        contact = contacts[contacts[place].queued]
-        contact.tolerance = where(_reaches(physics, boxes, contact, LOW), SETTLED_IMPULSE, LOW_SETTLED_IMPULSE)
+    for position in range(queued):
+        contact = contacts[contacts[position].queued]
+        contact.tolerance = where(_reaches(physics, boxes, contact, LOW), IMPULSE_TOLERANCE, LOW_IMPULSE_TOLERANCE)
         prepare(contact, physics, boxes)
     for iteration in range(TALL_VELOCITY_ITERATIONS):
-        if iteration == HEAP_PLAIN_ITERATIONS:
-            for place in range(queued):
-                contact = contacts[contacts[place].queued]
-                if any_lane(bodies[contact.b].heaped):
-                    overshoot(contact, where(bodies[contact.b].heaped, HEAP_OVERSHOOT, 1.0))
-        if iteration in (HEAP_ITERATIONS, VELOCITY_ITERATIONS):
-            for place in range(queued):
-                contact = contacts[contacts[place].queued]
-                bodies[contact.b].restless |= contact.solving & _may_go_on(iteration, physics, boxes, bodies, contact)
-            queued = drop_settled(bodies, contacts, tile, queued)
+        if iteration == PILE_PLAIN_ITERATIONS:
+            for position in range(queued):
+                contact = contacts[contacts[position].queued]
+                if any_lane(bodies[contact.b].in_pile):
+                    over_relax(contact, where(bodies[contact.b].in_pile, PILE_RELAXATION, 1.0))
+        if iteration in (PILE_ITERATIONS, VELOCITY_ITERATIONS):
+            for position in range(queued):
+                contact = contacts[contacts[position].queued]
+                continuing = _may_continue(iteration, physics, boxes, bodies, contact)
+                bodies[contact.b].unconverged |= contact.solving & continuing
+            queued = drop_converged(bodies, contacts, tile, queued)
         if queued == 0:
             break
         if not _CHECKS >> iteration & 1:
-            for place in range(queued):
-                _relax_either(contacts[contacts[place].queued], physics, boxes)
-                fetched = _fetch_ahead(boxes, tile, fetched)
+            for position in range(queued):
+                _solve_contact_velocity(contacts[contacts[position].queued], physics, boxes)
+                fetched = _prefetch_next_tile(boxes, tile, fetched)
             continue
-        somewhere = mask(False)
-        for place in range(queued):
-            contact = contacts[contacts[place].queued]
-            restless = contact.solving & (_relax_either(contact, physics, boxes) > contact.tolerance)
-            bodies[contact.b].restless |= restless
-            somewhere |= restless
-            fetched = _fetch_ahead(boxes, tile, fetched)
-        if not any_lane(somewhere):
+        any_unconverged = mask(False)
+        for position in range(queued):
+            contact = contacts[contacts[position].queued]
+            unconverged = contact.solving & (_solve_contact_velocity(contact, physics, boxes) > contact.tolerance)
+            bodies[contact.b].unconverged |= unconverged
+            any_unconverged |= unconverged
+            fetched = _prefetch_next_tile(boxes, tile, fetched)
+        if not any_lane(any_unconverged):
             break
-        queued = drop_settled(bodies, contacts, tile, queued)
+        queued = drop_converged(bodies, contacts, tile, queued)
 
 
 @kernel
@@ -115,15 +124,15 @@ def solve_positions(
     """Push overlapping boxes apart, without changing their velocities."""
     queued = queue_all(contacts, tile)
     for iteration in range(correction.iterations):
-        heap_rate = correction.rate if iteration < HEAP_PLAIN_ITERATIONS else 2 * correction.rate
-        heaps_end, somewhere = mask(iteration + 1 >= HEAP_ITERATIONS), mask(False)
-        for place in range(queued):
-            contact = contacts[contacts[place].queued]
+        pile_rate = correction.rate if iteration < PILE_PLAIN_ITERATIONS else 2 * correction.rate
+        piles_stop, any_unconverged = mask(iteration + 1 >= PILE_ITERATIONS), mask(False)
+        for position in range(queued):
+            contact = contacts[contacts[position].queued]
             body = bodies[contact.b]
-            gap = separate(contact, physics, boxes, where(body.heaped, heap_rate, correction.rate))
-            restless = contact.solving & (gap < -correction.tolerated) & ~(body.heaped & heaps_end)
-            body.restless |= restless
-            somewhere |= restless
-        if not any_lane(somewhere):
+            gap = solve_position(contact, physics, boxes, where(body.in_pile, pile_rate, correction.rate))
+            unconverged = contact.solving & (gap < -correction.tolerance) & ~(body.in_pile & piles_stop)
+            body.unconverged |= unconverged
+            any_unconverged |= unconverged
+        if not any_lane(any_unconverged):
             break
-        queued = drop_settled(bodies, contacts, tile, queued)
+        queued = drop_converged(bodies, contacts, tile, queued)

@@ -1,8 +1,9 @@
 """What the physics needs only during one substep of one block. Each thread has its own."""
 
+from enum import IntEnum
 from typing import Any
 
-from boxjump.kernels.simd import BITS, FLOATS, INDEX, INTS, layout
+from boxjump.kernels.simd import BITS, FLOATS, INDEX, INTS, Table, inlined, layout
 
 # One row per rank.
 BODY = layout(
@@ -14,38 +15,38 @@ BODY = layout(
     start_angle=FLOATS,
     start_clearance=FLOATS,  # m from its lowest corner to the floor's level, in that pose
     time_left=FLOATS,  # s of this substep that the sweep covers
-    landing=BITS,  # its path nears the floor, and has yet to be swept
-    lent=BITS,  # it has changed places with the first box of its tile, to be swept there
+    impact_pending=BITS,  # its path nears the floor, and has yet to be swept
+    swapped=BITS,  # it has changed places with the first box of its tile, to be swept there
     sweeping=BITS,  # it may yet hit the floor
     linked=BITS,  # a contact reaches from this rank or a lower one to a higher one, so the next rank shares its island
-    heaped=BITS,  # its island is a heap, which the solver hurries
-    restless=BITS,  # one of its contacts needs another iteration
-    unsettled=BITS,  # its island does
+    in_pile=BITS,  # its island is a pile, which the solver over-relaxes
+    unconverged=BITS,  # one of its contacts needs another iteration
+    island_unconverged=BITS,  # its island does
     neighbours=INDEX,  # how many of the next ranks are close enough in x to touch it, in any lane
     tile_start=INDEX,  # the first rank of its tile, whose row holds the next two
     tile_stop=INDEX,
     first_contact=INDEX,
-    stage=INDEX,  # in the first row only: what this thread is doing, for the benchmark to sample
+    stage=INDEX,  # in the first row only: this thread's `Stage`
 )
 
 # A contact joins the same two ranks in every lane, so the solver needs no gathers.
 _CONTACT: dict[str, Any] = {
     "a": INDEX,
     "b": INDEX,  # above a, or equal to it for the contact of that box with the floor, which then acts as a
-    "following": INDEX,  # the next contact of its tile
+    "next": INDEX,  # the next contact of its tile
     "queued": INDEX,  # not about this row: the rows' `queued` fields list the contacts still being solved
     "touching": BITS,
     "solving": BITS,
     "nx": FLOATS,  # unit normal, from a to b. The tangent is (ny, -nx)
     "ny": FLOATS,
     "plane": FLOATS,  # m from the origin of the body that owns the touched face to that face
-    "features": INTS,  # as in a MEMORY key
+    "features": INTS,  # as in a CONTACT_CACHE key
     "normal1": FLOATS,  # impulse so far
     "tangent": FLOATS,
-    "tolerance": FLOATS,  # the largest change in an impulse that counts as settled
+    "tolerance": FLOATS,  # the largest change in an impulse that counts as converged
 }
-UPRIGHT_CONTACT = layout(**_CONTACT, mass=FLOATS)  # the impulse that changes a speed by 1
-TURNING_CONTACT = layout(
+FIXED_CONTACT = layout(**_CONTACT, mass=FLOATS)  # the impulse that changes a speed by 1
+ROTATING_CONTACT = layout(
     **_CONTACT,
     normal2=FLOATS,
     two_points=BITS,
@@ -71,7 +72,26 @@ TURNING_CONTACT = layout(
     # The impulse at a point that does as much to its speed as a unit impulse at the other point, or of friction.
     coupling1=FLOATS,
     coupling2=FLOATS,
-    drag1=FLOATS,
-    drag2=FLOATS,
+    friction_coupling1=FLOATS,
+    friction_coupling2=FLOATS,
     joint_gain=FLOATS,  # 1 / (1 - coupling1 * coupling2), for solving both points at once
 )
+
+
+class Stage(IntEnum):
+    """What a thread is doing. `boxjump bench` samples it, as a profiler would."""
+
+    OUTSIDE = 0
+    CONTACTS = 1
+    ACTIONS_AND_MOTION = 2
+    WARM_STARTS = 3
+    VELOCITY_SOLVER = 4
+    POSITION_SOLVER = 5
+    FLOOR_IMPACTS = 6
+    STABILITY_AND_REWARDS = 7
+    SENSORS_AND_OBSERVATIONS = 8
+
+
+@inlined
+def enter_stage(bodies: Table, stage: Stage) -> None:
+    bodies[0].stage = stage.value

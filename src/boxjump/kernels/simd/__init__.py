@@ -5,13 +5,14 @@ lane by lane; a plain number stands for the same value in every lane, and never 
 differs between worlds is written with `where`.
 
 The rule that keeps results independent of the batch: `any_lane` may skip work that would change nothing, but a lane's
-result must never depend on what it returns. This package holds all of the project's llvmlite.
+result must never depend on what it returns.
 """
 
 from typing import Any, TypeAlias
 
 from boxjump.kernels.simd.arithmetic import floor, sqrt
-from boxjump.kernels.simd.compiling import entry_point, inlined, kernel, spliced, variants
+from boxjump.kernels.simd.compiling import entry_point, inlined, ir_inlined, kernel, select_by_field
+from boxjump.kernels.simd.layouts import BITS, DOUBLES, FLAGS, FLOATS, INDEX, INTS, WORDS, allocate, layout
 from boxjump.kernels.simd.memory import (
     gather,
     prefetch_quarter,
@@ -21,7 +22,6 @@ from boxjump.kernels.simd.memory import (
     swap_rows,
     table,
 )
-from boxjump.kernels.simd.tables import BITS, DOUBLES, FLAGS, FLOATS, INDEX, INTS, WORDS, allocate, layout
 from boxjump.kernels.simd.target import LANES
 from boxjump.kernels.simd.values import (
     any_lane,
@@ -72,6 +72,7 @@ __all__ = [
     "gather",
     "inlined",
     "ints",
+    "ir_inlined",
     "kernel",
     "lane_numbers",
     "layout",
@@ -82,11 +83,10 @@ __all__ = [
     "restore_denormals",
     "scatter",
     "scatter_records",
-    "spliced",
+    "select_by_field",
     "sqrt",
     "swap_rows",
     "table",
-    "variants",
     "where",
     "words",
 ]

@@ -5,36 +5,60 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.extending import overload
 
-from boxjump.kernels.simd.pipeline import InnerCompiler
+from _boxcommon.jit import KERNEL_OPTIONS, enable_cache, hash_sources, widen_integers
 from boxjump.kernels.simd.target import CPU_FEATURES, CPU_NAME
+
+_KERNELS_FOLDER = Path(__file__).parent.parent
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels allocate nothing, so they need no reference counting; a division by zero gives infinity, as in NumPy.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": InnerCompiler}
-_KERNEL_SOURCES = ("**/*.py",)
+_PRIVATE_METHODS = ("_optimize_final_module", "_finalize_final_module", "_get_module_for_linking", "_ensure_finalized")
 
 
-def widen_integers(dispatcher: Any) -> Any:
-    """Have a function compiled once, whichever kinds of integer its callers pass."""
-    template_for = dispatcher.get_call_template
+class _OnlyLinked(JITCodeLibrary):  # type: ignore[misc]
+    _finishing = False
 
-    def widened(kinds: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        return template_for(tuple(numba.int64 if isinstance(k, numba.types.Integer) else k for k in kinds), keywords)
+    def _optimize_final_module(self) -> None:
+        pass
 
-    dispatcher.get_call_template = widened
-    return dispatcher
+    def _ensure_finalized(self) -> None:
+        if not self._finishing:
+            super()._ensure_finalized()
+
+    def _finalize_final_module(self) -> None:
+        self._finishing = True
+        self._get_module_for_linking()  # keeps a copy, for the callers
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"  # LLVM makes no code for these
+        super()._finalize_final_module()
+
+
+class _InnerCompiler(Compiler):  # type: ignore[misc]
+    """For kernels that only other kernels call. Numba would optimise each and make its machine code, and then do both
+    again in every caller. If a release lacks the private methods that this relies on, it compiles in the usual way.
+    """
+
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        if library is None and all(hasattr(JITCodeLibrary, name) for name in _PRIVATE_METHODS):
+            library = _OnlyLinked(target.codegen(), "kernel")
+            library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
+
+
+_INNER = KERNEL_OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _InnerCompiler}
 
 
 def kernel(function: Function, inline: bool = False) -> Function:
@@ -47,12 +71,12 @@ def inlined(function: Function) -> Function:
     return kernel(function, inline=True)
 
 
-def spliced(function: Function) -> Function:
-    """Paste a kernel that mostly calls others into its caller's source. Compiled alone, it would compile them again."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+def ir_inlined(function: Function) -> Function:
+    """Inline, in Numba's own IR, a kernel that mostly calls others. Compiled alone, it would compile them again."""
+    return cast(Function, numba.njit(inline="always", **KERNEL_OPTIONS)(function))
 
 
-def choose_by_field(
+def define_selection(
     register: Any, field: str, *, present: Callable[..., Any], absent: Callable[..., Any]
 ) -> Callable[..., Any]:
     """A kernel that is one of two, by whether its first argument's layout has `field`. Only that one is compiled."""
@@ -72,23 +96,14 @@ def choose_by_field(
     return chosen
 
 
-variants = partial(choose_by_field, partial(overload, jit_options={"forceinline": True, **_INNER}))
-
-
-@cache
-def _fingerprint() -> str:
-    package = Path(__file__).parent.parent
-    digest = hashlib.sha256(f"{numba.__version__} {CPU_NAME} {CPU_FEATURES}".encode())
-    for pattern in _KERNEL_SOURCES:
-        for path in sorted(package.glob(pattern)):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+select_by_field = partial(define_selection, partial(overload, jit_options={"forceinline": True, **_INNER}))
 
 
 def named_for_cache(function: Any, purpose: str) -> Any:
     """A copy of `function` whose name, and so its cache file, is particular to `purpose`, the sources and the CPU."""
     named = type(function)(function.__code__, function.__globals__)
-    named.__qualname__ = f"{function.__name__}_{hashlib.sha256((purpose + _fingerprint()).encode()).hexdigest()[:16]}"
+    key = f"{purpose} {hash_sources(_KERNELS_FOLDER)} {KERNEL_OPTIONS} {numba.__version__} {CPU_NAME} {CPU_FEATURES}"
+    named.__qualname__ = f"{function.__name__}_{hashlib.sha256(key.encode()).hexdigest()[:16]}"
     return named
 
 
@@ -111,7 +126,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 class Compiled(NamedTuple):
     call: Callable[..., Any]  # from Python; it releases the GIL
-    address: int  # for `threading.call`, from another kernel
+    address: int  # for `thread_pool.call_address`, from another kernel
     owner: Any  # keeps the code alive
 
 
@@ -139,11 +154,8 @@ def entry_point(function: Any, purpose: str, *arguments: Any, announce: bool = T
         return _loaded[purpose]
     with _loading:
         if purpose not in _loaded:
-            dispatcher = numba.njit(nogil=True, **_OPTIONS)(named_for_cache(function, purpose))
-            try:
-                dispatcher.enable_caching()
-            except RuntimeError:
-                print("boxjump: no folder for the compile cache is writable; set NUMBA_CACHE_DIR.", file=sys.stderr)
+            dispatcher = numba.njit(nogil=True, **KERNEL_OPTIONS)(named_for_cache(function, purpose))
+            enable_cache(dispatcher)
             kinds = tuple(map(numba.typeof, arguments))
             if (result := _load_quickly(dispatcher, kinds)) is None:
                 with event.install_listener("numba:compile", _Announcer(dispatcher if announce else None, purpose)):

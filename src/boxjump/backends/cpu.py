@@ -1,0 +1,105 @@
+"""The native engine on the CPU: one compiled call a step, with the blocks shared among threads."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxjump.backends.arrays import Arrays
+from boxjump.backends.base import Backend
+from boxjump.config import Config, describe_rotation
+from boxjump.kernels.parallel import QUEUE_WORDS, Scratch, run_parallel
+from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW
+from boxjump.kernels.simd import allocate, entry_point
+from boxjump.kernels.state import State, Tables
+from boxjump.kernels.step import (
+    OBSERVE,
+    RESET,
+    RESUME,
+    STEP,
+    Outputs,
+    Params,
+    Workspace,
+    run_native,
+    workspace_layouts,
+)
+from boxjump.kernels.thread_pool import NO_WORKERS, ThreadPool
+
+ROWS_PER_THREAD = 128  # a thread is worth waking for this many rows of boxes: about 0.1 ms of work at the least
+CONTACTS_PER_BOX = 4  # rows to begin with; a pile that needs more gets more
+NO_ACTIONS = np.zeros((0, 0), np.int32)  # for the tasks that read none
+
+
+def new_workspace(config: Config, contact_rows: int, *threads: int) -> Workspace:
+    rows = config.num_boxes, config.num_boxes, contact_rows
+    layouts = workspace_layouts(config)
+    return Workspace(*(allocate(layout, *threads, count) for layout, count in zip(layouts, rows, strict=True)))
+
+
+class CpuBackend(Backend[State]):
+    def __init__(self, config: Config, threads: int) -> None:
+        super().__init__(config, Arrays())
+        self._max_threads = threads
+        # By number of threads. A call takes one out for as long as it runs, which makes the backend re-entrant.
+        self.idle_scratch: defaultdict[int, list[Scratch]] = defaultdict(list)
+        self.kernel: Callable[..., int] | None = None  # `run_parallel`, loaded by the first call
+
+    def new_state(self, num_worlds: int) -> State:
+        return State(num_worlds, self.config.num_boxes)
+
+    def step(self, state: State, params: Params, actions: NDArray[np.int32], out: Outputs) -> None:
+        self._run(state, params, actions, out, STEP)
+
+    def reset(self, state: State, params: Params, mask: NDArray[np.bool_], out: Outputs) -> None:
+        state.set_world_field("needs_reset", np.flatnonzero(mask), True)
+        self._run(state, params, NO_ACTIONS, out, RESET)
+
+    def observe(self, state: State, params: Params, out: Outputs) -> None:
+        self._run(state, params, NO_ACTIONS, out, OBSERVE)
+
+    def threads_for(self, state: State) -> int:
+        blocks = state.num_blocks
+        return min(self._max_threads, blocks, blocks * self.config.num_boxes // ROWS_PER_THREAD) or 1
+
+    def _run(self, state: State, params: Params, actions: NDArray[np.int32], out: Outputs, task: int) -> None:
+        threads = self.threads_for(state)
+        idle = self.idle_scratch[threads]
+        try:
+            scratch = idle.pop()
+        except IndexError:
+            scratch = self._new_scratch(threads, CONTACTS_PER_BOX * self.config.num_boxes)
+        try:
+            while self._call(threads, state.tables, params, actions, out, scratch, task) == CONTACT_OVERFLOW:
+                scratch, task = self._new_scratch(threads, 2 * scratch.workspaces.contacts.shape[1]), RESUME
+        except BaseException:  # Ctrl-C, or no memory for the rows
+            state.step_interrupted |= bool(state.tables.substeps_left.any())
+            raise
+        finally:
+            idle.append(scratch)
+
+    def _new_scratch(self, threads: int, contact_rows: int) -> Scratch:
+        return Scratch(new_workspace(self.config, contact_rows, threads), np.zeros((threads, QUEUE_WORDS), np.int64))
+
+    def _call(self, threads: int, *arguments: Any) -> int:
+        if self.kernel is None:
+            self.kernel = self._load_kernel(*arguments)
+        if threads == 1:
+            return self.kernel(*arguments, NO_WORKERS, 1)
+        pool = ThreadPool.acquire(threads)
+        try:
+            return self.kernel(*arguments, pool.slots, min(pool.size, threads))
+        finally:
+            pool.release()
+
+    def _load_kernel(
+        self, state: Tables, params: Params, actions: NDArray[np.int32], out: Outputs, scratch: Scratch, task: int
+    ) -> Callable[..., int]:
+        """The arguments serve only for their types."""
+        purpose = f"the native engine for {describe_rotation(self.config)} boxes"
+        shared, workspace = (state, params, NO_ACTIONS, out), Workspace(*(rows[0] for rows in scratch.workspaces))
+        address = entry_point(run_native, purpose, *shared, workspace, task, 0).address
+        arguments = address, *shared, scratch, task, NO_WORKERS, 1
+        return partial(entry_point(run_parallel, f"threads of {purpose}", *arguments, announce=False).call, address)

@@ -1,0 +1,205 @@
+"""Solves one contact between rotating boxes: up to two points, with friction."""
+
+from boxjump.kernels.physics.constants import MAX_CORRECTION, RESTING_GAP, SKIN
+from boxjump.kernels.physics.geometry import Pose
+from boxjump.kernels.simd import Constants, Floats, Ints, Mask, Row, Table, any_lane, floats, inlined, where
+
+MAX_CONDITION = 1000.0  # two points whose responses are closer to parallel than this act as one
+_ABSENT = 1e3  # m: the gap at a second point that a contact does not have
+
+
+@inlined
+def set_impulses(contact: Row, features: Ints, impulses: tuple[Floats, Floats, Floats]) -> None:
+    """Start each point from the cached impulse of the point with the same features, with its share of friction."""
+    old1, old2, new1, new2 = features >> 8, features & 0xFF, contact.features >> 8, contact.features & 0xFF
+    normal1, normal2, tangent = impulses
+    contact.normal1 = where(new1 == old1, normal1, where(new1 == old2, normal2, 0))
+    contact.normal2 = where(new2 == old2, normal2, where(new2 == old1, normal1, 0))
+    contact.tangent = tangent * ((contact.normal1 + contact.normal2) / max(normal1 + normal2, 1e-30))
+
+
+@inlined
+def get_impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
+    return contact.normal1, contact.normal2, contact.tangent
+
+
+@inlined
+def _choose(condition: Mask, yes: Pose, no: Pose) -> Pose:
+    x, y = where(condition, yes.x, no.x), where(condition, yes.y, no.y)
+    return Pose(x, y, where(condition, yes.cos, no.cos), where(condition, yes.sin, no.sin))
+
+
+@inlined
+def _poses(contact: Row, boxes: Table) -> tuple[Pose, Pose, Floats]:
+    """The poses of a and b, and a's inverse mass as a multiple of a box's."""
+    a, b = boxes[contact.a], boxes[contact.b]
+    if contact.a == contact.b:
+        return Pose(floats(0), floats(0), floats(1), floats(0)), Pose(b.x, b.y, b.cos, b.sin), floats(0)
+    return Pose(a.x, a.y, a.cos, a.sin), Pose(b.x, b.y, b.cos, b.sin), floats(1)
+
+
+@inlined
+def _locate(
+    contact: Row, reference: Pose, incident: Pose, x: Floats, y: Floats
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """The reference face's normal, an incident point's offset from its box's centre, and its gap from that face."""
+    nx = reference.cos * contact.face_x - reference.sin * contact.face_y
+    ny = reference.sin * contact.face_x + reference.cos * contact.face_y
+    rx, ry = incident.cos * x - incident.sin * y, incident.sin * x + incident.cos * y
+    gap = (incident.x - reference.x + rx) * nx + (incident.y - reference.y + ry) * ny - contact.plane
+    return nx, ny, rx, ry, gap
+
+
+@inlined
+def _lever_arms(
+    contact: Row, a: Pose, b: Pose, a_weight: Floats, x: Floats, y: Floats
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """Set the normal. Return a point's lever arms (a's and b's for the normal, then for the tangent) and its gap."""
+    flip = contact.b_is_reference
+    nx, ny, rx, ry, gap = _locate(contact, _choose(flip, b, a), _choose(flip, a, b), x, y)
+    rx, ry = rx - 0.5 * gap * nx, ry - 0.5 * gap * ny  # impulses act midway between the outlines
+    nx, ny = where(flip, -nx, nx), where(flip, -ny, ny)
+    contact.nx, contact.ny = nx, ny
+    dx, dy = b.x - a.x, b.y - a.y
+    ax, ay = where(flip, rx, rx + dx) * a_weight, where(flip, ry, ry + dy) * a_weight
+    bx, by = where(flip, rx - dx, rx), where(flip, ry - dy, ry)
+    return ax * ny - ay * nx, bx * ny - by * nx, -(ax * nx + ay * ny), -(bx * nx + by * ny), gap
+
+
+@inlined
+def _apply_impulse(
+    contact: Row, a: Row, b: Row, on_floor: bool, impulse: tuple[Floats, Floats], spins: tuple[Floats, Floats]
+) -> None:
+    """Apply an impulse, along the normal and the tangent, to the boxes' velocities; and set their spins."""
+    solving, (normal, tangent) = contact.solving, impulse
+    px, py = contact.ny * tangent + contact.nx * normal, -contact.nx * tangent + contact.ny * normal
+    if not on_floor:
+        a.vx, a.vy = where(solving, a.vx - px, a.vx), where(solving, a.vy - py, a.vy)
+        a.spin = where(solving, spins[0], a.spin)
+    b.vx, b.vy = where(solving, b.vx + px, b.vx), where(solving, b.vy + py, b.vy)
+    b.spin = where(solving, spins[1], b.spin)
+
+
+@inlined
+def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
+    """Work out how the contact responds to impulses, and apply those that it starts from."""
+    a, b, a_weight = _poses(contact, boxes)
+    an1, bn1, at1, bt1, gap1 = _lever_arms(contact, a, b, a_weight, contact.point1_x, contact.point1_y)
+    an2, bn2, at2, bt2, gap2 = _lever_arms(contact, a, b, a_weight, contact.point2_x, contact.point2_y)
+    linear, angular = a_weight + 1, floats(physics.inverse_inertia)
+    k11, k22 = linear + angular * (an1 * an1 + bn1 * bn1), linear + angular * (an2 * an2 + bn2 * bn2)
+    k12 = linear + angular * (an1 * an2 + bn1 * bn2)
+    determinant = k11 * k22 - k12 * k12
+    both = contact.two_points & (k11 * k11 < MAX_CONDITION * determinant)
+    mass1, mass2 = 1 / k11, where(both, 1 / k22, 0)
+    contact.a_normal1, contact.b_normal1, contact.a_normal2, contact.b_normal2 = an1, bn1, an2, bn2
+    contact.normal_mass1, contact.normal_mass2 = mass1, mass2
+    contact.coupling1, contact.coupling2 = k12 * mass1, k12 * mass2
+    contact.joint_gain = where(both, k11 * k22 / determinant, 0)
+    contact.normal2 = where(both, contact.normal2, 0)
+    n1, n2, tangent = get_impulses(contact)
+
+    # Box2D has friction at each point, but the two act along all but the same line. One does, placed by their loads,
+    # or else at the deeper point.
+    share = where(n1 + n2 > 0, n2 / (n1 + n2), floats(both & (gap2 < gap1)))
+    at, bt = at1 + (at2 - at1) * share, bt1 + (bt2 - bt1) * share
+    contact.a_tangent, contact.b_tangent, contact.tangent_mass = at, bt, 1 / (linear + angular * (at * at + bt * bt))
+    contact.friction_coupling1 = angular * (at * an1 + bt * bn1) * mass1
+    contact.friction_coupling2 = angular * (at * an2 + bt * bn2) * mass2
+
+    first, second = boxes[contact.a], boxes[contact.b]
+    a_spin = first.spin - angular * (an1 * n1 + an2 * n2 + at * tangent)
+    b_spin = second.spin + angular * (bn1 * n1 + bn2 * n2 + bt * tangent)
+    _apply_impulse(contact, first, second, contact.a == contact.b, (n1 + n2, tangent), (a_spin, b_spin))
+
+
+@inlined
+def over_relax(contact: Row, factor: Floats) -> None:
+    """From now on, make `factor` times the change that an iteration calls for, as if the boxes were heavier."""
+    contact.normal_mass1 *= factor
+    contact.normal_mass2 *= factor
+    contact.tangent_mass *= factor
+    contact.friction_coupling1 *= factor
+    contact.friction_coupling2 *= factor
+
+
+@inlined
+def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Floats:
+    """One velocity iteration: friction, then both normals at once. Returns the largest change in an impulse."""
+    a, b, solving, angular = boxes[contact.a], boxes[contact.b], contact.solving, floats(physics.inverse_inertia)
+    vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
+    n1, n2, tangent = get_impulses(contact)
+
+    tangent_speed = b.spin * contact.b_tangent
+    spin_speed1, spin_speed2 = b.spin * contact.b_normal1, b.spin * contact.b_normal2
+    if not on_floor:
+        tangent_speed -= a.spin * contact.a_tangent
+        spin_speed1, spin_speed2 = spin_speed1 - a.spin * contact.a_normal1, spin_speed2 - a.spin * contact.a_normal2
+    tangent_speed = tangent_speed + contact.ny * vx - contact.nx * vy
+    limit = (n1 + n2) * (physics.floor_friction if on_floor else physics.box_friction)
+    drop_t = max(min(tangent_speed * contact.tangent_mass, tangent + limit), tangent - limit)  # in the friction impulse
+
+    # By how much each point's impulse would fall if it were alone; but neither may pull. Box2D tries the four cases in
+    # turn, and this reaches the same answer without branches. Take point 2's from the unconstrained solution, clamped;
+    # point 1's solution given that is exact, and so then is point 2's given point 1's.
+    normal_speed = contact.nx * vx + contact.ny * vy
+    alone1 = (normal_speed + spin_speed1) * contact.normal_mass1 - drop_t * contact.friction_coupling1
+    alone2 = (normal_speed + spin_speed2) * contact.normal_mass2 - drop_t * contact.friction_coupling2
+    estimate2 = min((alone2 - contact.coupling2 * alone1) * contact.joint_gain, n2)
+    drop1 = min(alone1 - contact.coupling1 * estimate2, n1)
+    drop2 = min(alone2 - contact.coupling2 * drop1, n2)
+
+    contact.normal1, contact.normal2 = where(solving, n1 - drop1, n1), where(solving, n2 - drop2, n2)
+    contact.tangent = where(solving, tangent - drop_t, tangent)
+    a_spin = a.spin + angular * (contact.a_tangent * drop_t + contact.a_normal1 * drop1 + contact.a_normal2 * drop2)
+    b_spin = b.spin - angular * (contact.b_tangent * drop_t + contact.b_normal1 * drop1 + contact.b_normal2 * drop2)
+    _apply_impulse(contact, a, b, on_floor, (-(drop1 + drop2), -drop_t), (a_spin, b_spin))
+    return max(max(abs(drop_t), abs(drop1)), abs(drop2))
+
+
+@inlined
+def _displace(box: Row, chosen: Mask, dx: Floats, dy: Floats, turn: Floats) -> None:
+    """Move a box a little. Its cosine and sine follow by a short series; they are set exactly after the solver."""
+    square = turn * turn
+    cos, sin = 1 + square * (-1 / 2 + square * (1 / 24)), turn - turn * square * (1 / 6)
+    box.x, box.y = where(chosen, box.x + dx, box.x), where(chosen, box.y + dy, box.y)
+    box.angle = where(chosen, box.angle + turn, box.angle)
+    box.cos, box.sin = (
+        where(chosen, box.cos * cos - box.sin * sin, box.cos),
+        where(chosen, box.sin * cos + box.cos * sin, box.sin),
+    )
+
+
+@inlined
+def solve_position(contact: Row, physics: Constants, boxes: Table, rate: Floats) -> Floats:
+    """One position iteration, point by point. Returns the least gap met between the skins; negative is overlap.
+
+    Box2D moves the boxes between the points. The first push is small, so its effect on the second is taken as linear.
+    """
+    flip, angular = contact.b_is_reference, floats(physics.inverse_inertia)
+    a, b, a_weight = _poses(contact, boxes)
+    reference, incident = _choose(flip, b, a), _choose(flip, a, b)
+    nx, ny, x1, y1, gap1 = _locate(contact, reference, incident, contact.point1_x, contact.point1_y)
+    _, _, x2, y2, gap2 = _locate(contact, reference, incident, contact.point2_x, contact.point2_y)
+    gap2 = where(contact.two_points, gap2, _ABSENT)
+    pushed = contact.solving & (min(gap1, gap2) < RESTING_GAP)
+    if not any_lane(pushed):
+        return floats(0)
+
+    # Each point's lever arm about the incident box, and then about a and b.
+    offset = (incident.x - reference.x) * ny - (incident.y - reference.y) * nx
+    a_shift, b_shift = where(flip, 0, offset), where(flip, offset, 0)
+    arm1, arm2 = x1 * ny - y1 * nx, x2 * ny - y2 * nx
+    a1, a2, b1, b2 = (arm1 + a_shift) * a_weight, (arm2 + a_shift) * a_weight, arm1 + b_shift, arm2 + b_shift
+    linear = a_weight + 1
+    mass1, mass2 = 1 / (linear + angular * (a1 * a1 + b1 * b1)), 1 / (linear + angular * (a2 * a2 + b2 * b2))
+    push1 = min(max((RESTING_GAP - gap1) * rate, 0), MAX_CORRECTION) * mass1
+    gap2 += push1 * (linear + angular * (a1 * a2 + b1 * b2))
+    push2 = min(max((RESTING_GAP - gap2) * rate, 0), MAX_CORRECTION) * mass2
+
+    sign = where(flip, -1.0, 1.0)
+    dx, dy, angular = sign * nx * (push1 + push2), sign * ny * (push1 + push2), sign * angular
+    if contact.a != contact.b:
+        _displace(boxes[contact.a], pushed, -dx, -dy, -angular * (a1 * push1 + a2 * push2))
+    _displace(boxes[contact.b], pushed, dx, dy, angular * (b1 * push1 + b2 * push2))
+    return min(gap1, gap2) - SKIN

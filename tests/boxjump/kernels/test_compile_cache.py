@@ -1,0 +1,89 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import pytest
+
+import boxjump
+from boxjump.kernels.simd import kernel
+
+SCRIPT = """
+import boxjump
+envs = boxjump.BoxJumpVectorEnv(1, num_boxes=1, fixed_rotation=True)
+envs.reset(seed=0)
+print(envs.step([[3]])[0][0, 0, 10])
+"""
+
+
+@pytest.mark.slow
+def test_the_first_compile_is_announced_and_cached_even_if_read_only_but_never_stale(tmp_path, monkeypatch):
+    shutil.copytree(Path(boxjump.__file__).parent, tmp_path / "boxjump", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    for variable in ("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    # A read-only install. Permissions would not stop root, but a file in the place of each cache folder does.
+    for package in tmp_path.rglob("__init__.py"):
+        package.with_name("__pycache__").touch()
+
+    def start():
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([sys.executable, "-c", SCRIPT], cwd=tmp_path, **pipes)
+
+    for can_jump, said in [process.communicate() for process in (start(), start())]:
+        assert can_jump == "0.0\n"
+        assert said.count("compiling") == 1
+        assert "fixed" in said
+    assert start().communicate() == ("0.0\n", "")
+    assert any((tmp_path / "home").rglob("*.nbc"))
+
+    # Numba's own cache would miss this edit, which is far from the file that holds the entry point.
+    rules = tmp_path / "boxjump/kernels/game/constants.py"
+    rules.write_text(rules.read_text().replace("REST_SPEED = 0.5", "REST_SPEED = 50.0"))
+    assert start().communicate()[0] == "1.0\n"
+
+
+TWO_LAYOUTS = """
+import sys
+from boxjump.kernels.simd import INDEX, allocate, entry_point, kernel, layout, table
+
+@kernel
+def read(rows, depth):
+    if depth == 0:
+        return rows[0].value
+    return read(rows, depth - 1) ^ read(rows, depth // 2)  # recursion keeps it from being inlined
+
+def entry(rows, depth):
+    return read(table(rows, 0), depth)
+
+for order in sys.argv[1:]:
+    rows = allocate(layout(**dict.fromkeys(order.split(","), INDEX)), 1)
+    rows["value"] = 7
+    print(entry_point(entry, order, rows, 0).call(rows, 0))
+"""
+
+
+def test_kernels_compiled_by_different_processes_can_be_loaded_together(tmp_path):
+    """As the rotating and the fixed engine may be. The linker keeps one function of each name."""
+    script = tmp_path / "two_layouts.py"
+    script.write_text(TWO_LAYOUTS)
+
+    def run(*orders):
+        return subprocess.run([sys.executable, script, *orders], capture_output=True, text=True, check=True)
+
+    assert run("value,other").stdout == run("other,value").stdout == "7\n"
+    together = run("value,other", "other,value")
+    assert (together.stdout, together.stderr) == ("7\n7\n", "")
+
+
+def test_a_kernel_that_only_others_call_gets_no_machine_code_of_its_own():
+    """If this fails after upgrading Numba, its private methods have changed, and compiling has become slower."""
+
+    @kernel
+    def double(number):
+        return 2 * number
+
+    assert numba.njit(lambda number: double(number) + 1)(20) == 41
+    (compiled,) = double.overloads.values()
+    assert compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name) == 0
