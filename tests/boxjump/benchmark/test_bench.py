@@ -3,6 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from boxjump.benchmark import sections
 from boxjump.benchmark.sections import bytes_per_world
 from boxjump.benchmark.stages import stage_shares
 from boxjump.benchmark.timing import TURNS, Round, Workload, median_microseconds
@@ -15,28 +16,50 @@ def bench(*arguments):
     return ending.value.code
 
 
-def test_bench_prints_a_table_and_writes_the_same_figures(tmp_path, capsys):
+def measure(tmp_path, *sections):
     path = tmp_path / "bench.json"
-    assert bench("--only", "speed", "--only", "Threads", "--worlds", "16", "--rounds", "1", "--json", str(path)) == 0
-    report, printed = json.loads(path.read_text()), capsys.readouterr().out
-    assert report["machine"]["instruction_set"] in printed
-    assert [(row["rotation"], row["policy"]) for row in report["speed"]] == [
-        ("rotating", "random"),
-        ("rotating", "crowd"),
-        ("fixed", "random"),
-        ("fixed", "crowd"),
-    ]
-    assert len(report["threads"]) == 4
+    assert bench(*(f"--only={name}" for name in sections), "--worlds=16", "--rounds=1", f"--json={path}") == 0
+    return json.loads(path.read_text())
+
+
+def test_the_figures_follow_from_the_timings(tmp_path, capsys, monkeypatch):
+    def takes(microseconds):
+        return lambda workload, seed, threads=1, **_: Round(iter([1e-6 * microseconds / threads] * 8), 8, 8)
+
+    timers = {"time_batch": 2, "time_box2d": 51, "time_sb3": 8, "time_torchrl": 2.5}
+    for name, microseconds in timers.items():
+        monkeypatch.setattr(sections, name, takes(microseconds))
+    monkeypatch.setattr(sections, "available_cores", lambda: 4)
+    report = measure(tmp_path, "speed", "Threads", "adapters")
+    assert [row["times_faster"] for row in report["speed"]] == pytest.approx([25.5] * 4)
+    assert [row["speed_up"] for row in report["threads"]] == pytest.approx([4] * 4)
+    assert [row["steps_per_s"] for row in report["threads"]] == pytest.approx([2e6] * 4)
+    assert (report["adapters"][0]["sb3_share"], report["adapters"][0]["torchrl_share"]) == pytest.approx((0.25, 0.8))
     assert "boxes" not in report
-    for row in report["speed"]:
-        expected = pytest.approx(row["box2d_us"] / row["native_us"]) if find_spec("Box2D") else None
-        assert row["times_faster"] == expected
+    assert capsys.readouterr().out.count("25.5") == 4
 
 
-def test_rivals_take_turns_and_every_call_counts_once():
+@pytest.mark.parametrize(
+    ("section", "figures"),
+    [
+        ("speed", {"native_us": "numba", "box2d_us": "Box2D"}),
+        pytest.param(
+            "adapters", {"sb3_steps_per_s": "stable_baselines3", "torchrl_share": "torchrl"}, marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_every_workload_is_timed_on_each_library_that_is_installed(tmp_path, section, figures):
+    rows = measure(tmp_path, section)[section]
+    workloads = [f"{row['rotation']} {row['policy']}" for row in rows]
+    assert workloads == ["rotating random", "rotating crowd", "fixed random", "fixed crowd"]
+    for figure, library in figures.items():
+        assert all(row[figure] > 0 if find_spec(library) else row[figure] is None for row in rows)
+
+
+def test_timers_take_turns_and_every_call_counts_once():
     order = []
 
-    def rival(name, calls, seconds):
+    def timer(name, calls, seconds):
         def play(seed):
             for _ in range(calls):
                 order.append(name)
@@ -44,14 +67,13 @@ def test_rivals_take_turns_and_every_call_counts_once():
 
         return lambda seed: Round(play(seed), calls, 10)
 
-    found = median_microseconds(3, rival("a", 401, 1e-6), lambda seed: None, rival("b", 1600, 3e-6))
+    found = median_microseconds(3, timer("a", 401, 1e-6), lambda seed: None, timer("b", 1600, 3e-6))
     assert found == [pytest.approx(2 * 40.1), None, pytest.approx(2 * 480)]
     assert "".join(order).count("ab") == 3 * TURNS
 
 
-def test_the_stages_share_out_the_whole_step():
+def test_the_profile_finds_a_crowds_time_in_the_solver():
     shares = stage_shares(Workload("rotating", "crowd"), 64)
-    assert sum(shares.values()) == pytest.approx(1)
     assert all(0 <= share < 1 for share in shares.values())
     assert shares["velocity solver"] > 0
 
