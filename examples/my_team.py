@@ -10,5 +10,5 @@ LEFT, RIGHT, JUMP = 1, 2, 3
 
 def act(observations):
     """Hop towards the middle. Observations are (worlds, boxes, values), and actions (worlds, boxes)."""
-    across, stable = observations[..., 0], observations[..., 10]
-    return np.where(stable == 1, JUMP, np.where(across < 0.5, RIGHT, LEFT))
+    x, stable = observations[..., 0], observations[..., 10]
+    return np.where(stable == 1, JUMP, np.where(x < 0.5, RIGHT, LEFT))

@@ -6,6 +6,12 @@ from _boxcommon.imports import alias_modules
 _REMOVED_MODULES: dict[str, dict[str, str]] = {
     "boxjump.physics": {},
     "boxjump.physics.reference": {"History": "boxjump.kernels.physics.reference"},
+    "boxjump.policies.tower.mechanics": {"Mechanics": "boxjump.policies.tower_schedule"},
+    "boxjump.policies.tower.team": {"Tower": "boxjump.policies.tower"},
+    "boxjump.policies.tower.timetable": {
+        "Beat": "boxjump.policies.tower_schedule:Lift",
+        "Timetable": "boxjump.policies.tower_schedule:Schedule",
+    },
 }
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from boxjump import BoxJumpVectorEnv, load_policy
-from boxjump.policies.ring import best_round_the_ring, ring_pairs
+from boxjump.policies.network import ring_argmax, ring_pairs
 
 REFERENCE = Path(__file__).parents[3] / "shared/reference/boxjump"
 ROWS = json.loads((REFERENCE / "scores.json").read_text()) if REFERENCE.is_dir() else []
@@ -30,7 +30,7 @@ def published_network(name):
         if name != "pairvdn":
             return forward(weights, obs.reshape(-1, obs.shape[-1])).argmax(-1).reshape(obs.shape[:2])
         pairs = ring_pairs(obs)
-        return best_round_the_ring(forward(weights, pairs.reshape(-1, pairs.shape[-1])).reshape(*obs.shape[:2], 4, 4))
+        return ring_argmax(forward(weights, pairs.reshape(-1, pairs.shape[-1])).reshape(*obs.shape[:2], 4, 4))
 
     return act
 

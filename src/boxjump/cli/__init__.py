@@ -6,10 +6,9 @@ from _boxcommon.cli import make_app, run_app
 from boxjump.cli.bench import bench
 from boxjump.cli.demo import demo
 from boxjump.cli.evaluate import evaluate
-from boxjump.cli.play import play
 from boxjump.cli.sweep import sweep
 from boxjump.cli.train import train
-from boxjump.cli.watch import watch
+from boxjump.cli.watch import play, watch
 
 app = make_app(
     "boxjump",

@@ -6,28 +6,21 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
+import numpy as np
 import typer
+from numpy.typing import NDArray
 
 from _boxcommon.progress import tracked
-from boxjump.cli.game import open_game
-from boxjump.cli.options import (
-    DEFAULT_BOXES,
-    DEFAULT_STEPS,
-    POLICY_HELP,
-    Boxes,
-    FixedRotation,
-    Seed,
-    Steps,
-    game_options,
-)
-from boxjump.cli.outputs import print_table, record_gif
+from _boxcommon.tables import print_table
+from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, Boxes, FixedRotation, Seed, Steps, game_options
+from boxjump.cli.watch import Game, record_gif
+from boxjump.policies import Policy
+from boxjump.policies.evaluation import MAIN_METRIC
+from boxjump.policies.loading import SCRIPTED, load_policy
+from boxjump.render.scene import Scene
+from boxjump.train.settings import DEFAULT_BOXES
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from boxjump.policies import Policy
-    from boxjump.render.scene import Scene
     from boxjump.vector_env import BoxJumpVectorEnv
 
 
@@ -38,7 +31,7 @@ class _Trial(NamedTuple):
     mean_height: float
     best_height: float
     best_world: int
-    best_actions: "NDArray[np.uint8]"  # (steps, boxes)
+    best_actions: NDArray[np.uint8]  # (steps, boxes)
     world_steps_per_second: float
 
 
@@ -64,21 +57,18 @@ def demo(
     check_gif_path(output)
     seed = seed or 0
 
-    from boxjump.policies.loading import SCRIPTED, load_policy
     from boxjump.vector_env import BoxJumpVectorEnv
 
     with closing(BoxJumpVectorEnv(num_envs=worlds, **options)) as envs:
         teams = {team: load_policy(team, envs, seed=seed) for team in policies or SCRIPTED}
-        trials = [_try_team(team, policy, envs, seed) for team, policy in teams.items()]
+        trials = [_run_trial(team, policy, envs, seed) for team, policy in teams.items()]
     _print_table(trials, f"{worlds:,} worlds of {boxes} boxes, {steps:,} steps each")
     best = max(trials, key=lambda trial: trial.best_height)
     record_gif(output, _replay(best, options, seed), steps + 1, caption=f"{best.team}, best of {worlds:,} worlds")
     print(f"Wrote {output}: {best.team} reaches height {best.best_height:.2f} in world {best.best_world}.")
 
 
-def _try_team(team: str, policy: "Policy", envs: "BoxJumpVectorEnv", seed: int) -> _Trial:
-    import numpy as np
-
+def _run_trial(team: str, policy: Policy, envs: "BoxJumpVectorEnv", seed: int) -> _Trial:
     steps, worlds, boxes = envs.config.max_timestep, envs.num_envs, envs.config.num_boxes
     try:
         history = np.empty((steps, worlds, boxes), np.uint8)
@@ -95,16 +85,16 @@ def _try_team(team: str, policy: "Policy", envs: "BoxJumpVectorEnv", seed: int) 
             started = time.perf_counter()
             observations, _, _, _, info = envs.step(actions)
             seconds += time.perf_counter() - started
-    heights = info["best_height"]
+    heights = info[MAIN_METRIC]
     best = int(heights.argmax())
     return _Trial(
         team, float(heights.mean()), float(heights[best]), best, history[:, best].copy(), steps * worlds / seconds
     )
 
 
-def _replay(trial: _Trial, options: dict[str, Any], seed: int) -> Iterator["Scene"]:
+def _replay(trial: _Trial, options: dict[str, Any], seed: int) -> Iterator[Scene]:
     """World i of a batch plays exactly as a single environment seeded with seed + i."""
-    with open_game(options, trial.team, seed + trial.best_world) as game:
+    with closing(Game(options, trial.team, seed + trial.best_world)) as game:
         yield game.scene
         for actions in trial.best_actions:
             game.step(dict(enumerate(actions.tolist())))
@@ -117,4 +107,4 @@ def _print_table(trials: list[_Trial], title: str) -> None:
         for trial in trials
     ]
     headings = ["policy", "mean height", "best height", "world steps/s"]
-    print_table(title, headings, rows, caption="Heights are in boxes; speed is inside step().")
+    print_table(headings, rows, title, caption="Heights are in boxes; speed is inside step().")

@@ -1,21 +1,34 @@
 """`boxjump eval`: score policies on fixed seeds."""
 
+import json
+import math
 import warnings
+from dataclasses import asdict
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from _boxcommon.files import check_writable, write_text
 from _boxcommon.progress import tracked
-from boxjump.cli.options import DEFAULT_BOXES, DEFAULT_STEPS, POLICY_HELP, FixedRotation, Settings, Steps, game_options
-from boxjump.cli.own_function import OwnFunction, names_a_function
+from _boxcommon.tables import csv_text, print_table
+from boxjump.cli.leaderboard import write_leaderboard
+from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, FixedRotation, Settings, Steps, game_options
+from boxjump.cli.user_policy import UserPolicy, names_a_function
+from boxjump.config import describe_rotation
+from boxjump.policies import POLICY_NAMES, evaluation
+from boxjump.policies.estimates import CONFIDENCE, Estimate
+from boxjump.policies.evaluation import DEFAULT_EPISODES, EVALUATION_SEED, Evaluation, check_episodes, metric_label
+from boxjump.train.settings import DEFAULT_BOXES
 
-if TYPE_CHECKING:
-    from boxjump.cli.scores import Score
+REPORT_FORMAT = 1
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run a cell that begins with one
 
-_Options = dict[str, Any]
+
+class _Score(NamedTuple):
+    policy: str
+    evaluation: Evaluation
 
 
 def evaluate(
@@ -39,9 +52,12 @@ def evaluate(
     fixed_rotation: FixedRotation = False,
     steps: Steps = DEFAULT_STEPS,
     settings: Settings = None,
-    episodes: Annotated[int | None, typer.Option(min=1, metavar="N", help="For each row. By default 200.")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help=f"For each row. By default {DEFAULT_EPISODES}.")
+    ] = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Episode i starts from this + i. By default 1000000000.")
+        int | None,
+        typer.Option(min=0, metavar="N", help=f"Episode i starts from this + i. By default {EVALUATION_SEED}."),
     ] = None,
     threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="By default, one per core.")] = None,
     json_path: Annotated[
@@ -62,8 +78,6 @@ def evaluate(
     Prints the best height, the best stable height, the boxes that fell and the team's return, for each policy, team
     size and engine. Your own function maps observations (worlds, boxes, values) to actions (worlds, boxes).
     """
-    from boxjump.policies.evaluation import check_episodes
-
     given = {"episodes": episodes and check_episodes(episodes), "seed": seed, "threads": threads}
     sampling = {name: value for name, value in given.items() if value is not None}
     if leaderboard is not None:
@@ -71,8 +85,6 @@ def evaluate(
             raise ValueError(
                 "--leaderboard chooses its own policies and games; add only --episodes, --seed or --threads."
             )
-        from boxjump.cli.leaderboard import write_leaderboard
-
         write_leaderboard(leaderboard, sampling)
         print(f"Wrote {leaderboard}.")
         return
@@ -86,11 +98,9 @@ def evaluate(
     for output in filter(None, (json_path, csv_path)):
         check_writable(output)
 
-    from boxjump.cli.scores import print_scores, scores_csv, scores_json
-
     scores = _score(policies, games, sampling)
-    print_scores(scores)
-    for path, as_text in ((json_path, scores_json), (csv_path, scores_csv)):
+    _print_scores(scores)
+    for path, as_text in ((json_path, _as_json), (csv_path, _as_csv)):
         if path is not None:
             write_text(path, as_text(scores))
             print(f"Wrote {path}.")
@@ -108,19 +118,64 @@ def _team_size(word: str) -> int:
         raise ValueError(f"--boxes {word!r} is not allowed; use whole numbers, as in --boxes 4,16,64.") from None
 
 
-def _score(policies: list[str] | None, games: list[_Options], sampling: dict[str, Any]) -> list["Score"]:
-    """Every policy is tried against every game first, so that a mistake does not wait for the rows before it."""
-    from boxjump.cli.scores import Score
-    from boxjump.policies import POLICY_NAMES, evaluation
-
-    teams = {name: OwnFunction(name) if names_a_function(name) else name for name in policies or POLICY_NAMES}
+def _score(policies: list[str] | None, games: list[dict[str, Any]], sampling: dict[str, Any]) -> list[_Score]:
+    """Every policy is tried against every game first, so that a mistake shows before any scoring."""
+    teams = {name: UserPolicy(name) if names_a_function(name) else name for name in policies or POLICY_NAMES}
     rows = []
     for game, (name, team) in product(games, teams.items()):
-        if (misfit := evaluation.find_misfit(team, **game)) is None:
+        if (error := evaluation.compatibility_error(team, **game)) is None:
             rows.append((name, game))
         elif policies:
-            raise misfit
+            raise error
         else:
-            warnings.warn(f"{misfit} It is left out.", stacklevel=1)
+            warnings.warn(f"{error} It is left out.", stacklevel=1)
     with tracked(rows, "Scoring", total=len(rows)) as counted_rows:
-        return [Score(name, evaluation.evaluate(teams[name], **sampling, **game)) for name, game in counted_rows]
+        return [_Score(name, evaluation.evaluate(teams[name], **sampling, **game)) for name, game in counted_rows]
+
+
+def _print_scores(scores: list[_Score]) -> None:
+    first, engines = scores[0].evaluation, dict.fromkeys(score.evaluation.config.engine for score in scores)
+    rotation = describe_rotation(first.config)
+    headings = ["policy", "boxes", *(metric_label(name).replace("stable ", "stable\n") for name in first.metrics)]
+    caption = f"{first.episodes:,} episodes from seed {first.seed}; {100 * CONFIDENCE:g} % confidence intervals."
+    for engine in engines:
+        rows = [
+            [score.policy, str(score.evaluation.config.num_boxes), *map(str, score.evaluation.metrics.values())]
+            for score in scores
+            if score.evaluation.config.engine == engine
+        ]
+        title = f"{first.config.version}, {rotation} boxes, {first.config.max_timestep:,} steps, {engine} engine"
+        print_table(headings, rows, title, caption)
+
+
+def _as_json(scores: list[_Score]) -> str:
+    rows = [
+        _heading(score)
+        | {"options": asdict(score.evaluation.config)}
+        | {name: _interval(estimate) for name, estimate in score.evaluation.metrics.items()}
+        for score in scores
+    ]
+    return json.dumps({"format": REPORT_FORMAT, "confidence": CONFIDENCE, "scores": rows}, indent=2) + "\n"
+
+
+def _as_csv(scores: list[_Score]) -> str:
+    rows = []
+    for score in scores:
+        row = _heading(score)
+        if score.policy.lstrip(" ").startswith(_FORMULA_STARTS):
+            row["policy"] = f"'{score.policy}"
+        for name, estimate in score.evaluation.metrics.items():
+            row |= {f"{name}_{part}": value for part, value in _interval(estimate).items()}
+        rows.append(row | asdict(score.evaluation.config) | {"format": REPORT_FORMAT})
+    return csv_text(rows)
+
+
+def _heading(score: _Score) -> dict[str, Any]:
+    result = score.evaluation
+    game = {"num_boxes": result.config.num_boxes, "engine": result.config.engine}
+    return {"policy": score.policy, **game, "episodes": result.episodes, "seed": result.seed}
+
+
+def _interval(estimate: Estimate) -> dict[str, float | None]:
+    parts = {"mean": estimate.mean, "low": estimate.low, "high": estimate.high}
+    return {part: None if math.isnan(value) else value for part, value in parts.items()}

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 from _boxcommon.files import atomic_write, check_writable
 from _boxcommon.progress import tracked
 from _boxcommon.tables import markdown_text
-from boxjump.cli.options import DEFAULT_BOXES, game_flags
+from boxjump.cli.options import game_flags
 from boxjump.config import Config, describe_team, make_config
 from boxjump.policies import evaluate
-from boxjump.policies.evaluation import MEASURES, Evaluation, find_misfit
+from boxjump.policies.evaluation import MAIN_METRIC, Evaluation, compatibility_error, metric_label
 from boxjump.policies.loading import SCRIPTED
 from boxjump.policies.saved import SHIPPED, read_saved
-from boxjump.vector_env import BoxJumpVectorEnv
+from boxjump.train.settings import DEFAULT_BOXES
 
 BEGIN, END = "<!-- leaderboard -->", "<!-- end of leaderboard -->"
 TEAM_SIZES = (4, 8, 16, 32, 64)
-_MOST_BYTES = 1 << 20  # of a page
+_MAX_BYTES = 1 << 20  # of a page
 
 # A game is the options that differ from the defaults, in a form that can be a key.
 Game = tuple[tuple[str, Any], ...]
@@ -26,7 +26,7 @@ _STANDARD: Game = ()
 _FIXED: Game = (("fixed_rotation", True),)
 _LONG: Game = (("max_timestep", 1200),)
 _BOX2D: Game = (("engine", "box2d"),)
-_CHOSEN_FOR_TRAINING = ("engine", "reward_mode", "reward_only_biggest_tower", "penalty_fall")  # not another game
+_TRAINING_OPTIONS = ("engine", "reward_mode", "reward_only_biggest_tower", "penalty_fall")  # the same game
 
 
 class _Table(NamedTuple):
@@ -35,16 +35,18 @@ class _Table(NamedTuple):
 
 
 def write_leaderboard(path: Path, sampling: dict[str, Any]) -> None:
-    """Replace the text between the page's two marks, or start a new page. `sampling` has keywords for `evaluate`."""
+    """Replace the text between the page's two markers, or start a new page. `sampling` has keywords for `evaluate`."""
+    from boxjump.vector_env import BoxJumpVectorEnv
+
     check_writable(path)
     _split_page(path)
-    BoxJumpVectorEnv(**dict(_BOX2D)).close()  # a missing extra should not wait for the other rows
+    BoxJumpVectorEnv(**dict(_BOX2D)).close()  # a missing extra should show before any scoring
 
     trained_in = {name: _game_of(read_saved(file).config) for name, file in SHIPPED.items()}
     tables = _tables(trained_in)
-    travellers = ["crowd", "tower", *(name for name, game in trained_in.items() if game == _STANDARD)]
+    any_size = ["crowd", "tower", *(name for name, game in trained_in.items() if game == _STANDARD)]
     rows = [(policy, table.game) for table in tables for policy in table.policies]
-    rows += [(policy, _with_boxes(size)) for policy in travellers for size in TEAM_SIZES]
+    rows += [(policy, _with_boxes(size)) for policy in any_size for size in TEAM_SIZES]
     rows = list(dict.fromkeys(rows))
     with tracked(rows, "Scoring", total=len(rows)) as counted_rows:
         scores = {(policy, game): evaluate(policy, **sampling, **_options(game)) for policy, game in counted_rows}
@@ -54,7 +56,7 @@ def write_leaderboard(path: Path, sampling: dict[str, Any]) -> None:
     parts = [
         f"Means over {any_score.episodes:,} episodes from seed {any_score.seed}, with 95 % confidence intervals.",
         *(_ranking(table, scores, flags) for table in tables),
-        _across_sizes(travellers, scores, flags),
+        _sizes_table(any_size, scores, flags),
     ]
     before, after = _split_page(path)  # again, as it may have been edited meanwhile
     text = "\n\n".join([BEGIN, *parts, END]).replace("\n", "\r\n" if b"\r\n" in before + after else "\n")
@@ -65,8 +67,8 @@ def write_leaderboard(path: Path, sampling: dict[str, Any]) -> None:
 def _split_page(path: Path) -> tuple[bytes, bytes]:
     if not path.exists():
         return b"# Leaderboard\n\n", b"\n"
-    if path.stat().st_size > _MOST_BYTES:
-        raise ValueError(f"{str(path)!r} is larger than a page's limit of {_MOST_BYTES:,} bytes; check the path.")
+    if path.stat().st_size > _MAX_BYTES:
+        raise ValueError(f"{str(path)!r} is larger than a page's limit of {_MAX_BYTES:,} bytes; check the path.")
     before, _, rest = path.read_bytes().partition(BEGIN.encode())
     _, end, after = rest.partition(END.encode())
     if not end:
@@ -80,8 +82,10 @@ def _tables(trained_in: dict[str, Game]) -> list[_Table]:
     """The scripted teams play every game, and a trained one the game that it was trained in."""
     tables = []
     for game in dict.fromkeys([_STANDARD, _FIXED, *trained_in.values()]):
-        scripted = [name for name in SCRIPTED if find_misfit(name, **_options(game)) is None]
-        tables.append(_Table(game, scripted + [name for name, home in trained_in.items() if home == game]))
+        scripted = [name for name in SCRIPTED if compatibility_error(name, **_options(game)) is None]
+        tables.append(
+            _Table(game, scripted + [name for name, trained_game in trained_in.items() if trained_game == game])
+        )
     tables += [_Table(game + _LONG, ["tower"]) for game in (_STANDARD, _FIXED)]
     # Box2D is slow, so it checks only the teams that could lead.
     return [*tables, _Table(_BOX2D, ["tower", *(name for name in tables[0].policies if name in SHIPPED)])]
@@ -93,7 +97,7 @@ def _game_of(config: Config) -> Game:
     defaults = asdict(make_config(**row)) | {"version": Config.version, "num_boxes": DEFAULT_BOXES}
     defaults["spacing"] = Config.spacing
     given = asdict(config).items()
-    return tuple((name, value) for name, value in given if value != defaults[name] and name not in _CHOSEN_FOR_TRAINING)
+    return tuple((name, value) for name, value in given if value != defaults[name] and name not in _TRAINING_OPTIONS)
 
 
 def _with_boxes(size: int) -> Game:
@@ -105,31 +109,33 @@ def _options(game: Game) -> dict[str, Any]:
 
 
 def _ranking(table: _Table, scores: dict[tuple[str, Game], Evaluation], flags: list[str]) -> str:
-    ranked = sorted(table.policies, key=lambda policy: -scores[policy, table.game].best_height.mean)
+    ranked = sorted(table.policies, key=lambda policy: -scores[policy, table.game].metrics[MAIN_METRIC].mean)
     rows = [
         [
             f"`{policy}`",
-            *(str(getattr(scores[policy, table.game], measure)) for measure in MEASURES),
+            *map(str, scores[policy, table.game].metrics.values()),
             _training_cost(policy),
             _command(policy, game_flags(dict(table.game)) + flags),
         ]
         for policy in ranked
     ]
-    return _section(_title(table.game), [measure.replace("_", " ").capitalize() for measure in MEASURES], rows)
+    headings = [metric_label(name).capitalize() for name in scores[ranked[0], table.game].metrics]
+    return _section(_title(table.game), headings, rows)
 
 
-def _across_sizes(policies: list[str], scores: dict[tuple[str, Game], Evaluation], flags: list[str]) -> str:
+def _sizes_table(policies: list[str], scores: dict[tuple[str, Game], Evaluation], flags: list[str]) -> str:
     sizes = ",".join(map(str, TEAM_SIZES))
     rows = [
         [
             f"`{policy}`",
-            *(str(scores[policy, _with_boxes(size)].best_height) for size in TEAM_SIZES),
+            *(str(scores[policy, _with_boxes(size)].metrics[MAIN_METRIC]) for size in TEAM_SIZES),
             _training_cost(policy),
             _command(policy, ["--boxes", sizes, *flags]),
         ]
         for policy in policies
     ]
-    return _section("Best height across team sizes", [f"{size} boxes" for size in TEAM_SIZES], rows)
+    title = f"{metric_label(MAIN_METRIC).capitalize()} across team sizes"
+    return _section(title, [f"{size} boxes" for size in TEAM_SIZES], rows)
 
 
 def _title(game: Game) -> str:
@@ -150,6 +156,6 @@ def _command(policy: str, flags: list[str]) -> str:
     return f"`{' '.join(['boxjump eval', policy, *flags])}`"
 
 
-def _section(title: str, figures: list[str], rows: Iterable[list[str]]) -> str:
-    table = markdown_text([["Policy", *figures, "Training", "Command"], *rows], range(1, 1 + len(figures)))
+def _section(title: str, headings: list[str], rows: Iterable[list[str]]) -> str:
+    table = markdown_text([["Policy", *headings, "Training", "Command"], *rows], range(1, 1 + len(headings)))
     return f"### {title}\n\n{table}"

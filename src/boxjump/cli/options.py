@@ -4,9 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-DEFAULT_BOXES = 16
-DEFAULT_STEPS = 400
-POLICY_HELP = "random, lone-jumper, crowd, tower, a trained team such as mappo-16, or the path of a saved one"
+from boxjump.config import MAX_BOXES, Config, make_config, read_value
+from boxjump.policies.loading import SCRIPTED
+
+DEFAULT_STEPS = Config.max_timestep
+POLICY_HELP = f"{', '.join(SCRIPTED)}, a trained team such as mappo-16, or the path of a saved one"
 _FLAG_FOR = {
     "num_boxes": "--boxes",
     "fixed_rotation": "--fixed-rotation",
@@ -15,11 +17,11 @@ _FLAG_FOR = {
     "engine": "--engine",
 }
 
-Boxes = Annotated[int, typer.Option("--boxes", min=1, max=4096, metavar="N", help="Boxes in a world.")]
-FixedRotation = Annotated[bool, typer.Option("--fixed-rotation", help="Stop boxes turning.")]
+Boxes = Annotated[int, typer.Option("--boxes", min=1, max=MAX_BOXES, metavar="N", help="Boxes in a world.")]
+FixedRotation = Annotated[bool, typer.Option("--fixed-rotation", help="Stop boxes rotating.")]
 Steps = Annotated[int, typer.Option("--steps", min=1, metavar="N", help="Steps in an episode; 40 make a second.")]
 Seed = Annotated[
-    int | None, typer.Option("--seed", min=0, metavar="N", help="Fixes the starts and any random actions.")
+    int | None, typer.Option("--seed", min=0, metavar="N", help="Seeds the start positions and any random actions.")
 ]
 Engine = Annotated[
     str | None,
@@ -39,8 +41,6 @@ def game_options(
     boxes: int, fixed_rotation: bool, steps: int, engine: str | None = None, settings: list[str] | None = None
 ) -> dict[str, Any]:
     """Keywords for an environment. They are checked here, so that a mistake does not wait for the engine to load."""
-    from boxjump.config import make_config
-
     options: dict[str, Any] = {"num_boxes": boxes, "max_timestep": steps, "engine": engine}
     options |= with_rotation(dict(map(parse_setting, settings or ())), fixed_rotation)
     make_config(**options)
@@ -60,15 +60,13 @@ def game_flags(options: dict[str, Any]) -> list[str]:
 
 
 def with_rotation(values: dict[str, Any], fixed_rotation: bool) -> dict[str, Any]:
-    """Add --fixed-rotation to what --set says. If neither speaks of rotation, the version or a file decides."""
+    """Add --fixed-rotation to what --set says. If neither sets it, the version or a file decides."""
     if fixed_rotation and "fixed_rotation" in values:
         raise ValueError("--fixed-rotation and --set fixed_rotation=... were both given; leave one out.")
     return ({"fixed_rotation": True} if fixed_rotation else {}) | values
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
-    from boxjump.config import read_value
-
     name, equals, text = (part.strip() for part in setting.partition("="))
     name = name.replace("-", "_")
     if not (name and equals):
@@ -82,5 +80,5 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 
 
 def _has_flag(name: str, value: Any) -> bool:
-    """--fixed-rotation can only say yes, and v1 or a training file may have said so already."""
+    """--fixed-rotation can only turn it on, so --set must be able to turn it off: v1 or a file may have it on."""
     return name in _FLAG_FOR and (name != "fixed_rotation" or value is True)

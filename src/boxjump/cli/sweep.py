@@ -4,15 +4,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from _boxcommon.progress import tracked
-
-if TYPE_CHECKING:
-    from boxjump.sweep.grid import Run
-    from boxjump.sweep.results import Ending
+from boxjump.sweep.grid import Run, read_grid
+from boxjump.sweep.runs import Outcome
+from boxjump.train.run import require_train_extra
 
 
 def sweep(
@@ -42,45 +41,43 @@ def sweep(
     if workers is not None and scheduler is not None:
         raise ValueError("--workers is for this machine, and --scheduler has workers of its own; give one of them.")
 
-    from boxjump.sweep.folder import SweepFolder
-    from boxjump.sweep.grid import read_grid
+    from boxjump.sweep.report import SweepReport
 
     grid, output = read_grid(file), output or Path(f"{file.stem}-results")
-    folder = SweepFolder(output, grid)
-    print(f"Runs: {len(grid.runs):,}, of which {len(folder.pending):,} to do.", file=sys.stderr)
+    report = SweepReport(output, grid)
+    print(f"Runs: {len(grid.runs):,}, of which {len(report.pending):,} to do.", file=sys.stderr)
     if dry_run:
         print(*(f"{run.name}: {grid.title(run)}" for run in grid.runs), sep="\n")
         return
-    with _endings(folder.pending, output, workers, scheduler, fetch_every) as endings:
-        folder.create()
+    with _outcomes(report.pending, output, workers, scheduler, fetch_every) as outcomes:
+        report.create()
         try:
-            with tracked(endings, "Training", len(folder.pending)) as counted_endings:
-                for ending in counted_endings:
-                    print(folder.record(ending), file=sys.stderr, flush=True)
+            with tracked(outcomes, "Training", len(report.pending)) as counted_outcomes:
+                for outcome in counted_outcomes:
+                    print(report.record(outcome), file=sys.stderr, flush=True)
         finally:
-            table, paths = folder.report()
+            table, paths = report.write()
     print(f"{table}\nWrote {', '.join(map(str, paths))}.")
-    if folder.failed:
+    if report.failed:
         raise RuntimeError(
-            f"{len(folder.failed):,} of {len(grid.runs):,} runs failed. Each has an error.txt under "
+            f"{len(report.failed):,} of {len(grid.runs):,} runs failed. Each has an error.txt under "
             f"{output / 'runs'}, and the same command tries them again."
         )
 
 
 @contextmanager
-def _endings(
-    runs: Sequence["Run"], output: Path, workers: int | None, scheduler: str | None, fetch_every: int
-) -> Iterator[Iterator["Ending"]]:
-    """Checks that the runs can be done. None starts until the first ending is asked for."""
+def _outcomes(
+    runs: Sequence[Run], output: Path, workers: int | None, scheduler: str | None, fetch_every: int
+) -> Iterator[Iterator[Outcome]]:
+    """Checks that the runs can be done. None starts until the first outcome is asked for."""
     if not runs:
         yield iter(())
     elif scheduler is None:
         from boxjump.sweep.local import run_locally
-        from boxjump.train.run import require_train_extra
 
         require_train_extra()
-        with closing(run_locally(runs, output, workers)) as endings:
-            yield endings
+        with closing(run_locally(runs, output, workers)) as outcomes:
+            yield outcomes
     else:
         from boxjump.sweep.cluster import connected, run_on_cluster
 

@@ -1,15 +1,20 @@
-"""`boxjump train`: train a team into a folder, or go on from where that folder stopped."""
+"""`boxjump train`: train a team into a folder, or resume the run in it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from _boxcommon.checks import check_choice
+from _boxcommon.files import errors_in
 from _boxcommon.progress import reported
-from boxjump.cli.options import FixedRotation, parse_setting, with_rotation
-
-if TYPE_CHECKING:
-    from boxjump.train import Progress, TrainSettings
+from boxjump import train as training
+from boxjump.cli.options import DEFAULT_STEPS, FixedRotation, parse_setting, with_rotation
+from boxjump.config import read_value
+from boxjump.policies.evaluation import MAIN_METRIC, metric_label
+from boxjump.policies.saved import SHIPPED
+from boxjump.sweep.grid import make_grid
+from boxjump.train.settings import ALIASES, DEFAULT_BOXES, LEARNERS, OPTION_NAMES, TrainSettings, read_table
 
 
 def train(
@@ -21,15 +26,20 @@ def train(
     ] = None,
     output: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the run goes.")] = Path("boxjump-run"),
     learner: Annotated[
-        str | None, typer.Option(metavar="NAME", help="mappo (the default), ippo, iql, vdn, qmix or pairvdn.")
+        str | None, typer.Option(metavar="NAME", help=f"{', '.join(LEARNERS)}. By default {TrainSettings.learner}.")
     ] = None,
     world_steps: Annotated[
-        float | None, typer.Option(metavar="N", help="How long to train: steps, summed over worlds. By default 5e6.")
+        float | None,
+        typer.Option(metavar="N", help=f"Steps, summed over worlds. By default {TrainSettings.world_steps}."),
     ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Fixes the whole run. By default 0.")] = None,
-    boxes: Annotated[int | None, typer.Option(metavar="N", help="Boxes in a world. By default 16.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Seeds the whole run. By default 0.")] = None,
+    boxes: Annotated[
+        int | None, typer.Option(metavar="N", help=f"Boxes in a world. By default {DEFAULT_BOXES}.")
+    ] = None,
     fixed_rotation: FixedRotation = False,
-    steps: Annotated[int | None, typer.Option(metavar="N", help="Steps in an episode. By default 400.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", help=f"Steps in an episode. By default {DEFAULT_STEPS}.")
+    ] = None,
     engine: Annotated[str | None, typer.Option(metavar="NAME", help="The physics: native or box2d.")] = None,
     others: Annotated[
         list[str] | None,
@@ -49,64 +59,53 @@ def train(
     Flags override the file. If a run stops, the same command resumes it, to the same result.
     Needs the train extra.
     """
-    from boxjump.train import train as run
-
     flags = {"learner": learner, "world_steps": world_steps, "seed": seed, "num_boxes": boxes, "engine": engine}
     flags |= {"max_timestep": steps}
     given = {name: value for name, value in flags.items() if value is not None}
     settings = _settings(file, given | with_rotation(dict(map(_parse_other, others or ())), fixed_rotation))
     with reported(settings.rounds) as report:
 
-        def show(progress: "Progress") -> None:
-            done, height = len(progress.history), progress.history[-1]["best_height"]
-            report(done, f"Round {done:,} of {settings.rounds:,}: best height {height:.2f}")
+        def show(progress: training.Progress) -> None:
+            done, value = len(progress.history), progress.history[-1][MAIN_METRIC]
+            report(done, f"Round {done:,} of {settings.rounds:,}: {metric_label(MAIN_METRIC)} {value:.2f}")
 
-        result = run(settings, output, threads=threads, progress=show, pictures=pictures)
+        result = training.train(settings, output, threads=threads, progress=show, pictures=pictures)
     cost = result.cost
     print(f"Trained {settings.title}: {cost.world_steps:,} world-steps in {cost.wall_seconds:,.0f} s.")
-    print(f"The last round's mean best height was {result.history[-1]['best_height']:.2f}.")
+    print(f"The last round's mean {metric_label(MAIN_METRIC)} was {result.history[-1][MAIN_METRIC]:.2f}.")
     print(f"Wrote {result.policy}, with its metrics{', curve and GIF' * pictures} beside it.")
 
 
 def _parse_other(setting: str) -> tuple[str, Any]:
-    from boxjump.config import read_value
-
     name, value = parse_setting(setting.lower())
     if name == "hidden":
         value = [read_value(width.strip()) for width in str(value).strip("[]").split(",")]
     return name, value
 
 
-def _settings(file: Path | None, overrides: dict[str, Any]) -> "TrainSettings":
-    from _boxcommon.checks import check_choice
-    from boxjump.policies.saved import SHIPPED
-    from boxjump.train.settings import OPTION_NAMES, TrainSettings
-    from boxjump.train.toml_files import faults_of, read_toml
-
+def _settings(file: Path | None, overrides: dict[str, Any]) -> TrainSettings:
     table: dict[str, Any] = {}
     if file is not None:
         if not (file.suffix or file.parent.name or file.is_file()):
             file = SHIPPED[check_choice("policy", str(file).lower(), SHIPPED)].with_suffix(".toml")
-        table = read_toml(file)
-        with faults_of(file):  # alone first, so that only its own mistakes are reported under its name
+        table = read_table(file)
+        with errors_in(file):  # alone first, so that only its own mistakes are reported under its name
             _check_file(table)
     options = table.pop("env", {})
-    if "max_timestep" in overrides:
-        options.pop("max_cycles", None)
+    for names in ALIASES.items():  # a flag overrides the file's value under either name
+        if overrides.keys() & names:
+            table, options = ({key: each[key] for key in each if key not in names} for each in (table, options))
     for name, value in overrides.items():
         (options if name in OPTION_NAMES else table)[name] = value
     return TrainSettings.from_dict({"env": options} | table)
 
 
 def _check_file(table: dict[str, Any]) -> None:
-    from boxjump.sweep.grid import make_grid
-    from boxjump.train import TrainSettings
-
     try:
         TrainSettings.from_dict(table)
-    except ValueError as fault:
+    except ValueError as error:
         try:
             make_grid(table)
         except ValueError:
-            raise fault from None
+            raise error from None
         raise ValueError("it describes a sweep, and train makes one run; give it to `boxjump sweep`.") from None

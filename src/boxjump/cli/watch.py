@@ -1,16 +1,16 @@
-"""`boxjump watch`: a team in a window, or recorded as a GIF."""
+"""`boxjump watch` and `boxjump play`: one world in a window or a GIF, with or without a person steering a box."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from boxjump.cli.game import Game, open_game
+from _boxcommon.progress import tracked
 from boxjump.cli.options import (
-    DEFAULT_BOXES,
     DEFAULT_STEPS,
     POLICY_HELP,
     Boxes,
@@ -21,13 +21,19 @@ from boxjump.cli.options import (
     Steps,
     game_options,
 )
-from boxjump.cli.outputs import IDLE_SECONDS, print_result, record_gif, screen_viewer
+from boxjump.kernels.game.constants import JUMP, LEFT, NOOP, RIGHT
+from boxjump.policies.loading import find_policy, load_policy
+from boxjump.render.scene import Scene
+from boxjump.train.settings import DEFAULT_BOXES
 
 if TYPE_CHECKING:
-    from boxjump.render.scene import Scene
     from boxjump.render.viewer import Viewer
 
+_POLL_SECONDS = 0.04  # between reads of the keyboard while nothing moves
 _PAUSE_SECONDS = 1.0  # between episodes, to read the height
+_STEERED_BOX = 0  # the one that lone-jumper moves, so under that policy the others keep still
+_LEFT_KEYS, _RIGHT_KEYS, _JUMP_KEYS = {"left", "a"}, {"right", "d"}, {"up", "w", "space"}
+_LEGEND = (("Left / A", "left"), ("Right / D", "right"), ("Up / W / Space", "jump"), ("R", "restart"), ("Esc", "quit"))
 
 
 def watch(
@@ -52,18 +58,108 @@ def watch(
     """
     options = game_options(boxes, fixed_rotation, steps, engine, settings)
     if record is None:
-        with screen_viewer() as viewer, open_game(options, policy, seed) as game:
+        with _window() as viewer, closing(Game(options, policy, seed)) as game:
             _show(viewer, game, episodes, caption=policy)
     else:
         from boxjump.render.gif import check_gif_path
 
         check_gif_path(record)
-        with open_game(options, policy, seed) as game:
+        with closing(Game(options, policy, seed)) as game:
             _record(record, game, episodes or 1, caption=policy)
 
 
+def play(
+    policy: Annotated[str, typer.Argument(metavar="POLICY", help=f"What the others do: {POLICY_HELP}.")] = "crowd",
+    boxes: Boxes = DEFAULT_BOXES,
+    fixed_rotation: FixedRotation = False,
+    steps: Steps = 1200,
+    seed: Seed = None,
+    engine: Engine = None,
+    settings: Settings = None,
+) -> None:
+    """Steer one box by keyboard among the others.
+
+    Left and right arrows, or A and D, push. The up arrow, W or Space jumps. R restarts, and Esc quits.
+    The clock starts with your first move.
+    """
+    options = game_options(boxes, fixed_rotation, steps, engine, settings)
+    with _window() as viewer, closing(Game(options, policy, seed)) as game:
+        _play_loop(viewer, game, caption=f"you and {policy}")
+
+
+class Game:
+    """One world and the team that plays it. It starts reset, and later episodes continue the seed's stream."""
+
+    def __init__(self, options: dict[str, Any], team: str, seed: int | None) -> None:
+        find_policy(team)  # a wrong name need not wait for the engine
+        from boxjump.box_env import BoxJumpEnvironment
+
+        self._env = BoxJumpEnvironment(**options)
+        self._policy = load_policy(team, self._env, seed=seed)
+        self.reset(seed)
+
+    @property
+    def scene(self) -> Scene:
+        return self._env._scene(0)
+
+    @property
+    def is_over(self) -> bool:
+        return not self._env.agents
+
+    def close(self) -> None:
+        self._env.close()
+
+    def reset(self, seed: int | None = None) -> None:
+        self._observations, _ = self._env.reset(seed=seed)
+        self._policy.reset()
+
+    def step(self, overrides: Mapping[int, int] | None = None) -> None:
+        """Let the team act, except for the boxes that `overrides` gives an action."""
+        actions = self._policy(self._observations)
+        for box, action in (overrides or {}).items():
+            actions[self._env.agents[box]] = action
+        self._observations, *_ = self._env.step(actions)
+
+    def episode(self) -> Iterator[Scene]:
+        """Play the next episode, yielding its start and the scene after each step."""
+        if self.is_over:
+            self.reset()
+        yield self.scene
+        while not self.is_over:
+            self.step()
+            yield self.scene
+
+
+def record_gif(path: Path, scenes: Iterable[Scene], total: int, caption: str) -> None:
+    from boxjump.render.gif import write_gif
+    from boxjump.render.picture import Overlay
+
+    with tracked(scenes, "Drawing the GIF", total) as counted_scenes:
+        write_gif(path, counted_scenes, Overlay(caption=caption))
+
+
+def _print_result(episode: int, best_height: float) -> None:
+    print(f"Episode {episode}: best height {best_height:.2f}", flush=True)
+
+
+@contextmanager
+def _window() -> Iterator["Viewer"]:
+    """Checks for a display first, so that the lack of one shows before the engine compiles."""
+    from boxjump.render.viewer import Viewer
+    from boxjump.render.window import NoDisplayError, require_display
+
+    try:
+        require_display()
+    except NoDisplayError:
+        raise RuntimeError(
+            "There is no display to open a window on. `boxjump watch --record episode.gif` needs none."
+        ) from None
+    with closing(Viewer()) as viewer:
+        yield viewer
+
+
 def _show(viewer: "Viewer", game: Game, episodes: int | None, caption: str) -> None:
-    from boxjump.render.readouts import Overlay
+    from boxjump.render.picture import Overlay
 
     overlay = Overlay(caption=caption)
     for episode in count(1) if episodes is None else range(1, episodes + 1):
@@ -71,28 +167,67 @@ def _show(viewer: "Viewer", game: Game, episodes: int | None, caption: str) -> N
             viewer.show(scene, overlay)
             if "escape" in viewer.read_keys().tapped or viewer.dismissed:
                 return
-        print_result(episode, game.scene.best_height)
+        _print_result(episode, game.scene.best_height)
 
 
-def _with_pause(scenes: Iterator["Scene"]) -> Iterator["Scene"]:
-    """The scenes, then the last again and again for a moment, which keeps the window answering."""
+def _with_pause(scenes: Iterator[Scene]) -> Iterator[Scene]:
+    """The scenes, then the last repeated for a moment, which keeps the window responsive."""
     for scene in scenes:
         yield scene
     until = time.monotonic() + _PAUSE_SECONDS
     while time.monotonic() < until:
-        time.sleep(IDLE_SECONDS)
+        time.sleep(_POLL_SECONDS)
         yield scene
 
 
 def _record(path: Path, game: Game, episodes: int, caption: str) -> None:
     heights = []
 
-    def scenes() -> Iterator["Scene"]:
+    def scenes() -> Iterator[Scene]:
         for _ in range(episodes):
             yield from game.episode()
             heights.append(game.scene.best_height)
 
     record_gif(path, scenes(), episodes * (game.scene.max_timestep + 1), caption)
     for episode, height in enumerate(heights, 1):
-        print_result(episode, height)
+        _print_result(episode, height)
     print(f"Wrote {path}.")
+
+
+def _play_loop(viewer: "Viewer", game: Game, caption: str) -> None:
+    from boxjump.render.picture import Overlay
+
+    finished = 0
+    while not viewer.dismissed:
+        scene = game.scene
+        viewer.show(scene, Overlay(caption=caption, notice=_notice(game), keys=_LEGEND, steered_box=_STEERED_BOX))
+        keys = viewer.read_keys()
+        down = keys.held | keys.tapped
+        if "escape" in keys.tapped:
+            return
+        if "r" in keys.tapped:
+            game.reset()
+        elif game.is_over or (scene.steps_taken == 0 and not down & (_LEFT_KEYS | _RIGHT_KEYS | _JUMP_KEYS)):
+            time.sleep(_POLL_SECONDS)
+        else:
+            game.step({_STEERED_BOX: choose_action(down, can_jump=bool(scene.stable[_STEERED_BOX]))})
+            if game.is_over:
+                finished += 1
+                _print_result(finished, game.scene.best_height)
+
+
+def choose_action(keys_down: frozenset[str], can_jump: bool) -> int:
+    """A box has one action a step, so steering takes priority over a jump that would not fire."""
+    if can_jump and keys_down & _JUMP_KEYS:
+        return JUMP
+    left, right = bool(keys_down & _LEFT_KEYS), bool(keys_down & _RIGHT_KEYS)
+    return NOOP if left == right else LEFT if left else RIGHT
+
+
+def _notice(game: Game) -> str:
+    scene = game.scene
+    if game.is_over:
+        return f"Best height {scene.best_height:.2f}. Press R to play again"
+    if not scene.in_play[_STEERED_BOX]:
+        return "You fell. Press R to start again"
+    return "Move or jump to start" if scene.steps_taken == 0 else ""

@@ -10,7 +10,7 @@ CONFIDENCE = 0.95
 
 
 class Estimate(NamedTuple):
-    """A mean, whose 95 % confidence interval reaches `margin` either side of it."""
+    """A mean, whose 95 % confidence interval extends `margin` either side of it."""
 
     mean: float
     margin: float

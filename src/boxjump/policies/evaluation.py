@@ -1,10 +1,10 @@
-"""Score a team on fixed seeds."""
+"""Score a team on fixed seeds. Every tool that reports on episodes takes its metrics, by name, from here."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,15 +12,60 @@ from numpy.typing import ArrayLike, NDArray
 from _boxcommon.checks import check_whole
 from boxjump.config import Config, make_config
 from boxjump.policies.estimates import Estimate, estimate_mean
+from boxjump.policies.features import fallen, stable_heights
 from boxjump.policies.loading import load_policy
-from boxjump.policies.readings import fallen, stable_heights
 
 EVALUATION_SEED = 1_000_000_000  # seeds from here up are kept out of tuning and training
 DEFAULT_EPISODES, MAX_EPISODES = 200, 10_000_000
-MEASURES = ("best_height", "best_stable_height", "falls", "team_return")
 _BATCH_WORLDS = 256  # fixed, so that a policy's own random draws do not depend on the machine
 
 Team = Callable[[NDArray[np.float32]], ArrayLike]
+
+
+class Step(NamedTuple):
+    """What a batch's step returned, with the batch's options."""
+
+    config: Config
+    observations: NDArray[np.float32]
+    reward: NDArray[np.float64]
+    info: dict[str, Any]
+
+
+class Metric(NamedTuple):
+    """A number for each episode. It starts at 0, and `combine` folds in each step's `measure`: by default, the last."""
+
+    measure: Callable[[Step], NDArray[Any]]  # (worlds,)
+    combine: Callable[[Any, Any], Any] = lambda _, latest: latest
+    in_training: bool = True  # training logs it too, at the cost of measuring it on every step
+
+
+METRICS = {
+    "best_height": Metric(lambda step: step.info["best_height"]),
+    "best_stable_height": Metric(
+        lambda step: stable_heights(step.config, step.observations).max(axis=1), np.maximum, in_training=False
+    ),
+    "falls": Metric(lambda step: fallen(step.config, step.observations).sum(axis=1), in_training=False),
+    "team_return": Metric(lambda step: step.reward, np.add),
+}
+MAIN_METRIC = next(iter(METRICS))  # it ranks teams, and is the one in progress lines and learning curves
+
+
+def metric_label(name: str) -> str:
+    return name.replace("_", " ")
+
+
+class EpisodeMetrics:
+    """Accumulates the named metrics over the first episode of each world."""
+
+    def __init__(self, names: Iterable[str], worlds: int) -> None:
+        self.values: dict[str, Any] = dict.fromkeys(names, 0)  # after a step, each is an array (worlds,)
+        self.running = np.ones(worlds, np.bool_)
+
+    def update(self, step: Step, done: NDArray[np.bool_]) -> None:
+        for name, so_far in self.values.items():
+            metric = METRICS[name]
+            self.values[name] = np.where(self.running, metric.combine(so_far, metric.measure(step)), so_far)
+        self.running = self.running & ~done
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +79,13 @@ class Evaluation:
     best_stable_height: Estimate  # the greatest height at which a box was stable after a step
     falls: Estimate  # boxes that are fallen at the end
     team_return: Estimate
+    other_metrics: tuple[tuple[str, Estimate], ...] = field(default=(), repr=False)  # any without a field above
+
+    @property
+    def metrics(self) -> dict[str, Estimate]:
+        """Every metric, by name."""
+        with_fields = {name: value for name, value in vars(self).items() if isinstance(value, Estimate)}
+        return with_fields | dict(self.other_metrics)
 
 
 def evaluate(
@@ -51,56 +103,44 @@ def evaluate(
     """
     episodes, seed = check_episodes(episodes), check_whole("seed", seed, 0)
     config = make_config(**env_options)
-    scores = np.concatenate(list(_play_batches(policy, episodes, seed, threads, env_options)), axis=1)
-    estimates = dict(zip(MEASURES, map(estimate_mean, scores), strict=True))
-    return Evaluation(config=config, episodes=episodes, seed=seed, **estimates)
+    batches = list(_play_batches(policy, episodes, seed, threads, env_options))
+    estimates = {name: estimate_mean(np.concatenate([batch[name] for batch in batches])) for name in batches[0]}
+    with_fields = {name: estimates.pop(name) for name in list(estimates) if name in Evaluation.__annotations__}
+    return Evaluation(config=config, episodes=episodes, seed=seed, other_metrics=(*estimates.items(),), **with_fields)
 
 
 def check_episodes(episodes: Any, name: str = "episodes") -> int:
     return check_whole(name, episodes, 1, MAX_EPISODES)
 
 
-def find_misfit(policy: str | os.PathLike[str] | Team, **env_options: Any) -> ValueError | None:
-    """The refusal that `evaluate` would give this policy in this game, if any. A fault of the game itself is raised."""
+def compatibility_error(policy: str | os.PathLike[str] | Team, **env_options: Any) -> ValueError | None:
+    """The error that `evaluate` would raise for this policy in this game, if any. A bad game raises at once."""
     from boxjump.vector_env import BoxJumpVectorEnv
 
     with closing(BoxJumpVectorEnv(threads=1, **env_options)) as envs:
         try:
-            _team(policy, envs, seed=0)
-        except ValueError as refusal:
-            return refusal
+            _load_team(policy, envs, seed=0)
+        except ValueError as error:
+            return error
     return None
 
 
-def _team(policy: str | os.PathLike[str] | Team, envs: Any, seed: int) -> Team:
+def _load_team(policy: str | os.PathLike[str] | Team, envs: Any, seed: int) -> Team:
     return policy if callable(policy) else load_policy(policy, envs, seed=seed)
 
 
 def _play_batches(
     policy: str | os.PathLike[str] | Team, episodes: int, seed: int, threads: int | None, env_options: dict[str, Any]
-) -> Iterator[NDArray[np.float64]]:
+) -> Iterator[dict[str, NDArray[Any]]]:
     from boxjump.vector_env import BoxJumpVectorEnv
 
     for first in range(0, episodes, _BATCH_WORLDS):
         with closing(BoxJumpVectorEnv(min(_BATCH_WORLDS, episodes - first), threads=threads, **env_options)) as envs:
-            yield _play_batch(_team(policy, envs, seed + first), envs, seed + first)
-
-
-def _play_batch(team: Team, envs: Any, seed: int) -> NDArray[np.float64]:
-    """Each world's first episode: a row for each of MEASURES, and a column for each world."""
-    scores = np.zeros((len(MEASURES), envs.num_envs))
-    best_height, best_stable_height, falls, team_return = scores
-    observations, _ = envs.reset(seed=seed)
-    if hasattr(team, "reset"):
-        team.reset()
-    playing = np.ones(envs.num_envs, np.bool_)
-    while playing.any():
-        observations, reward, terminated, truncated, info = envs.step(team(observations))
-        standing = stable_heights(envs.config, observations).max(axis=1)
-        np.maximum(best_stable_height, standing, out=best_stable_height, where=playing)
-        team_return[playing] += reward[playing]
-        ending = playing & (terminated | truncated)
-        best_height[ending] = info["best_height"][ending]
-        falls[ending] = fallen(envs.config, observations[ending]).sum(axis=1)
-        playing &= ~ending
-    return scores
+            team, metrics = _load_team(policy, envs, seed + first), EpisodeMetrics(METRICS, envs.num_envs)
+            observations, _ = envs.reset(seed=seed + first)
+            if hasattr(team, "reset"):
+                team.reset()
+            while metrics.running.any():
+                observations, reward, terminated, truncated, info = envs.step(team(observations))
+                metrics.update(Step(envs.config, observations, reward, info), terminated | truncated)
+            yield metrics.values

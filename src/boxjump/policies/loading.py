@@ -4,13 +4,17 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from gymnasium import Wrapper, wrappers
+from gymnasium.vector import VectorWrapper
+from numpy.typing import NDArray
+
 from _boxcommon.checks import check_choice, check_whole
 from boxjump.config import Config
 from boxjump.policies.policy import Policy
-from boxjump.policies.saved import POLICY, SHIPPED, load_saved
+from boxjump.policies.saved import POLICY_FILE, SHIPPED, load_saved
 from boxjump.policies.scripted import Crowd, LoneJumper, RandomPolicy
 from boxjump.policies.tower import Tower
-from boxjump.policies.wrappers import changing_wrapper, observation_bounds
 
 SCRIPTED: dict[str, type[Policy]] = {"random": RandomPolicy, "lone-jumper": LoneJumper, "crowd": Crowd, "tower": Tower}
 POLICY_NAMES = (*SCRIPTED, *SHIPPED)
@@ -34,9 +38,9 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
             f"{type(env).__name__} is not a Box Jump environment; give load_policy a BoxJumpVectorEnv, "
             "a BoxJumpEnvironment, or a wrapper of one."
         )
-    bounds = observation_bounds(env, config)
+    bounds = _observation_bounds(env, config)
     reads_observations = isinstance(source, Path) or source.reads_observations
-    if reads_observations and (wrapper := changing_wrapper(env, bounds, config)):
+    if reads_observations and (wrapper := _rescaling_wrapper(env, bounds, config)):
         raise ValueError(
             f"The {os.fspath(name)!r} policy reads Box Jump's own observations, but a wrapper ({wrapper}) changes "
             "them; play it without that wrapper, or load it for env.unwrapped if you mean it to see the changes."
@@ -50,7 +54,7 @@ def find_policy(name: str | os.PathLike[str]) -> type[Policy] | Path:
     """A scripted team's class, or a trained team's file. A name that has a folder or a suffix is a path."""
     if isinstance(name, str) and name in POLICY_NAMES:
         return SCRIPTED.get(name) or SHIPPED[name]
-    if isinstance(name, str | os.PathLike) and name and os.path.isfile(in_run := Path(name, POLICY)):
+    if isinstance(name, str | os.PathLike) and name and os.path.isfile(in_run := Path(name, POLICY_FILE)):
         return in_run
     if isinstance(name, os.PathLike) or (isinstance(name, str) and (Path(name).suffix or Path(name).name != name)):
         if not os.path.exists(name):
@@ -60,3 +64,37 @@ def find_policy(name: str | os.PathLike[str]) -> type[Policy] | Path:
             )
         return Path(name)
     return SCRIPTED[check_choice("policy", name, POLICY_NAMES)]
+
+
+def _rescaling_wrapper(env: Any, bounds: NDArray[Any], config: Config) -> str | None:
+    """The name, for a message, of a wrapper that rescales observations; None if there is none.
+
+    Such a wrapper shows by `bounds`, which `env` declares. One that keeps the space, to add noise or a delay, is
+    allowed. Gymnasium 1.2's NormalizeObservation keeps it too, and so is known by its class.
+    """
+    normalising = wrappers.NormalizeObservation, wrappers.vector.NormalizeObservation
+    layer = env
+    while isinstance(layer, Wrapper | VectorWrapper):
+        if isinstance(layer, normalising):
+            return type(layer).__name__
+        layer = layer.env
+    unwrapped_bounds = _observation_bounds(env.unwrapped, config)
+    if bounds.shape == unwrapped_bounds.shape and np.allclose(bounds, unwrapped_bounds):
+        return None
+    return f"{type(env).__name__} or one inside it"
+
+
+def _observation_bounds(env: Any, config: Config) -> NDArray[Any]:
+    """The declared lows and highs, (2, values), of the first box's observation."""
+    space = getattr(env, "single_observation_space", None)
+    if space is None:
+        space = env.observation_space
+        space = space(config.agents[0]) if callable(space) else space
+    shape = getattr(space, "shape", None) or ()
+    rows = [(config.num_boxes,)] if hasattr(env, "single_observation_space") else [(), (config.num_boxes,)]
+    if not hasattr(space, "low") or not shape or shape[:-1] not in rows:
+        raise ValueError(
+            f"A policy needs a row of numbers for each box, but {type(env).__name__} declares observations of type "
+            f"{type(space).__name__} and shape {shape}; play it without the wrapper that reshapes them."
+        )
+    return np.stack([bound.reshape(-1, shape[-1])[0] for bound in (space.low, space.high)])

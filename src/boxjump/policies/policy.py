@@ -1,4 +1,4 @@
-"""What every policy shares: the forms of observation that it accepts, and their checks."""
+"""The base class of policies: the forms of observation that they accept, and their checks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from boxjump.config import Config
 
 Actions = NDArray[np.int64]
-IDLE, LEFT, RIGHT, JUMP = range(4)
 
 
 class Policy(ABC):
@@ -23,8 +22,8 @@ class Policy(ABC):
         self._world_shape = (config.num_boxes, observation_size)
         self._generator = np.random.default_rng(seed)
 
-    def reset(self) -> None:  # noqa: B027 - only a policy with a memory has anything to do
-        """Forget the episode so far. Random draws go on from where they were, so episodes differ."""
+    def reset(self) -> None:  # noqa: B027 - optional: only a stateful policy overrides it
+        """Clear the state of the episode. The random generator is not reseeded, so episodes differ."""
 
     @overload
     def __call__(self, observations: Mapping[str, Any]) -> dict[str, int]: ...
@@ -49,9 +48,9 @@ class Policy(ABC):
     def _in_agent_order(self, observations: Mapping[str, Any]) -> list[Any]:
         if observations.keys() != set(self._agents):
             missing = [agent for agent in self._agents if agent not in observations]
-            fault = f"lack {missing[0]!r}" if missing else f"include {(observations.keys() - self._agents).pop()!r}"
+            problem = f"lack {missing[0]!r}" if missing else f"include {(observations.keys() - self._agents).pop()!r}"
             raise ValueError(
-                f"The observations {fault}, but this policy plays {self._agents[0]} to {self._agents[-1]}; "
+                f"The observations {problem}, but this policy plays {self._agents[0]} to {self._agents[-1]}; "
                 "pass the whole dict from the environment that it was loaded for."
             )
         return [observations[agent] for agent in self._agents]

@@ -1,4 +1,4 @@
-"""A trained team: its file, which environments it fits, and playing it with NumPy alone."""
+"""A trained team: its file, which environments it is compatible with, and inference in NumPy."""
 
 import os
 from dataclasses import asdict
@@ -11,17 +11,15 @@ from numpy.typing import NDArray
 
 from _boxcommon.checks import check_flag, check_whole
 from boxjump.config import MAX_TIMESTEP, Config, make_config
-from boxjump.policies.features import MAX_CLOCK_WAVES, View
-from boxjump.policies.network import CHOICES, Network
+from boxjump.kernels.game.constants import NUM_ACTIONS
+from boxjump.policies.features import MAX_CLOCK_WAVES, View, elapsed_fraction
+from boxjump.policies.network import Network
 from boxjump.policies.policy import Actions, Policy
-from boxjump.policies.readings import elapsed
 from boxjump.policies.tensor_files import Tensors, read_tensors, write_tensors
 
 FORMAT = 1
-POLICY = "policy.safetensors"  # its name in a run's folder
-SHIPPED: dict[str, Path] = {
-    path.stem: path for path in sorted(Path(__file__).with_name("trained").glob("*.safetensors"), key=lambda p: p.stem)
-}
+POLICY_FILE = "policy.safetensors"  # its name in a run's folder
+SHIPPED = dict(sorted((path.stem, path) for path in Path(__file__).with_name("trained").glob("*.safetensors")))
 
 # These decide what an observation's values mean, and how long an action lasts. Any other option may differ in play.
 _MUST_MATCH = (
@@ -34,11 +32,11 @@ _MUST_MATCH = (
     "physics_steps_per_action",
     "physics_timestep_multiplier",
 )
-_REMEDY = f"use the {POLICY} that `boxjump train` writes"
+_REMEDY = f"use the {POLICY_FILE} that `boxjump train` writes"
 
 
 class Cost(NamedTuple):
-    """What training took, over all its sittings."""
+    """What training took, summed over resumed runs."""
 
     world_steps: int = 0
     wall_seconds: float = 0.0
@@ -47,7 +45,7 @@ class Cost(NamedTuple):
 
 class SavedPolicy(NamedTuple):
     network: Network
-    hold: int  # steps that each action is held for
+    hold: int  # the action repeat, in steps
     view: View
     settings: dict[str, Any]  # as `TrainSettings.from_dict` takes them
     cost: Cost
@@ -76,7 +74,7 @@ def write_saved(path: str | os.PathLike[str], saved: SavedPolicy) -> None:
 
 
 def read_saved(path: str | os.PathLike[str]) -> SavedPolicy:
-    """Raises ValueError, or OSError, if the file is not a whole saved policy."""
+    """Raises ValueError, or OSError, if the file is not a valid saved policy."""
     description, tensors = read_tensors(path, "policy", FORMAT, _REMEDY)
     try:
         layers = [(tensors[f"weights.{depth}"], tensors[f"biases.{depth}"]) for depth in range(len(tensors) // 2)]
@@ -97,7 +95,7 @@ def read_saved(path: str | os.PathLike[str]) -> SavedPolicy:
     return saved
 
 
-def check_fit(saved: SavedPolicy, config: Config, name: str) -> None:
+def _check_compatible(saved: SavedPolicy, config: Config, name: str) -> None:
     for option in _MUST_MATCH + ("num_boxes",) * saved.config.agent_one_hot:
         if (trained := getattr(saved.config, option)) != (given := getattr(config, option)):
             reason = ", as its agents read a one-hot of their own number" * (option == "num_boxes")
@@ -110,19 +108,19 @@ def check_fit(saved: SavedPolicy, config: Config, name: str) -> None:
 def _check_network(saved: SavedPolicy) -> None:
     layers, pairwise_scores, temperature = saved.network
     agents = 2 if pairwise_scores else 1
-    widths = [agents * saved.view.size, *(len(biases) for _, biases in layers[:-1]), CHOICES**agents]
+    widths = [agents * saved.view.size, *(len(biases) for _, biases in layers[:-1]), NUM_ACTIONS**agents]
     if [(weights.shape, biases.shape) for weights, biases in layers] != [(w, w[1:]) for w in pairwise(widths)]:
         raise ValueError("its layers have the wrong shapes")
     if not (all(np.isfinite(array).all() for layer in layers for array in layer) and temperature >= 0):
         raise ValueError("its numbers are out of range")
     if (saved.hold > 1 or saved.view.clock_waves) and not saved.config.include_time:
-        raise ValueError("it needs a clock, and has none")
+        raise ValueError("it needs include_time, which is off")
 
 
 def load_saved(path: str | os.PathLike[str], config: Config, observation_size: int, seed: int | None) -> Policy:
     """The team saved at `path`, ready to play. Raises ValueError if it does not fit the environment."""
     saved = read_saved(path)
-    check_fit(saved, config, Path(path).stem if Path(path) in SHIPPED.values() else os.fspath(path))
+    _check_compatible(saved, config, Path(path).stem if Path(path) in SHIPPED.values() else os.fspath(path))
     return TrainedPolicy(saved, config, observation_size, seed)
 
 
@@ -132,26 +130,26 @@ class TrainedPolicy(Policy):
     def __init__(self, saved: SavedPolicy, config: Config, observation_size: int, seed: int | None) -> None:
         super().__init__(config, observation_size, seed)
         self._network, self._hold, self._view = saved.network, saved.hold, saved.view._replace(config=config)
-        self._forget(worlds=0)
+        self._clear(worlds=0)
 
     def reset(self) -> None:
-        self._forget(worlds=0)
+        self._clear(worlds=0)
 
-    def _forget(self, worlds: int) -> None:
+    def _clear(self, worlds: int) -> None:
         self._held = np.zeros((worlds, self._config.num_boxes), np.int64)
         self._steps_left = np.zeros(worlds, np.int64)
 
     def _act(self, observations: NDArray[Any]) -> Actions:
         config = self._config
         if len(observations) != len(self._held):
-            self._forget(len(observations))
+            self._clear(len(observations))
         due = self._steps_left == 0
         if config.include_time:
-            due |= elapsed(config, observations[:, 0]) == 0
+            due |= elapsed_fraction(config, observations[:, 0]) == 0
         if due.any():
-            seen = observations[due]
-            choices = self._network.choose(self._view.features(seen), self._generator)
-            self._held[due] = self._view.translate(seen, choices)
+            observed = observations[due]
+            actions = self._network.act(self._view.features(observed), self._generator)
+            self._held[due] = self._view.translate(observed, actions)
             self._steps_left[due] = self._hold
         self._steps_left -= 1
         return self._held.copy()

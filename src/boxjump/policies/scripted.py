@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.policies.policy import IDLE, JUMP, LEFT, RIGHT, Actions, Policy
-from boxjump.policies.readings import LEFT_RAY, RIGHT_RAY, STABLE, UP_RAY, across
+from boxjump.kernels.game.constants import JUMP, LEFT, NOOP, RIGHT
+from boxjump.kernels.game.observation_layout import Column
+from boxjump.policies.features import centred_x
+from boxjump.policies.policy import Actions, Policy
 
 
 class RandomPolicy(Policy):
@@ -15,7 +17,7 @@ class RandomPolicy(Policy):
     reads_observations = False
 
     def _act(self, observations: NDArray[Any]) -> Actions:
-        return self._generator.integers(IDLE, JUMP, size=observations.shape[:2], endpoint=True)
+        return self._generator.integers(NOOP, JUMP, size=observations.shape[:2], endpoint=True)
 
 
 class LoneJumper(Policy):
@@ -24,7 +26,7 @@ class LoneJumper(Policy):
     reads_observations = False
 
     def _act(self, observations: NDArray[Any]) -> Actions:
-        actions = np.full(observations.shape[:2], IDLE, np.int64)
+        actions = np.full(observations.shape[:2], NOOP, np.int64)
         actions[:, 0] = JUMP
         return actions
 
@@ -34,7 +36,7 @@ class Crowd(Policy):
 
     def _act(self, observations: NDArray[Any]) -> Actions:
         close = 0.5 if self._config.rules.true_rays else 0.05
-        heads_right = across(self._config, observations) < 0
-        blocked = np.where(heads_right, observations[..., RIGHT_RAY], observations[..., LEFT_RAY]) < close
-        free_to_jump = (observations[..., STABLE] == 1) & (observations[..., UP_RAY] >= 1)
+        heads_right = centred_x(self._config, observations) < 0
+        blocked = np.where(heads_right, observations[..., Column.RIGHT_RAY], observations[..., Column.LEFT_RAY]) < close
+        free_to_jump = (observations[..., Column.STABLE] == 1) & (observations[..., Column.UP_RAY] >= 1)
         return np.where(blocked & free_to_jump, JUMP, np.where(heads_right, RIGHT, LEFT))

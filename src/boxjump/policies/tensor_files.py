@@ -31,8 +31,8 @@ def read_tensors(path: str | os.PathLike[str], kind: str, version: int, remedy: 
     """The description and tensors of a file of this `kind`. `remedy` ends the error about a damaged one."""
     shown = repr(os.fspath(path))
     if not Path(path).is_file():
-        fault = "it is not a file" if Path(path).exists() else "there is no such file"
-        raise FileNotFoundError(f"Cannot read the {kind} {shown}: {fault}; check the path.")
+        problem = "it is not a file" if Path(path).exists() else "there is no such file"
+        raise FileNotFoundError(f"Cannot read the {kind} {shown}: {problem}; check the path.")
     if Path(path).stat().st_size > MAX_BYTES:
         raise ValueError(f"{shown} is larger than a {kind}'s limit of {MAX_BYTES:,} bytes; check the path.")
     try:

@@ -15,7 +15,7 @@ _Metres = TypeVar("_Metres", float, NDArray[np.float64])
 SIDE_MARGIN = 36  # pixels beside the arena: room to see the floor end, and for the scale
 _HIGHEST_LINE = 92  # the pixel row that the red line never passes: it and its label stay clear of the clock
 _JUMP_METRES = 1.9  # when the red line counts only stable boxes, a jump can go this far over it
-_SMALLEST_SHAPE = 4  # pixels; a box under this has no shape to show
+_MIN_SHAPE_PIXELS = 4  # pixels; a box under this has no shape to show
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,12 @@ class Camera:
     centre_x: float
     x_scale: float  # pixels per metre
     y_scale: float
-    shows_shapes: bool  # if not, boxes are marks, and heights are stretched so that they can still be read
+    shows_shapes: bool  # if not, boxes are markers, and heights are stretched so that they can still be read
 
     @classmethod
-    def framing(cls, scene: Scene) -> Self:
+    def fit(cls, scene: Scene) -> Self:
         centre_x = scene.arena_width / 2
-        # A floor may run on past the arena. Boxes out there are followed; those that leap off an end are not.
+        # A floor may run on past the arena. Boxes out there are followed; those that jump off an end are not.
         on_floor = np.clip(scene.x[scene.in_play].astype(float), scene.floor_left, scene.floor_right)
         half_view = float(np.abs(on_floor - centre_x).max(initial=centre_x))
         radius = math.hypot(scene.box_width, scene.box_height) / 2
@@ -40,9 +40,9 @@ class Camera:
         )
         widest_scale = (WIDTH / 2 - SIDE_MARGIN) / half_view
         scale = min(widest_scale, tallest_scale)
-        if max(scene.box_width, scene.box_height) * scale >= _SMALLEST_SHAPE:
+        if max(scene.box_width, scene.box_height) * scale >= _MIN_SHAPE_PIXELS:
             return cls(centre_x, scale, scale, shows_shapes=True)
-        stretched = max(scale, 3 * _SMALLEST_SHAPE / scene.box_height)
+        stretched = max(scale, 3 * _MIN_SHAPE_PIXELS / scene.box_height)
         return cls(centre_x, widest_scale, min(stretched, tallest_scale), shows_shapes=False)
 
     def column(self, x: _Metres) -> _Metres:

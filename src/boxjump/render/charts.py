@@ -1,4 +1,4 @@
-"""The look that every chart shares."""
+"""The style that every chart shares."""
 
 import os
 

@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 from PIL import GifImagePlugin, Image
 
 from _boxcommon.files import atomic_write, check_writable
-from boxjump.render.palette import TRANSPARENT, Palette
-from boxjump.render.picture import draw_picture
-from boxjump.render.readouts import NO_OVERLAY, Overlay
+from boxjump.render import theme
+from boxjump.render.picture import NO_OVERLAY, Overlay, draw_picture
 from boxjump.render.scene import Scene
-from boxjump.render.theme import HEIGHT, WIDTH
+from boxjump.render.theme import HEIGHT, WIDTH, Colour, mix
 
 # A GIF counts time in ticks of 0.01 s.
 _FRAME_TICKS = 5  # 20 frames a second: smooth enough, at half the size of every default step
 _FINAL_TICKS = 150  # the last frame stays, so that its height can be read before the loop restarts
-_MOST_TICKS = 0xFFFF
+_MAX_TICKS = 0xFFFF
 _LOOP_FOR_EVER = b"!\xff\x0bNETSCAPE2.0\x03\x01\x00\x00\x00"
 _KEEP_FRAME = 1  # the disposal method under which transparent pixels show the frame before
+_TRANSPARENT = 255  # the one index that is never a colour
 
 
 def check_gif_path(path: str | os.PathLike[str]) -> None:
@@ -33,14 +33,14 @@ def check_gif_path(path: str | os.PathLike[str]) -> None:
 
 
 def write_gif(path: str | os.PathLike[str], scenes: Iterable[Scene], overlay: Overlay = NO_OVERLAY) -> None:
-    """Write the scenes, one per step, as a looping GIF that plays in real time: whole, or not at all."""
+    """Write the scenes, one per step, atomically, as a looping GIF that plays in real time."""
     check_gif_path(path)
     frames = _timed_frames(scenes)
     first = next(frames, None)
     if first is None:
         raise ValueError("There is nothing to record; give write_gif at least one scene.")
-    palette = Palette(num_boxes=len(first[0].x))
-    shown = np.full((HEIGHT, WIDTH), TRANSPARENT, np.uint8)
+    palette = _Palette(num_boxes=len(first[0].x))
+    shown = np.full((HEIGHT, WIDTH), _TRANSPARENT, np.uint8)
     with atomic_write(path) as file:
         file.write(b"GIF89a" + struct.pack("<HHBBB", WIDTH, HEIGHT, 0xF7, 0, 0))  # 0xF7: 256 colours follow
         file.write(palette.to_bytes() + _LOOP_FOR_EVER)
@@ -55,18 +55,18 @@ def write_gif(path: str | os.PathLike[str], scenes: Iterable[Scene], overlay: Ov
 
 def _timed_frames(scenes: Iterable[Scene]) -> Iterator[tuple[Scene, int]]:
     """The scenes to draw, the first and last among them, each with the ticks that it stays for."""
-    waiting: Scene | None = None
+    pending: Scene | None = None
     scene: Scene | None = None
-    waiting_since = now = 0
+    pending_since = now = 0
     for step, scene in enumerate(scenes):
         now = round(100 * step * scene.step_seconds)  # rounding the total, not each delay, keeps the speed true
-        if waiting is None:
-            waiting = scene
-        elif now - waiting_since >= _FRAME_TICKS:
-            yield waiting, min(now - waiting_since, _MOST_TICKS)
-            waiting, waiting_since = scene, now
-    if waiting is not None and waiting is not scene:
-        yield waiting, max(2, now - waiting_since)  # browsers slow a delay under 2 down to 10
+        if pending is None:
+            pending = scene
+        elif now - pending_since >= _FRAME_TICKS:
+            yield pending, min(now - pending_since, _MAX_TICKS)
+            pending, pending_since = scene, now
+    if pending is not None and pending is not scene:
+        yield pending, max(2, now - pending_since)  # browsers slow a delay under 2 down to 10
     if scene is not None:
         yield scene, _FINAL_TICKS
 
@@ -77,9 +77,52 @@ def _encode_changes(shown: NDArray[np.uint8], frame: NDArray[np.uint8], ticks: i
     if not changed.any():
         changed[0, 0] = True  # a frame cannot be empty
     rows, columns = np.flatnonzero(changed.any(axis=1)), np.flatnonzero(changed.any(axis=0))
-    patch = np.where(changed, frame, np.uint8(TRANSPARENT))[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    patch = np.where(changed, frame, np.uint8(_TRANSPARENT))[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
     offset = int(columns[0]), int(rows[0])
     image = Image.fromarray(patch)
     return b"".join(
-        GifImagePlugin.getdata(image, offset, duration=10 * ticks, transparency=TRANSPARENT, disposal=_KEEP_FRAME)
+        GifImagePlugin.getdata(image, offset, duration=10 * ticks, transparency=_TRANSPARENT, disposal=_KEEP_FRAME)
     )
+
+
+class _Palette:
+    """Chosen once, from the theme, so that no colour changes between frames."""
+
+    def __init__(self, num_boxes: int) -> None:
+        colours = list(dict.fromkeys([*_background_colours(), *_box_colours(num_boxes)]))[:_TRANSPARENT]
+        self._colours = np.array(colours, np.int32)
+        self._nearest = np.full(1 << 24, _TRANSPARENT, np.uint8)  # filled in on first use
+
+    def to_bytes(self) -> bytes:
+        return self._colours.astype(np.uint8).tobytes().ljust(3 * 256, b"\0")
+
+    def indices(self, pixels: NDArray[np.uint32]) -> NDArray[np.uint8]:
+        """The nearest entry to each pixel, given as 0xBBGGRR."""
+        unseen = np.unique(pixels[self._nearest[pixels] == _TRANSPARENT]).astype(np.int32)
+        channels = (unseen[:, None] >> np.array([0, 8, 16], np.int32)) & 255
+        distances = (self._colours**2).sum(axis=1) - 2 * channels @ self._colours.T  # less a constant for each pixel
+        self._nearest[unseen] = distances.argmin(axis=1)
+        return self._nearest[pixels]
+
+
+def _background_colours() -> list[Colour]:
+    colours = [*theme.SKY_BANDS, theme.FAR_HILLS, theme.NEAR_HILLS, theme.GRID, theme.ROCK, theme.INK]
+    smoothed_edges = [
+        (theme.WHITE, theme.SKY_TOP),
+        (theme.MUTED, theme.SKY_TOP),
+        (theme.RED, theme.WHITE),
+        (theme.RED, theme.NEAR_HILLS),
+        (theme.TURF, theme.NEAR_HILLS),
+    ]
+    colours += [mix(front, back, fraction / 5) for front, back in smoothed_edges for fraction in range(5)]
+    return [*colours, theme.TURF_SHADE]
+
+
+def _box_colours(num_boxes: int) -> list[Colour]:
+    """The most needed first: with many boxes, the last do not fit."""
+    fills = [theme.box_colour(box) for box in range(min(num_boxes, 64))]
+    return [
+        *fills,
+        *map(theme.outline_colour, fills),
+        *(mix(fill, theme.INK, fraction) for fraction in (0.75, 0.18, 0.57) for fill in fills),
+    ]

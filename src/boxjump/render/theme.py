@@ -38,13 +38,13 @@ _FIRST_BOX_COLOURS: tuple[Colour, ...] = (
     (222, 172, 120),
     (250, 240, 208),
 )
-_GOLDEN_TURN = 0.618033988749895  # steps of this size round the colour wheel keep neighbours unlike
+_GOLDEN_RATIO = 0.618033988749895  # steps of this size round the colour wheel keep neighbours unlike
 
 
 def box_colour(index: int) -> Colour:
     if index < len(_FIRST_BOX_COLOURS):
         return _FIRST_BOX_COLOURS[index]
-    red, green, blue = colorsys.hsv_to_rgb(index * _GOLDEN_TURN % 1, 0.4 + 0.25 * (index * 2**0.5 % 1), 0.98)
+    red, green, blue = colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, 0.4 + 0.25 * (index * 2**0.5 % 1), 0.98)
     return round(255 * red), round(255 * green), round(255 * blue)
 
 
@@ -52,8 +52,8 @@ def outline_colour(fill: Colour) -> Colour:
     return mix(fill, INK, 0.38)
 
 
-def mix(start: Colour, end: Colour, share: float) -> Colour:
-    red, green, blue = (round(a + (b - a) * share) for a, b in zip(start, end, strict=True))
+def mix(start: Colour, end: Colour, fraction: float) -> Colour:
+    red, green, blue = (round(a + (b - a) * fraction) for a, b in zip(start, end, strict=True))
     return red, green, blue
 
 

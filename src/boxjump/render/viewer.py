@@ -1,4 +1,4 @@
-"""An environment's way to pictures: as an array, in a window, or in a file."""
+"""Renders an environment's scenes to an array, a window or a file."""
 
 import os
 import time
@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.render.picture import draw_picture, save_picture
-from boxjump.render.readouts import NO_OVERLAY, Overlay
+from boxjump.render.picture import NO_OVERLAY, Overlay, draw_picture, save_picture
 from boxjump.render.scene import Scene
 
 if TYPE_CHECKING:
     from boxjump.render.window import Keys, Window
 
-_LONGEST_SLEEP = 0.05  # seconds; the window answers the user at least this often
-_LONGEST_CATCH_UP = 0.1  # seconds; a longer delay is not made up for by hurrying
+_MAX_SLEEP = 0.05  # seconds; the window handles events at least this often
+_MAX_CATCH_UP = 0.1  # seconds; later frames do not make up for a longer delay
 
 
 class Viewer:
@@ -55,12 +54,12 @@ class Viewer:
         elif scene.steps_taken != self._steps_shown:
             # Counting from when the last step was due, rather than shown, keeps small delays from adding up.
             self._shown_at += scene.step_seconds
-            if self._shown_at < time.monotonic() - _LONGEST_CATCH_UP:
+            if self._shown_at < time.monotonic() - _MAX_CATCH_UP:
                 self._shown_at = time.monotonic()
         self._steps_shown = scene.steps_taken
         self._window.handle_events()
         while self._window.is_open and (wait := self._shown_at - time.monotonic()) > 0:
-            time.sleep(min(wait, _LONGEST_SLEEP))
+            time.sleep(min(wait, _MAX_SLEEP))
             self._window.handle_events()
         if self._window.is_open:
             self._window.present(image)

@@ -10,7 +10,7 @@ from PIL import Image
 from boxjump.render.theme import HEIGHT, ROCK, WIDTH
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SDL turns SIGTERM into an event, and the process lives on
+os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SDL turns SIGTERM into an event, which stops nothing
 
 import pygame
 
@@ -38,7 +38,7 @@ def require_display() -> None:
         pygame.display.init()
     except pygame.error as error:
         raise _no_display(str(error)) from None
-    # With no screen, SDL quietly falls back on a driver that shows nothing. That will do only if it was asked for.
+    # With no screen, SDL quietly falls back on a driver that shows nothing. That is accepted only if it was asked for.
     driver = pygame.display.get_driver()
     if driver in ("offscreen", "dummy", "evdev") and driver not in os.environ.get("SDL_VIDEODRIVER", "").lower():
         raise _no_display("no display was found")

@@ -1,1 +1,1 @@
-"""What `boxjump sweep` does: train and evaluate a grid of settings, here or on a cluster. See docs/sweeps.md."""
+"""What `boxjump sweep` does: train and evaluate a grid of settings, here or on a cluster."""

@@ -1,4 +1,4 @@
-"""Runs on a Dask cluster. No file system is shared: a run's files travel with each of its tasks, there and back.
+"""Runs on a Dask cluster. No file system is shared: a run's files are sent with each of its tasks, and returned.
 
 A task trains for a limited time, so a lost worker costs only that much, and a run may outlast any one worker.
 """
@@ -15,11 +15,10 @@ from urllib.parse import urlsplit
 
 from _boxcommon.files import atomic_write
 from _boxcommon.imports import missing_extra
-from boxjump.policies.saved import POLICY
+from boxjump.policies.saved import POLICY_FILE
 from boxjump.sweep.grid import Run
-from boxjump.sweep.results import RESULT, Ending, run_folder
-from boxjump.sweep.work import advance
-from boxjump.train.folder import CHECKPOINT, METRICS, SETTINGS
+from boxjump.sweep.runs import RESULT_FILE, Outcome, run_folder, train_and_evaluate
+from boxjump.train.folder import CHECKPOINT_FILE, METRICS_FILE, SETTINGS_FILE
 
 try:
     import distributed
@@ -28,8 +27,8 @@ except ImportError as error:
 
 Files = dict[str, bytes]
 
-_TRAINING_FILES = (CHECKPOINT, SETTINGS, METRICS, POLICY)
-_ALL_FILES = (*_TRAINING_FILES, RESULT)  # written in this order, so that a result is never there without the rest
+_TRAINING_FILES = (CHECKPOINT_FILE, SETTINGS_FILE, METRICS_FILE, POLICY_FILE)
+_ALL_FILES = (*_TRAINING_FILES, RESULT_FILE)  # written in this order, so that a result is never there without the rest
 
 
 @contextmanager
@@ -37,7 +36,7 @@ def connected(address: str) -> Iterator[Any]:
     """A client of the scheduler at `address`."""
     address, log = _check_address(address), logging.getLogger("distributed")
     level = log.level
-    log.setLevel(logging.CRITICAL + 1)  # it logs tracebacks for faults that we report in a line
+    log.setLevel(logging.CRITICAL + 1)  # it logs tracebacks for errors that we report in a line
     try:
         try:
             client = distributed.Client(address, set_as_default=False)
@@ -52,7 +51,7 @@ def connected(address: str) -> Iterator[Any]:
 
 
 def _check_address(address: str) -> str:
-    """Dask would take an empty address as a wish for a new cluster, listening on this machine."""
+    """Dask would answer an empty address by starting a cluster, listening on this machine."""
     address = address.strip()
     try:
         parts = urlsplit(address if "://" in address else f"tcp://{address}")
@@ -63,19 +62,19 @@ def _check_address(address: str) -> str:
     raise ValueError(f"--scheduler {address!r} is not allowed; give a host and a port, as in tcp://127.0.0.1:8786.")
 
 
-def run_on_cluster(runs: Sequence[Run], output: Path, client: Any, seconds: float) -> Generator[Ending]:
+def run_on_cluster(runs: Sequence[Run], output: Path, client: Any, seconds: float) -> Generator[Outcome]:
     """Yield each run as it ends. Its files come back after every `seconds` of training."""
-    suspects = []
-    for ending in _run_together(runs, output, client, seconds):
-        if len(runs) > 1 and (ending.error or "").startswith(distributed.KilledWorker.__name__):
-            suspects.append(ending.run)  # Dask also blames the tasks that were only waiting on a worker that died
+    retries = []
+    for outcome in _run_batch(runs, output, client, seconds):
+        if len(runs) > 1 and (outcome.error or "").startswith(distributed.KilledWorker.__name__):
+            retries.append(outcome.run)  # Dask also blames the tasks that were only waiting on a worker that died
         else:
-            yield ending
-    for run in suspects:
-        yield from _run_together([run], output, client, seconds)
+            yield outcome
+    for run in retries:
+        yield from _run_batch([run], output, client, seconds)
 
 
-def _run_together(runs: Sequence[Run], output: Path, client: Any, seconds: float) -> Iterator[Ending]:
+def _run_batch(runs: Sequence[Run], output: Path, client: Any, seconds: float) -> Iterator[Outcome]:
     tasks = distributed.as_completed(loop=client.loop)
     index_of: dict[str, int] = {}
 
@@ -83,8 +82,8 @@ def _run_together(runs: Sequence[Run], output: Path, client: Any, seconds: float
         run, key = runs[index], f"{runs[index].name}-{uuid.uuid4().hex}"
         files = _read(run_folder(output, run), _TRAINING_FILES)
         index_of[key] = index
-        # Earlier runs go first, so that one under way is finished before another is begun.
-        tasks.add(client.submit(_advance_elsewhere, run, files, seconds, key=key, priority=-index))
+        # Earlier runs go first, so that one under way is finished before another starts.
+        tasks.add(client.submit(_run_on_worker, run, files, seconds, key=key, priority=-index))
 
     for index in range(len(runs)):
         submit(index)
@@ -92,10 +91,10 @@ def _run_together(runs: Sequence[Run], output: Path, client: Any, seconds: float
         run = runs[index := index_of.pop(task.key)]
         files, error = _fetch(task)
         _write(run_folder(output, run), files)
-        if error is None and RESULT not in files:
+        if error is None and RESULT_FILE not in files:
             submit(index)
         else:
-            yield Ending(run, error)
+            yield Outcome(run, error)
 
 
 def _fetch(task: Any) -> tuple[Files, str | None]:
@@ -105,18 +104,18 @@ def _fetch(task: Any) -> tuple[Files, str | None]:
         if task.status == "error":
             return {}, f"{type(failure).__name__}: {failure}"
         raise ConnectionError(
-            "The scheduler was lost, or cancelled the runs; the same command goes on from what has come back."
+            "The scheduler was lost, or cancelled the runs; the same command resumes from what has come back."
         ) from None
     finally:
         task.release()
     return files, error
 
 
-def _advance_elsewhere(run: Run, files: Files, seconds: float) -> tuple[Files, str | None]:
+def _run_on_worker(run: Run, files: Files, seconds: float) -> tuple[Files, str | None]:
     with tempfile.TemporaryDirectory(prefix="boxjump-") as scratch:
         folder = Path(scratch, run.name)
         _write(folder, files)
-        error = advance(run, folder, seconds=seconds)
+        error = train_and_evaluate(run, folder, seconds=seconds)
         return _read(folder, _ALL_FILES), error
 
 

@@ -10,9 +10,9 @@ from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
+from _boxcommon.files import errors_in
 from boxjump.policies.evaluation import DEFAULT_EPISODES, check_episodes
-from boxjump.train.settings import SETTING_NAMES, TrainSettings
-from boxjump.train.toml_files import faults_of, read_toml
+from boxjump.train.settings import SETTING_NAMES, TrainSettings, read_table
 
 MAX_RUNS = 10_000
 _EPISODES = "evaluation_episodes"
@@ -20,19 +20,19 @@ _EPISODES = "evaluation_episodes"
 
 @dataclass(frozen=True)
 class Run:
-    """One training, and its evaluation."""
+    """One training run, and its evaluation."""
 
     settings: TrainSettings
     episodes: int
 
     @cached_property
     def name(self) -> str:
-        """Depends on the resolved settings alone, so that a run is known again however the file is rewritten."""
+        """Depends on the resolved settings alone, so that a run is recognised however the file is rewritten."""
         chosen = _without_defaults(self.settings) | {"env": _without_defaults(self.settings.env)}
         digest = hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()
         return f"{self.settings.learner}-seed{self.settings.seed}-{digest[:12]}"
 
-    def shown(self, name: str) -> str:
+    def value_text(self, name: str) -> str:
         """A setting or an option of the environment, as it is written in TOML but without quotes."""
         value = getattr(self.settings if name in SETTING_NAMES else self.settings.env, name)
         return json.dumps(value).strip('"')
@@ -48,20 +48,20 @@ class Grid(NamedTuple):
     axes: list[str]  # what tells runs of one seed apart: the learner, then whatever else has several values
 
     def title(self, run: Run) -> str:
-        return ", ".join(f"{name} = {run.shown(name)}" for name in (*self.axes, "seed"))
+        return ", ".join(f"{name} = {run.value_text(name)}" for name in (*self.axes, "seed"))
 
-    def cells(self) -> dict[tuple[str, ...], list[Run]]:
+    def groups(self) -> dict[tuple[str, ...], list[Run]]:
         """The runs that differ only in their seeds, by their values on the axes."""
-        cells: dict[tuple[str, ...], list[Run]] = {}
+        groups: dict[tuple[str, ...], list[Run]] = {}
         for run in self.runs:
-            cells.setdefault(tuple(map(run.shown, self.axes)), []).append(run)
-        return cells
+            groups.setdefault(tuple(map(run.value_text, self.axes)), []).append(run)
+        return groups
 
 
 def read_grid(path: str | os.PathLike[str]) -> Grid:
     """Checks every run. Raises ValueError or OSError, naming the file."""
-    table = read_toml(path)
-    with faults_of(path):
+    table = read_table(path)
+    with errors_in(path):
         return make_grid(table)
 
 
@@ -88,7 +88,7 @@ def make_grid(table: Mapping[str, Any]) -> Grid:
     varied = {name: len(values) for name, values in (settings | options).items() if len(values) > 1}
     varied = {"max_timestep" if name == "max_cycles" else name: length for name, length in varied.items()}
     for name, length in varied.items():
-        if len({run.shown(name) for run in runs}) < length:
+        if len({run.value_text(name) for run in runs}) < length:
             raise ValueError(f"{name} lists the same value twice; keep one.")
     return Grid(runs, ["learner", *(name for name in varied if name not in ("learner", "seed"))])
 

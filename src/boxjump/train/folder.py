@@ -1,37 +1,54 @@
-"""The folder that holds a run."""
+"""A run's folder. Its checkpoint is the whole state between two rounds, from which every other file is written."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from _boxcommon.files import write_text
+from _boxcommon.tables import csv_text
 from boxjump.policies.network import Network
-from boxjump.policies.saved import POLICY, SavedPolicy, write_saved
-from boxjump.train.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
-from boxjump.train.metrics import write_csv
-from boxjump.train.settings import TrainSettings
-from boxjump.train.toml_files import toml_text
+from boxjump.policies.saved import POLICY_FILE, Cost, SavedPolicy, write_saved
+from boxjump.policies.tensor_files import Tensors, read_tensors, write_tensors
+from boxjump.train.settings import TrainSettings, settings_toml
 
-CHECKPOINT, SETTINGS = "checkpoint.safetensors", "settings.toml"
-METRICS, TENSORBOARD, CURVE, EPISODE = "metrics.csv", "tensorboard", "curve.png", "episode.gif"
+FORMAT = 1
+REMEDY = "restore a copy of it, or train into another folder"
+CHECKPOINT_FILE, SETTINGS_FILE, METRICS_FILE = "checkpoint.safetensors", "settings.toml", "metrics.csv"
+TENSORBOARD_FOLDER, CURVE_FILE, EPISODE_FILE = "tensorboard", "curve.png", "episode.gif"
+_OUTPUTS = (POLICY_FILE, METRICS_FILE, TENSORBOARD_FOLDER, CURVE_FILE, EPISODE_FILE)
+
+Row = dict[str, float]  # a round's metrics, by name
 
 
-def earlier_work(folder: Path, settings: TrainSettings) -> Checkpoint | None:
+class Checkpoint(NamedTuple):
+    """It needs no random state, as each round seeds its own worlds and generator."""
+
+    arrays: Tensors  # the parameters and the optimiser's state
+    history: tuple[Row, ...]  # a row for each finished round
+    cost: Cost
+
+
+def find_checkpoint(folder: Path, settings: TrainSettings) -> Checkpoint | None:
     """The checkpoint to resume from, if any. Raises if a run in this folder would replace what is not its own."""
-    if (folder / CHECKPOINT).exists():
-        return read_checkpoint(folder / CHECKPOINT, settings)
+    if (folder / CHECKPOINT_FILE).exists():
+        return read_checkpoint(folder / CHECKPOINT_FILE, settings)
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{str(folder)!r} is a file; name a folder to train into.")
-    clashes = [name for name in (POLICY, METRICS, TENSORBOARD, CURVE, EPISODE) if (folder / name).exists()]
-    if (folder / SETTINGS).exists() and not _holds(folder / SETTINGS, settings):
-        clashes.append(SETTINGS)
-    if clashes:
+    conflicts = [name for name in _OUTPUTS if (folder / name).exists()]
+    if (folder / SETTINGS_FILE).exists() and not _has_settings(folder / SETTINGS_FILE, settings):
+        conflicts.append(SETTINGS_FILE)
+    if conflicts:
         raise ValueError(
-            f"{str(folder)!r} has no {CHECKPOINT} to resume from, and a new run would replace its {clashes[0]}; "
+            f"{str(folder)!r} has no {CHECKPOINT_FILE} to resume from, and a new run would replace its {conflicts[0]}; "
             "train into another folder."
         )
     return None
 
 
-def _holds(path: Path, settings: TrainSettings) -> bool:
+def _has_settings(path: Path, settings: TrainSettings) -> bool:
     try:
         return TrainSettings.from_toml(path) == settings
     except ValueError:
@@ -40,9 +57,64 @@ def _holds(path: Path, settings: TrainSettings) -> bool:
 
 def save_run(folder: Path, settings: TrainSettings, state: Checkpoint, network: Network) -> None:
     """The checkpoint goes first: every other file can be made again from it."""
-    write_checkpoint(folder / CHECKPOINT, settings, state)
-    if not (folder / SETTINGS).exists():
-        write_text(folder / SETTINGS, toml_text(settings.to_dict()))
+    write_checkpoint(folder / CHECKPOINT_FILE, settings, state)
+    if not (folder / SETTINGS_FILE).exists():
+        write_text(folder / SETTINGS_FILE, settings_toml(settings))
     if state.history:
-        write_csv(folder / METRICS, state.history)
-        write_saved(folder / POLICY, SavedPolicy(network, settings.hold, settings.view, settings.to_dict(), state.cost))
+        write_text(folder / METRICS_FILE, csv_text([_rounded(row) for row in state.history]))
+        policy = SavedPolicy(network, settings.hold, settings.view, settings.to_dict(), state.cost)
+        write_saved(folder / POLICY_FILE, policy)
+
+
+def _rounded(row: Row) -> dict[str, object]:
+    return {name: f"{value:.6g}" if value % 1 else int(value) for name, value in row.items()}
+
+
+def write_checkpoint(path: Path, settings: TrainSettings, checkpoint: Checkpoint) -> None:
+    columns = list(checkpoint.history[0]) if checkpoint.history else []
+    history = np.array([[row[name] for name in columns] for row in checkpoint.history], np.float64)
+    description = {"settings": settings.to_dict(), "cost": checkpoint.cost._asdict(), "columns": columns}
+    write_tensors(path, "checkpoint", FORMAT, description, checkpoint.arrays | {"history": history})
+
+
+def read_checkpoint(path: Path, settings: TrainSettings) -> Checkpoint:
+    """Raises ValueError if it is damaged, or belongs to a run with other settings."""
+    description, arrays = read_tensors(path, "checkpoint", FORMAT, REMEDY)
+    try:
+        stored = _flat(TrainSettings.from_dict(description["settings"]))  # an option added since takes its default
+        history = tuple(dict(zip(description["columns"], row, strict=True)) for row in arrays.pop("history").tolist())
+        checkpoint = Checkpoint(arrays, history, Cost(**description["cost"]))
+    except (KeyError, TypeError, ValueError):
+        raise ValueError(f"{str(path)!r} is not a checkpoint that this boxjump can read; {REMEDY}.") from None
+    for name, given in _flat(settings).items():
+        if stored[name] != given:
+            raise ValueError(
+                f"{str(path)!r} is from a run with {name}={stored[name]!r}, and this one has {name}={given!r}; "
+                "resume it with the settings.toml beside it, or train into another folder."
+            )
+    return checkpoint
+
+
+def _flat(settings: TrainSettings) -> dict[str, Any]:
+    table = settings.to_dict()
+    return {name: value for name, value in (table | table["env"]).items() if name != "env"}
+
+
+@contextmanager
+def tensorboard_log(folder: Path, history: Sequence[Row]) -> Iterator[Callable[[Row], None]]:
+    """Rewrite the events from `history`, so that no round appears twice, and yield a function that logs another."""
+    from tensorboardX import FileWriter
+    from tensorboardX.summary import scalar
+
+    for earlier in folder.glob("events.out.tfevents.*"):
+        earlier.unlink()
+    with closing(FileWriter(str(folder), flush_secs=10)) as writer:
+
+        def log(row: Row) -> None:
+            for name, value in row.items():
+                if name not in ("round", "world_steps"):
+                    writer.add_summary(scalar(name, value), int(row["world_steps"]))
+
+        for row in history:
+            log(row)
+        yield log

@@ -1,10 +1,12 @@
-"""What every learner provides, and the gradient descent that they share."""
+"""The base class of learners, with the gradient descent, initialisation and value targets that they share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
@@ -12,63 +14,71 @@ from numpy.typing import NDArray
 
 from boxjump.policies.network import Layers, Network
 from boxjump.policies.policy import Actions
-from boxjump.train.rollout import Episodes
+from boxjump.train.rollout import Rollout
 from boxjump.train.settings import TrainSettings
 
 Parameters = dict[str, Layers]  # by the name of each network; all agents share them
 Samples = dict[str, Any]  # arrays with leading axes (decisions, worlds), or in a minibatch, one axis of rows
 MAX_GRADIENT_NORM = 1.0
+OUTPUT_INIT_SCALE = 0.01  # small output weights start every action about equally likely
+HUBER_DELTA = 2.0  # in boxes. A larger error, such as a fall's penalty, gives no larger gradient
 
 
 class Learner(ABC):
+    """Keeps no state but its parameters, and draws only from the generator that it is given, so that runs resume."""
+
     def __init__(self, settings: TrainSettings) -> None:
         self.settings, self.inputs = settings, settings.view.size
         self.optimiser = optax.chain(optax.clip_by_global_norm(MAX_GRADIENT_NORM), optax.scale_by_adam())
-        self._compiled_descent = jax.jit(self._descend)
+        self._compiled_update = jax.jit(self._update)
 
     @abstractmethod
-    def new_parameters(self, generator: np.random.Generator) -> Parameters: ...
+    def init_parameters(self, generator: np.random.Generator) -> Parameters: ...
 
     @abstractmethod
     def network(self, parameters: Parameters) -> Network:
-        """The part that acts, as it is saved."""
+        """The network that acts, as it is saved."""
 
     @abstractmethod
     def explore(
         self, network: Network, features: NDArray[np.float32], exploration: float, generator: np.random.Generator
     ) -> Actions:
-        """The choices (worlds, agents) to play in training."""
+        """The actions (worlds, agents) to play in training."""
 
     @abstractmethod
-    def samples(self, parameters: Parameters, episodes: Episodes, rewards: NDArray[np.float32]) -> Samples:
+    def samples(self, parameters: Parameters, rollout: Rollout, rewards: NDArray[np.float32]) -> Samples:
         """What `loss` reads about each decision. These stay fixed while the round's gradient steps are taken."""
 
     @abstractmethod
     def loss(self, parameters: Parameters, batch: Samples, exploration: Array) -> tuple[Array, dict[str, Array]]:
-        """The loss of a minibatch, and any figures to log."""
+        """The loss of a minibatch, and its terms, to log."""
 
-    def learn(
+    def returns(self, rewards: NDArray[Any], next_values: NDArray[Any], rollout: Rollout) -> NDArray[np.float32]:
+        discount, gae_lambda = self.settings.discount, self.settings.gae_lambda
+        return lambda_returns(rewards, next_values, rollout.valid, rollout.terminal, discount, gae_lambda)
+
+    def update(
         self,
         parameters: Parameters,
         optimiser_state: Any,
         samples: Samples,
-        played: NDArray[np.bool_],
+        valid: NDArray[np.bool_],
         learning_rate: float,
         exploration: float,
         generator: np.random.Generator,
     ) -> tuple[Parameters, Any, dict[str, float]]:
-        """Take `epochs` passes over the decisions played, in shuffled minibatches of whole teams."""
-        rows, size, epochs = np.flatnonzero(played), min(self.settings.minibatch, played.size), self.settings.epochs
+        """Take `epochs` passes over the valid decisions, in shuffled minibatches of whole teams."""
+        rows, size, epochs = np.flatnonzero(valid), min(self.settings.minibatch, valid.size), self.settings.epochs
         shape = max(1, len(rows) // size), size  # spare rows are dropped, or too few repeated
         order = np.concatenate([np.resize(generator.permutation(rows), shape) for _ in range(epochs)]).astype(np.int32)
-        padded = np.resize(order, (played.size // size * epochs, size))  # a new shape would mean a new compilation
-        flat = {name: values.reshape(played.size, *values.shape[2:]) for name, values in samples.items()}
+        padded = np.resize(order, (valid.size // size * epochs, size))  # a new shape would mean a new compilation
+        flat = {name: values.reshape(valid.size, *values.shape[2:]) for name, values in samples.items()}
         parameters, optimiser_state, totals = jax.device_get(
-            self._compiled_descent(parameters, optimiser_state, flat, padded, len(order), learning_rate, exploration)
+            self._compiled_update(parameters, optimiser_state, flat, padded, len(order), learning_rate, exploration)
         )
         return parameters, optimiser_state, {name: float(total) / len(order) for name, total in totals.items()}
 
-    def _descend(
+    def _update(
         self,
         parameters: Parameters,
         state: Any,
@@ -78,19 +88,61 @@ class Learner(ABC):
         rate: Array,
         exploration: Array,
     ) -> Any:
-        def step(index: Array, carried: Any) -> Any:
-            parameters, state, totals = carried
+        def step(index: Array, carry: Any) -> Any:
+            parameters, state, totals = carry
             batch = {name: values[order[index]] for name, values in samples.items()}
-            gradient, figures = jax.grad(self.loss, has_aux=True)(parameters, batch, exploration)
+            gradient, losses = jax.grad(self.loss, has_aux=True)(parameters, batch, exploration)
             direction, state = self.optimiser.update(gradient, state)
             parameters = jax.tree.map(lambda old, change: old - rate * change, parameters, direction)
-            return parameters, state, {name: totals[name] + figures[name] for name in figures}
+            return parameters, state, {name: totals[name] + losses[name] for name in losses}
 
-        _, figures = jax.eval_shape(self.loss, parameters, samples, exploration)
-        return jax.lax.fori_loop(0, steps, step, (parameters, state, dict.fromkeys(figures, np.float32(0))))
+        _, losses = jax.eval_shape(self.loss, parameters, samples, exploration)
+        return jax.lax.fori_loop(0, steps, step, (parameters, state, dict.fromkeys(losses, np.float32(0))))
 
 
-def by_decision(function: Callable[..., Any]) -> Callable[..., Any]:
+def map_over_time(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function(parameters, *arrays)` to run on one decision's rows at a time, which fit in the CPU's cache."""
     compiled = jax.jit(lambda parameters, *arrays: jax.lax.map(lambda rows: function(parameters, *rows), arrays))
     return lambda *arguments: jax.device_get(compiled(*arguments))
+
+
+def init_mlp(generator: np.random.Generator, widths: Sequence[int], output_scale: float = 1.0) -> Layers:
+    """An MLP with these widths, from inputs to outputs, initialised as in He et al. (2015)."""
+    layers = []
+    for depth, (inputs, outputs) in enumerate(pairwise(widths), start=2):
+        scale = (output_scale if depth == len(widths) else np.sqrt(2)) / np.sqrt(inputs)
+        weights = generator.normal(0, scale, (inputs, outputs)).astype(np.float32)
+        layers.append((weights, np.zeros(outputs, np.float32)))
+    return layers
+
+
+def select(scores: Array, actions: Array) -> Array:
+    """The score of each action. A masked sum, since the gradient of a gather is slow on a CPU."""
+    return (scores * jax.nn.one_hot(actions, scores.shape[-1], dtype=scores.dtype)).sum(axis=-1)
+
+
+def value_loss(value: Array, target: Array) -> Array:
+    return jnp.asarray(optax.huber_loss(value, target, delta=HUBER_DELTA))
+
+
+def lambda_returns(
+    rewards: NDArray[Any],
+    next_values: NDArray[Any],
+    valid: NDArray[np.bool_],
+    terminal: NDArray[np.bool_],
+    discount: float,
+    gae_lambda: float,
+) -> NDArray[np.float32]:
+    """G[t] = r[t] + discount ((1 - lambda) V[t + 1] + lambda G[t + 1]), as in Sutton and Barto, chapter 12.
+
+    Rewards and next values have shape (decisions, worlds, values), and the flags (decisions, worlds). Nothing follows
+    a `terminal` decision. One that is truncated is followed by V[t + 1] alone.
+    Less V[t], these are PPO's generalised advantages; with V the greatest Q, they are Peng's Q(lambda).
+    """
+    returns = np.zeros(rewards.shape, np.float32)
+    for t in reversed(range(len(rewards))):
+        future = next_values[t]
+        if t + 1 < len(rewards):
+            future = future + gae_lambda * valid[t + 1, :, None] * (returns[t + 1] - future)
+        returns[t] = rewards[t] + discount * ~terminal[t, :, None] * future
+    return returns

@@ -1,4 +1,4 @@
-"""What a finished run shows: its learning curve, and an episode."""
+"""The pictures of a finished run: its learning curve, and an episode."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -9,24 +9,25 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from boxjump.policies import load_policy
+from boxjump.policies.evaluation import MAIN_METRIC, metric_label
 from boxjump.render.charts import COLOURS, save_chart, style_learning_curves
 from boxjump.render.gif import write_gif
-from boxjump.render.readouts import Overlay
+from boxjump.render.picture import Overlay
 from boxjump.render.scene import Scene
-from boxjump.train.checkpoint import Metrics
+from boxjump.train.folder import Row
 from boxjump.train.settings import TrainSettings
 from boxjump.vector_env import BoxJumpVectorEnv
 
 MAX_GIF_STEPS = 2000
-_LINES = {"best_height": ("best height", COLOURS[0]), "standing_height": ("standing height", COLOURS[1])}
 
 
-def draw_curve(path: Path, settings: TrainSettings, history: Sequence[Metrics]) -> None:
+def draw_curve(path: Path, settings: TrainSettings, history: Sequence[Row]) -> None:
     figure = Figure(figsize=(7, 3.8), layout="constrained")
     axes = figure.subplots()
     steps, marker = [row["world_steps"] for row in history], "o" if len(history) < 20 else ""
-    for name, (label, colour) in _LINES.items():
-        axes.plot(steps, [row[name] for row in history], color=colour, label=label, marker=marker, linewidth=1.2)
+    for name, colour in zip((MAIN_METRIC, "standing_height"), COLOURS, strict=False):
+        values = [row[name] for row in history]
+        axes.plot(steps, values, color=colour, label=metric_label(name), marker=marker, linewidth=1.2)
     axes.set(title=settings.title, xlabel="World-steps", ylabel=f"Boxes (mean of {settings.worlds} training episodes)")
     axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
     style_learning_curves(axes)
@@ -40,10 +41,10 @@ def record_episode(path: Path, settings: TrainSettings, policy_path: Path) -> No
 
 
 def _scenes(envs: BoxJumpVectorEnv, policy_path: Path) -> Iterator[Scene]:
-    (observations, _), over = envs.reset(seed=0), False
+    (observations, _), done = envs.reset(seed=0), False
     policy = load_policy(policy_path, envs, seed=0)
     yield envs._scene(0)
-    while not over:
+    while not done:
         observations, _, terminated, truncated, _ = envs.step(policy(observations))
-        over = terminated[0] or truncated[0]
+        done = terminated[0] or truncated[0]
         yield envs._scene(0)

@@ -1,19 +1,27 @@
-"""Proximal policy optimisation (Schulman et al., 2017), with the critic left open."""
+"""Policy-gradient learners: proximal policy optimisation (Schulman et al., 2017), with two critics, and imitation."""
 
 from abc import abstractmethod
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from boxjump.policies.network import CHOICES, Network, forward
+from boxjump.kernels.game.constants import NUM_ACTIONS
+from boxjump.policies.network import Network, forward
 from boxjump.policies.policy import Actions
-from boxjump.train.learner import Learner, Parameters, Samples, by_decision
-from boxjump.train.losses import clipped_surrogate, entropy, taken, value_loss
-from boxjump.train.networks import QUIET, new_layers
-from boxjump.train.returns import lambda_returns
-from boxjump.train.rollout import Episodes
+from boxjump.train.learner import (
+    OUTPUT_INIT_SCALE,
+    Learner,
+    Parameters,
+    Samples,
+    init_mlp,
+    map_over_time,
+    select,
+    value_loss,
+)
+from boxjump.train.rollout import Rollout
 from boxjump.train.settings import TrainSettings
 
 
@@ -22,19 +30,19 @@ class PPO(Learner):
 
     def __init__(self, settings: TrainSettings) -> None:
         super().__init__(settings)
-        self._all_values = by_decision(self.values)
-        self._all_log_chances = by_decision(lambda parameters, seen, made: taken(_log_chances(parameters, seen), made))
+        self._all_values = map_over_time(self.values)
+        self._all_log_probs = map_over_time(lambda params, x, actions: select(_log_probs(params, x), actions))
 
     @abstractmethod
-    def new_critic(self, generator: np.random.Generator) -> Parameters: ...
+    def init_critic(self, generator: np.random.Generator) -> Parameters: ...
 
     @abstractmethod
     def values(self, parameters: Parameters, features: Array) -> Array:
         """Map features (rows, agents, values) to each agent's expected return (rows, agents)."""
 
-    def new_parameters(self, generator: np.random.Generator) -> Parameters:
-        actor = new_layers(generator, [self.inputs, *self.settings.hidden, CHOICES], QUIET)
-        return {"actor": actor, **self.new_critic(generator)}
+    def init_parameters(self, generator: np.random.Generator) -> Parameters:
+        actor = init_mlp(generator, [self.inputs, *self.settings.hidden, NUM_ACTIONS], OUTPUT_INIT_SCALE)
+        return {"actor": actor, **self.init_critic(generator)}
 
     def network(self, parameters: Parameters) -> Network:
         return Network(parameters["actor"], temperature=self.settings.temperature)
@@ -42,40 +50,89 @@ class PPO(Learner):
     def explore(
         self, network: Network, features: NDArray[np.float32], exploration: float, generator: np.random.Generator
     ) -> Actions:
-        return network._replace(temperature=1).choose(features, generator)
+        return network._replace(temperature=1).act(features, generator)
 
     def returns_and_values(
-        self, parameters: Parameters, episodes: Episodes, rewards: NDArray[np.float32]
+        self, parameters: Parameters, rollout: Rollout, rewards: NDArray[np.float32]
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        values = self._all_values(parameters, episodes.features)
-        discount, trace = self.settings.discount, self.settings.trace
-        return lambda_returns(rewards, values[1:], episodes.played, episodes.final, discount, trace), values[:-1]
+        values = self._all_values(parameters, rollout.features)
+        return self.returns(rewards, values[1:], rollout), values[:-1]
 
-    def samples(self, parameters: Parameters, episodes: Episodes, rewards: NDArray[np.float32]) -> Samples:
-        returns, values = self.returns_and_values(parameters, episodes, rewards)
+    def samples(self, parameters: Parameters, rollout: Rollout, rewards: NDArray[np.float32]) -> Samples:
+        returns, values = self.returns_and_values(parameters, rollout, rewards)
         advantages = returns - values
-        played = advantages[episodes.played]
+        counted = advantages[rollout.valid]
         return {
-            "features": episodes.features[:-1],
-            "choices": episodes.choices,
-            "log_chances": self._all_log_chances(parameters, episodes.features[:-1], episodes.choices),
-            "advantages": (advantages - played.mean()) / (played.std() + 1e-8),
+            "features": rollout.features[:-1],
+            "actions": rollout.actions,
+            "log_probs": self._all_log_probs(parameters, rollout.features[:-1], rollout.actions),
+            "advantages": (advantages - counted.mean()) / (counted.std() + 1e-8),
             "returns": returns,
         }
 
-    def policy_loss(self, log_chances: Array, batch: Samples) -> Array:
-        chosen = taken(log_chances, batch["choices"])
-        return clipped_surrogate(chosen, batch["log_chances"], batch["advantages"], self.settings.clip)
+    def policy_loss(self, log_probs: Array, batch: Samples) -> Array:
+        chosen = select(log_probs, batch["actions"])
+        return clipped_surrogate(chosen, batch["log_probs"], batch["advantages"], self.settings.clip)
 
     def loss(self, parameters: Parameters, batch: Samples, exploration: Array) -> tuple[Array, dict[str, Array]]:
-        log_chances = _log_chances(parameters, batch["features"])
-        figures = {
-            "policy_loss": self.policy_loss(log_chances, batch).mean(),
+        log_probs = _log_probs(parameters, batch["features"])
+        losses = {
+            "policy_loss": self.policy_loss(log_probs, batch).mean(),
             "value_loss": value_loss(self.values(parameters, batch["features"]), batch["returns"]).mean(),
-            "entropy": entropy(log_chances).mean(),
+            "entropy": -(jnp.exp(log_probs) * log_probs).sum(axis=-1).mean(),
         }
-        return figures["policy_loss"] + figures["value_loss"] - exploration * figures["entropy"], figures
+        return losses["policy_loss"] + losses["value_loss"] - exploration * losses["entropy"], losses
 
 
-def _log_chances(parameters: Parameters, features: Array) -> Array:
+class IPPO(PPO):
+    """IPPO (de Witt et al., 2020): each agent's critic sees only what the agent sees."""
+
+    def init_critic(self, generator: np.random.Generator) -> Parameters:
+        return {"critic": init_mlp(generator, [self.inputs, *self.settings.hidden, 1])}
+
+    def values(self, parameters: Parameters, features: Array) -> Array:
+        values: Array = forward(parameters["critic"], features)
+        return values[..., 0]
+
+
+class MAPPO(PPO):
+    """MAPPO (Yu et al., 2022): the critic sees the whole team. It pools over agents, in any order."""
+
+    def init_critic(self, generator: np.random.Generator) -> Parameters:
+        width = self.settings.hidden[0]
+        return {
+            "encoder": init_mlp(generator, [self.inputs, width]),
+            "team_value": init_mlp(generator, [width + self.inputs, 2 * width, 2 * width, 1], OUTPUT_INIT_SCALE),
+            "own_value": init_mlp(generator, [width, 1], OUTPUT_INIT_SCALE),
+        }
+
+    def values(self, parameters: Parameters, features: Array) -> Array:
+        """The team's value, plus a term for each agent, whose rewards may differ from the others'."""
+        encoded = jax.nn.relu(forward(parameters["encoder"], features))
+        team = jnp.concatenate([encoded.mean(axis=1), features.max(axis=1)], axis=-1)
+        values: Array = forward(parameters["team_value"], team) + forward(parameters["own_value"], encoded)[..., 0]
+        return values
+
+
+class Imitation(MAPPO):
+    """DAgger (Ross et al., 2011): MAPPO's actor learns the teacher's actions, and its critic learns as usual.
+
+    The teacher labels every step, whoever acts, so the student also learns to recover from its own mistakes.
+    """
+
+    def samples(self, parameters: Parameters, rollout: Rollout, rewards: NDArray[np.float32]) -> Samples:
+        returns, _ = self.returns_and_values(parameters, rollout, rewards)
+        return {"features": rollout.features[:-1], "teacher_actions": rollout.teacher_actions, "returns": returns}
+
+    def policy_loss(self, log_probs: Array, batch: Samples) -> Array:
+        return -select(log_probs, batch["teacher_actions"])
+
+
+def clipped_surrogate(log_prob: Array, old_log_prob: Array, advantage: Array, clip: float) -> Array:
+    """PPO's loss: equation 7 of Schulman et al. (2017), negated."""
+    ratio = jnp.exp(log_prob - old_log_prob)
+    return -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
+
+
+def _log_probs(parameters: Parameters, features: Array) -> Array:
     return jax.nn.log_softmax(forward(parameters["actor"], features))

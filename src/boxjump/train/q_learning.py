@@ -1,56 +1,68 @@
-"""Q-learning from fresh episodes, with the way that agents' values combine left open.
+"""Value-based learners: on-policy data, and four ways of combining the agents' Q-values.
 
-As in PQN (Gallici et al., 2025), many worlds at once stand in for a replay buffer. Targets are Q(lambda) returns under
+As in PQN (Gallici et al., 2025), many parallel worlds replace a replay buffer. Targets are Q(lambda) returns under
 the parameters from the start of the round, which serve as the target network.
 """
 
 from abc import abstractmethod
+from itertools import product
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
-from boxjump.policies.network import CHOICES, Layers, Network, forward
+from boxjump.kernels.game.constants import NUM_ACTIONS
+from boxjump.policies.network import Layers, Network, forward, pair_tables, ring_value
 from boxjump.policies.policy import Actions
-from boxjump.train.learner import Learner, Parameters, Samples, by_decision
-from boxjump.train.losses import taken, value_loss
-from boxjump.train.networks import QUIET, new_layers
-from boxjump.train.returns import lambda_returns
-from boxjump.train.rollout import Episodes
+from boxjump.train.learner import (
+    OUTPUT_INIT_SCALE,
+    Learner,
+    Parameters,
+    Samples,
+    init_mlp,
+    map_over_time,
+    select,
+    value_loss,
+)
+from boxjump.train.rollout import Rollout
 from boxjump.train.settings import TrainSettings
+
+MIXING_WIDTH = 16
 
 
 class QLearner(Learner):
-    """`exploration` is the chance that an agent acts at random."""
+    """`exploration` is epsilon: the probability that an agent acts at random."""
 
-    # Scores are the network's outputs times this: a value that all actions share, and an advantage for each (Wang et
-    # al., 2016). An action matters little beside the state, and would be lost in the noise of four separate values.
-    basis = np.vstack([np.ones(CHOICES), (np.eye(CHOICES) - 1 / CHOICES) / 4]).astype(np.float32)
+    # A duelling head (Wang et al., 2016): Q-values are the outputs times this, a shared value plus an advantage for
+    # each action. An action matters little beside the state, and would be lost in the noise of separate values.
+    basis = np.vstack([np.ones(NUM_ACTIONS), (np.eye(NUM_ACTIONS) - 1 / NUM_ACTIONS) / 4]).astype(np.float32)
     pairwise = False
 
     def __init__(self, settings: TrainSettings) -> None:
         super().__init__(settings)
-        self._all_values = by_decision(self.values)
+        self._all_values = map_over_time(self.values)
 
     @abstractmethod
-    def values(self, parameters: Parameters, features: Array, choices: Array) -> Array:
-        """The value of the choices (rows, agents): the team's (rows, 1), or each agent's (rows, agents)."""
+    def values(self, parameters: Parameters, features: Array, actions: Array) -> Array:
+        """The value of the actions (rows, agents): the team's (rows, 1), or each agent's (rows, agents)."""
 
-    def credited(self, rewards: NDArray[np.float32]) -> NDArray[np.float32]:
+    def target_rewards(self, rewards: NDArray[np.float32]) -> NDArray[np.float32]:
         """The rewards that `values` predicts."""
         return np.asarray(rewards.sum(axis=-1, keepdims=True))
 
-    def new_parameters(self, generator: np.random.Generator) -> Parameters:
+    def init_parameters(self, generator: np.random.Generator) -> Parameters:
         widths = [self.inputs * (2 if self.pairwise else 1), *self.settings.hidden, len(self.basis)]
-        return {"scores": new_layers(generator, widths, QUIET)}
+        return {"scores": init_mlp(generator, widths, OUTPUT_INIT_SCALE)}
 
     def layers(self, parameters: Parameters) -> Layers:
         *hidden, (weights, biases) = parameters["scores"]
         return [*hidden, (weights @ self.basis, biases @ self.basis)]
 
-    def utilities(self, parameters: Parameters, features: Array, choices: Array) -> Array:
-        """Each agent's score (rows, agents) for its own choice."""
-        return taken(forward(self.layers(parameters), features), choices)
+    def utilities(self, parameters: Parameters, features: Array, actions: Array) -> Array:
+        """Each agent's Q-value (rows, agents) for its own action."""
+        return select(forward(self.layers(parameters), features), actions)
 
     def network(self, parameters: Parameters) -> Network:
         return Network(self.layers(parameters), self.pairwise)
@@ -58,21 +70,82 @@ class QLearner(Learner):
     def explore(
         self, network: Network, features: NDArray[np.float32], exploration: float, generator: np.random.Generator
     ) -> Actions:
-        greedy = network.choose(features, generator)
+        greedy = network.act(features, generator)
         at_random = generator.random(greedy.shape) < exploration
-        return np.where(at_random, generator.integers(CHOICES, size=greedy.shape), greedy)
+        return np.where(at_random, generator.integers(NUM_ACTIONS, size=greedy.shape), greedy)
 
-    def samples(self, parameters: Parameters, episodes: Episodes, rewards: NDArray[np.float32]) -> Samples:
-        network, settings, unused = self.network(parameters), self.settings, np.random.default_rng(0)
-        greedy = np.array([network.choose(features, unused) for features in episodes.features[1:]], np.int32)
-        best_next = self._all_values(parameters, episodes.features[1:], greedy)
-        returns = lambda_returns(
-            self.credited(rewards), best_next, episodes.played, episodes.final, settings.discount, settings.trace
-        )
-        return {"features": episodes.features[:-1], "choices": episodes.choices, "returns": returns}
+    def samples(self, parameters: Parameters, rollout: Rollout, rewards: NDArray[np.float32]) -> Samples:
+        network, unused = self.network(parameters), np.random.default_rng(0)
+        greedy = np.array([network.act(features, unused) for features in rollout.features[1:]], np.int32)
+        best_next = self._all_values(parameters, rollout.features[1:], greedy)
+        returns = self.returns(self.target_rewards(rewards), best_next, rollout)
+        return {"features": rollout.features[:-1], "actions": rollout.actions, "returns": returns}
 
     def loss(self, parameters: Parameters, batch: Samples, exploration: Array) -> tuple[Array, dict[str, Array]]:
-        values = self.values(parameters, batch["features"], batch["choices"])
-        sharers = batch["choices"].shape[-1] / values.shape[-1]  # errors are per agent, whatever the size of the team
-        loss = value_loss(values / sharers, batch["returns"] / sharers).mean()
+        values = self.values(parameters, batch["features"], batch["actions"])
+        agents = batch["actions"].shape[-1] / values.shape[-1]  # for each value: errors are per agent, in any team
+        loss = value_loss(values / agents, batch["returns"] / agents).mean()
         return loss, {"value_loss": loss}
+
+
+class IQL(QLearner):
+    """IQL (Tan, 1993): each agent learns the value of its own actions, and treats the others as environment."""
+
+    def values(self, parameters: Parameters, features: Array, actions: Array) -> Array:
+        return self.utilities(parameters, features, actions)
+
+    def target_rewards(self, rewards: NDArray[np.float32]) -> NDArray[np.float32]:
+        return rewards
+
+
+class VDN(QLearner):
+    """VDN (Sunehag et al., 2018): the team's value is the sum of the agents' utilities."""
+
+    def values(self, parameters: Parameters, features: Array, actions: Array) -> Array:
+        return self.utilities(parameters, features, actions).sum(axis=-1, keepdims=True)
+
+
+class QMIX(QLearner):
+    """QMIX (Rashid et al., 2018): a network mixes the utilities, with weights that depend on the team's state.
+
+    The weights are never negative, so each agent's best action is also the team's.
+    """
+
+    def init_parameters(self, generator: np.random.Generator) -> Parameters:
+        agents, width = self.settings.env.num_boxes, self.settings.hidden[0]
+        outputs = {"first_weights": agents * MIXING_WIDTH, "first_biases": MIXING_WIDTH, "last_weights": MIXING_WIDTH}
+        return {
+            **super().init_parameters(generator),
+            "encoder": init_mlp(generator, [agents * self.inputs, width]),
+            "last_bias": init_mlp(generator, [width, 1], OUTPUT_INIT_SCALE),
+            **{name: init_mlp(generator, [width, count], OUTPUT_INIT_SCALE) for name, count in outputs.items()},
+        }
+
+    def values(self, parameters: Parameters, features: Array, actions: Array) -> Array:
+        return mix(parameters, self.utilities(parameters, features, actions), features)
+
+
+def mix(parameters: Parameters, utilities: Array, features: Array) -> Array:
+    """The team's value (rows, 1). Weights start near 1 and pass through means, so at first this is close to VDN."""
+    rows, agents = utilities.shape
+    state = jax.nn.relu(forward(parameters["encoder"], features.reshape(rows, -1)))
+    first_weights = jnp.abs(1 + forward(parameters["first_weights"], state)).reshape(rows, agents, MIXING_WIDTH)
+    last_weights = jnp.abs(1 + forward(parameters["last_weights"], state))
+    mixed = jax.nn.elu((utilities[..., None] * first_weights).mean(axis=1) + forward(parameters["first_biases"], state))
+    per_agent: Array = (mixed * last_weights).mean(axis=1, keepdims=True) + forward(parameters["last_bias"], state)
+    return agents * per_agent
+
+
+class PairVDN(QLearner):
+    """PairVDN (Buzzard, 2025): the team's value is a sum of tables, one for each agent and the next in a ring.
+
+    A table scores the pair's 4 x 4 actions from their two observations, so it can say "jump only if you do".
+    """
+
+    pairwise = True
+    # A table is a shared value, plus an advantage for each row, for each column and for each entry.
+    basis = np.vstack([np.kron(*parts) for parts in product(np.split(QLearner.basis, [1]), repeat=2)])
+
+    def values(self, parameters: Parameters, features: Array, actions: Array) -> Array:
+        values: Array = ring_value(pair_tables(self.layers(parameters), features), actions)
+        return values[:, None]

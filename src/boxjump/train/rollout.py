@@ -1,4 +1,4 @@
-"""One round of play: an episode in every world, recorded at each decision."""
+"""A round's training data: an episode in every world, recorded at each decision, and its shaped rewards."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,75 +6,86 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.policies.evaluation import EVALUATION_SEED
+from boxjump.kernels.game.observation_layout import Column
+from boxjump.policies.evaluation import EVALUATION_SEED, METRICS, EpisodeMetrics, Step
+from boxjump.policies.features import offset_from_middle
 from boxjump.policies.policy import Actions, Policy
 from boxjump.train.settings import TrainSettings
 from boxjump.vector_env import BoxJumpVectorEnv
 
 
-class Episodes(NamedTuple):
+class Rollout(NamedTuple):
     """Axes are decisions, worlds, agents and values. After a world's last decision, its rows are padding."""
 
     observations: NDArray[np.float32]  # one row more than the rest: a decision leads from row t to row t + 1
     features: NDArray[np.float32]  # likewise
-    choices: NDArray[np.int32]  # (decisions, worlds, agents), as the network sees them
-    rewards: NDArray[np.float32]  # (decisions, worlds, agents), summed over the steps that a choice is held for
-    played: NDArray[np.bool_]  # (decisions, worlds): False for padding
-    final: NDArray[np.bool_]  # (decisions, worlds): nothing can be earned after this decision
-    best_heights: NDArray[np.float32]  # (worlds,)
-    team_returns: NDArray[np.float64]  # (worlds,)
-    advice: NDArray[np.int32] | None = None  # the choices that a teacher would have made
+    actions: NDArray[np.int32]  # (decisions, worlds, agents), in the network's mirrored frame
+    rewards: NDArray[np.float32]  # (decisions, worlds, agents), summed over the steps that an action is held for
+    valid: NDArray[np.bool_]  # (decisions, worlds): False for padding
+    terminal: NDArray[np.bool_]  # (decisions, worlds): no reward can follow this decision
+    metrics: dict[str, NDArray[Any]]  # each (worlds,)
+    teacher_actions: NDArray[np.int32] | None = None
 
 
-def play_round(
+def collect_rollout(
     envs: BoxJumpVectorEnv,
     settings: TrainSettings,
-    choose: Callable[[NDArray[np.float32]], Actions],
+    act: Callable[[NDArray[np.float32]], Actions],
     generator: np.random.Generator,
     teacher: Policy | None = None,
-    taught_worlds: int = 0,
-) -> Episodes:
-    """`choose` maps features to choices. A `teacher` gives advice everywhere, and itself plays the first
-    `taught_worlds`. A world that ends early plays on, unrecorded, so that every round has one shape.
+    teacher_worlds: int = 0,
+) -> Rollout:
+    """`act` maps features to actions. A `teacher` labels every world, and itself plays the first `teacher_worlds`.
+
+    A world that ends early plays on, unrecorded, so that every round has one shape.
     """
-    worlds, view = envs.num_envs, settings.view
+    worlds, view, config = envs.num_envs, settings.view, envs.config
     observation, _ = envs.reset(seed=int(generator.integers(EVALUATION_SEED - worlds)))
-    observations, seen = [observation.copy()], [view.features(observation)]
+    observations, features = [observation.copy()], [view.features(observation)]
     rows: list[tuple[NDArray[Any], ...]] = []
-    advice: list[Actions] = []
-    playing = np.ones(worlds, np.bool_)
-    best_heights, team_returns = np.zeros(worlds, np.float32), np.zeros(worlds)
+    labels: list[Actions] = []
+    metrics = EpisodeMetrics([name for name, metric in METRICS.items() if metric.in_training], worlds)
     for _ in range(settings.decisions):
-        choices = choose(seen[-1])
+        actions = act(features[-1])
         if teacher:
-            advice.append(view.translate(observation, teacher(observation)))
-            choices[:taught_worlds] = advice[-1][:taught_worlds]
-        actions = view.translate(observation, choices)
-        played, final, rewards = playing.copy(), np.zeros(worlds, np.bool_), np.zeros(choices.shape, np.float32)
-        reached = observations[-1].copy()
+            labels.append(view.translate(observation, teacher(observation)))
+            actions[:teacher_worlds] = labels[-1][:teacher_worlds]
+        env_actions, next_observation = view.translate(observation, actions), observations[-1].copy()
+        valid, terminal, rewards = metrics.running, np.zeros(worlds, np.bool_), np.zeros(actions.shape, np.float32)
         for _ in range(settings.hold):
-            observation, reward, terminated, truncated, info = envs.step(actions)
-            rewards += info["agent_rewards"] * playing[:, None]
-            team_returns += reward * playing
-            if (ended := playing & (terminated | truncated)).any():
-                # To agents who see the clock, time running out is the end of the task. To others it is an
-                # interruption, and the value of the last observation stands in for what would have followed.
-                final |= ended & (terminated | envs.config.include_time)
-                reached[ended], best_heights[ended] = observation[ended], info["best_height"][ended]
-                playing &= ~ended
-        reached[playing] = observation[playing]
-        observations.append(reached)
-        seen.append(view.features(reached))
-        rows.append((choices.astype(np.int32), rewards, played, final))
-    choices_made, rewards, played, final = (np.stack(column) for column in zip(*rows, strict=True))
-    return Episodes(
-        np.stack(observations),
-        np.stack(seen),
-        choices_made,
-        rewards,
-        played,
-        final,
-        best_heights,
-        team_returns,
-        np.array(advice, np.int32) if teacher else None,
-    )
+            observation, reward, terminated, truncated, info = envs.step(env_actions)
+            rewards += info["agent_rewards"] * metrics.running[:, None]
+            if (done := metrics.running & (terminated | truncated)).any():
+                # If agents observe the time, the time limit is part of the task. Otherwise it is a truncation, and
+                # the return bootstraps from the last observation's value.
+                terminal |= done & (terminated | config.include_time)
+                next_observation[done] = observation[done]
+            metrics.update(Step(config, observation, reward, info), done)
+        next_observation[metrics.running] = observation[metrics.running]
+        observations.append(next_observation)
+        features.append(view.features(next_observation))
+        rows.append((actions.astype(np.int32), rewards, valid, terminal))
+    taken, rewards, valid, terminal = map(np.stack, zip(*rows, strict=True))
+    taught = np.array(labels, np.int32) if teacher else None
+    return Rollout(np.stack(observations), np.stack(features), taken, rewards, valid, terminal, metrics.values, taught)
+
+
+def shaped_rewards(rollout: Rollout, settings: TrainSettings, progress: float) -> NDArray[np.float32]:
+    """Rewards (decisions, worlds, agents) plus shaping bonuses, when `progress` (0 to 1) of the run is over."""
+    env = settings.env
+    # v0 and v1 divide rewards among agents and substeps. Undoing that lets one set of settings serve every version.
+    divisor = env.num_boxes * env.physics_steps_per_action if env.rules.rewards_are_shares else 1
+    tower = standing_heights(rollout.observations).max(axis=-1, keepdims=True)
+    distances = np.abs(offset_from_middle(env, rollout.observations))
+    potential = settings.stable_bonus * tower - settings.middle_bonus * distances
+    weight = max(0.0, 1 - progress / settings.bonus_fade)
+    scaled = settings.reward_scale * divisor * rollout.rewards
+    return np.asarray(scaled + weight * np.diff(potential, axis=0), np.float32)
+
+
+def standing_heights(observations: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The height at which each box was last stable, or any lower that it has dropped to since. Jumps do not count."""
+    heights, stable = np.maximum(observations[..., Column.HEIGHT], 0), observations[..., Column.STABLE] == 1
+    for t in range(1, len(heights)):
+        heights[t] = np.where(stable[t], heights[t], np.minimum(heights[t], heights[t - 1]))
+    return heights

@@ -1,4 +1,4 @@
-"""A training run: its rounds, from wherever it last stopped."""
+"""The training loop, which resumes from the folder's checkpoint."""
 
 import math
 import os
@@ -6,20 +6,25 @@ import time
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-
-import psutil
+from typing import NamedTuple
 
 from _boxcommon.files import make_folder
 from _boxcommon.imports import missing_extra
-from boxjump.policies.saved import POLICY, Cost
-from boxjump.train.checkpoint import REMEDY, Checkpoint, Metrics
-from boxjump.train.folder import CHECKPOINT, CURVE, EPISODE, TENSORBOARD, earlier_work, save_run
-from boxjump.train.metrics import tensorboard_log
+from boxjump.policies.saved import POLICY_FILE, Cost
+from boxjump.policies.tensor_files import Tensors
+from boxjump.train.folder import (
+    CHECKPOINT_FILE,
+    CURVE_FILE,
+    EPISODE_FILE,
+    REMEDY,
+    TENSORBOARD_FOLDER,
+    Checkpoint,
+    Row,
+    find_checkpoint,
+    save_run,
+    tensorboard_log,
+)
 from boxjump.train.settings import TrainSettings
-
-if TYPE_CHECKING:
-    from boxjump.train.trainer import Trainer
 
 CHECKPOINT_SECONDS = 10.0  # about the most work that a kill can lose
 
@@ -27,7 +32,7 @@ CHECKPOINT_SECONDS = 10.0  # about the most work that a kill can lose
 class Progress(NamedTuple):
     """Where a run stands, after a round."""
 
-    history: tuple[Metrics, ...]  # the rows of metrics.csv: one for each round, those before a resume included
+    history: tuple[Row, ...]  # the rows of metrics.csv: one for each round, those before a resume included
     finished: bool
     cost: Cost
     policy: Path  # written at each checkpoint, and at the end
@@ -42,7 +47,7 @@ def train(
     seconds: float = math.inf,
     pictures: bool = True,
 ) -> Progress:
-    """Train into `directory`, going on from its checkpoint if it has one, and return the final progress.
+    """Train into `directory`, resuming from its checkpoint if it has one, and return the final progress.
 
     `threads` is the batch's. `progress` is called after each round; if it raises, the run is saved and stops.
     It also stops, unfinished, after the round in which this call passes `seconds`. `pictures` adds the learning curve
@@ -54,25 +59,28 @@ def train(
         raise ValueError(f"train takes a TrainSettings, not a {type(settings).__name__}; use TrainSettings.from_dict.")
     _check_memory(settings)
     folder = Path(directory)
-    resumed = earlier_work(folder, settings)
-    trainer = _make_trainer(settings, threads)
-    state = resumed or Checkpoint(trainer.first_arrays, (), Cost())
-    if _shapes(state) != _shapes(state._replace(arrays=trainer.first_arrays)):
-        raise ValueError(f"The networks in {str(folder / CHECKPOINT)!r} do not fit {settings.learner}; {REMEDY}.")
+    resumed = find_checkpoint(folder, settings)
+    require_train_extra()
+    from boxjump.train.trainer import Trainer
+
+    trainer = Trainer(settings, threads)
+    state = resumed or Checkpoint(trainer.initial_arrays, (), Cost())
+    if _shapes(state.arrays) != _shapes(trainer.initial_arrays):
+        raise ValueError(f"The networks in {str(folder / CHECKPOINT_FILE)!r} do not fit {settings.learner}; {REMEDY}.")
     make_folder(folder)
     save_run(folder, settings, state, trainer.network(state.arrays))
 
     earlier, saved_at = state.cost, time.perf_counter()
-    with tensorboard_log(folder / TENSORBOARD, state.history) as log:
+    with tensorboard_log(folder / TENSORBOARD_FOLDER, state.history) as log:
         try:
             for index in range(len(state.history), settings.rounds):
-                arrays, figures = trainer.run_round(state.arrays, index)
+                arrays, metrics = trainer.run_round(state.arrays, index)
                 cost = Cost(
                     (index + 1) * settings.worlds * settings.episode_steps,
                     earlier.wall_seconds + time.perf_counter() - started[0],
                     earlier.cpu_seconds + time.process_time() - started[1],
                 )
-                row = {"round": index + 1, "world_steps": cost.world_steps, "seconds": cost.wall_seconds, **figures}
+                row = {"round": index + 1, "world_steps": cost.world_steps, "seconds": cost.wall_seconds, **metrics}
                 state = Checkpoint(arrays, (*state.history, row), cost)
                 log(row)
                 if time.perf_counter() - saved_at > CHECKPOINT_SECONDS:
@@ -88,12 +96,14 @@ def train(
     if pictures and result.finished:
         from boxjump.train.pictures import draw_curve, record_episode
 
-        draw_curve(folder / CURVE, settings, state.history)
-        record_episode(folder / EPISODE, settings, folder / POLICY)
+        draw_curve(folder / CURVE_FILE, settings, state.history)
+        record_episode(folder / EPISODE_FILE, settings, folder / POLICY_FILE)
     return result
 
 
 def _check_memory(settings: TrainSettings) -> None:
+    import psutil
+
     env, inputs, decisions = settings.env, settings.view.size, settings.worlds * settings.decisions
     recorded = 6 * decisions * inputs  # observations and features, with the copies made on the way to a gradient
     activations = 8 * max(min(settings.minibatch, decisions), settings.worlds) * sum(settings.hidden)
@@ -110,16 +120,9 @@ def require_train_extra() -> None:
         raise missing_extra("Training", "train")
 
 
-def _make_trainer(settings: TrainSettings, threads: int | None) -> "Trainer":
-    require_train_extra()
-    from boxjump.train.trainer import Trainer
-
-    return Trainer(settings, threads)
-
-
-def _shapes(state: Checkpoint) -> dict[str, object]:
-    return {name: (array.shape, array.dtype) for name, array in state.arrays.items()}
+def _shapes(arrays: Tensors) -> dict[str, object]:
+    return {name: (array.shape, array.dtype) for name, array in arrays.items()}
 
 
 def _progress(folder: Path, settings: TrainSettings, state: Checkpoint) -> Progress:
-    return Progress(state.history, len(state.history) == settings.rounds, state.cost, folder / POLICY)
+    return Progress(state.history, len(state.history) == settings.rounds, state.cost, folder / POLICY_FILE)

@@ -1,26 +1,37 @@
-"""A round of training: play, work out targets, descend."""
+"""A round of training: collect a rollout, compute targets, and update the parameters."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from boxjump.policies import Policy, load_policy
+from boxjump.policies.evaluation import MAIN_METRIC
 from boxjump.policies.network import Network
 from boxjump.policies.tensor_files import Tensors
-from boxjump.train import imitation
-from boxjump.train.checkpoint import Metrics
+from boxjump.train.folder import Row
 from boxjump.train.learner import Learner
-from boxjump.train.rollout import play_round
-from boxjump.train.settings import TrainSettings
-from boxjump.train.shaping import standing_heights, training_rewards
+from boxjump.train.ppo import Imitation
+from boxjump.train.rollout import collect_rollout, shaped_rewards, standing_heights
+from boxjump.train.settings import LEARNER_TABLE, TrainSettings
 from boxjump.vector_env import BoxJumpVectorEnv
+
+IMITATION_LEARNING_RATE = 4e-3  # at the start. Imitation tolerates a far higher one than fine-tuning does
+
+
+@contextmanager
+def _on_cpu() -> Iterator[None]:
+    """Even where JAX has a GPU, whose sums can differ from run to run: a resumed run would then differ too."""
+    with jax.default_device(jax.devices("cpu")[0]):
+        yield
 
 
 def make_learner(settings: TrainSettings) -> Learner:
-    learner: Learner = import_module(f"boxjump.train.learners.{settings.learner}").LEARNER(settings)
+    learner: Learner = resolve_name(LEARNER_TABLE[settings.learner].class_path)(settings)
     return learner
 
 
@@ -31,7 +42,7 @@ class _Stage(NamedTuple):
     learning_rate: float
     exploration: float
     teacher: Policy | None = None
-    taught_worlds: int = 0  # the teacher plays these, and they count in no score
+    teacher_worlds: int = 0  # the teacher plays these, and they count in no metric
 
 
 class Trainer:
@@ -40,72 +51,62 @@ class Trainer:
     def __init__(self, settings: TrainSettings, threads: int | None) -> None:
         self._settings, self._learner = settings, make_learner(settings)
         self._envs = BoxJumpVectorEnv(settings.worlds, threads=threads, copy=False, **asdict(settings.env))
-        self._pupil = imitation.Imitation(settings)
+        self._imitation = Imitation(settings)
         self._stage(0)  # so that a teacher which does not fit the game is refused before anything is written
-        parameters = self._learner.new_parameters(np.random.default_rng([0, settings.seed]))
+        parameters = self._learner.init_parameters(np.random.default_rng([0, settings.seed]))
         with _on_cpu():
             state = jax.device_get({"parameters": parameters, "optimiser": self._learner.optimiser.init(parameters)})
         self._structure: Any = jax.tree.structure(state)
-        self.first_arrays = _named(state)
+        self.initial_arrays = _flatten(state)
 
     def network(self, arrays: Tensors) -> Network:
-        return self._learner.network(self._nested(arrays)["parameters"])
+        return self._learner.network(self._unflatten(arrays)["parameters"])
 
-    def run_round(self, arrays: Tensors, index: int) -> tuple[Tensors, Metrics]:
-        """The new arrays, and the round's figures: `standing_height` is the peak of what `stable_bonus` pays for."""
-        with _on_cpu():
-            return self._play_and_learn(arrays, index)
-
-    def _play_and_learn(self, arrays: Tensors, index: int) -> tuple[Tensors, Metrics]:
-        settings, state, network = self._settings, self._nested(arrays), self.network(arrays)
+    @_on_cpu()
+    def run_round(self, arrays: Tensors, index: int) -> tuple[Tensors, Row]:
+        """The new arrays, and the round's metrics: `standing_height` is the peak of what `stable_bonus` rewards."""
+        settings, state, network = self._settings, self._unflatten(arrays), self.network(arrays)
         generator, stage = np.random.default_rng([1 + index, settings.seed]), self._stage(index)
-        episodes = play_round(
+        rollout = collect_rollout(
             self._envs,
             settings,
-            lambda seen: stage.learner.explore(network, seen, stage.exploration, generator),
+            lambda features: stage.learner.explore(network, features, stage.exploration, generator),
             generator,
             stage.teacher,
-            stage.taught_worlds,
+            stage.teacher_worlds,
         )
-        rewards = training_rewards(episodes, settings, index / settings.rounds)
-        parameters, optimiser, figures = stage.learner.learn(
+        rewards = shaped_rewards(rollout, settings, index / settings.rounds)
+        parameters, optimiser, losses = stage.learner.update(
             state["parameters"],
             state["optimiser"],
-            stage.learner.samples(state["parameters"], episodes, rewards),
-            episodes.played,
+            stage.learner.samples(state["parameters"], rollout, rewards),
+            rollout.valid,
             stage.learning_rate,
             stage.exploration,
             generator,
         )
-        arrays = _named({"parameters": parameters, "optimiser": optimiser})
+        arrays = _flatten({"parameters": parameters, "optimiser": optimiser})
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise RuntimeError(f"Training diverged in round {index + 1}; lower learning_rate or reward_scale.")
-        scores = {
-            "best_height": episodes.best_heights,
-            "standing_height": standing_heights(episodes.observations).max(axis=(0, 2)),
-            "team_return": episodes.team_returns,
-        }
-        return arrays, {name: float(values[stage.taught_worlds :].mean()) for name, values in scores.items()} | figures
+        standing = standing_heights(rollout.observations).max(axis=(0, 2))
+        metrics = {MAIN_METRIC: rollout.metrics[MAIN_METRIC], "standing_height": standing} | rollout.metrics
+        return arrays, {name: float(values[stage.teacher_worlds :].mean()) for name, values in metrics.items()} | losses
 
     def _stage(self, index: int) -> _Stage:
-        """Imitation, if any, and then reinforcement. Within each, the learning rate falls in a line to 0."""
+        """Imitation, if any, and then reinforcement. Within each, the learning rate decays linearly to 0."""
         settings = self._settings
-        if index < (lessons := round(settings.imitation * settings.rounds)):
-            left, teacher = 1 - index / lessons, load_policy(settings.teacher, self._envs, seed=index)
-            return _Stage(self._pupil, imitation.LEARNING_RATE * left, 0.0, teacher, int(left * settings.worlds / 2))
-        left = 1 - (index - lessons) / (settings.rounds - lessons)
+        if index < (imitation_rounds := round(settings.imitation * settings.rounds)):
+            left, teacher = 1 - index / imitation_rounds, load_policy(settings.teacher, self._envs, seed=index)
+            teacher_worlds = int(left * settings.worlds / 2)
+            return _Stage(self._imitation, IMITATION_LEARNING_RATE * left, 0.0, teacher, teacher_worlds)
+        left = 1 - (index - imitation_rounds) / (settings.rounds - imitation_rounds)
         exploration = left * settings.exploration + (1 - left) * settings.final_exploration
         return _Stage(self._learner, settings.learning_rate * left, exploration)
 
-    def _nested(self, arrays: Tensors) -> Any:
-        return jax.tree.unflatten(self._structure, [arrays[name] for name in self.first_arrays])
+    def _unflatten(self, arrays: Tensors) -> Any:
+        return jax.tree.unflatten(self._structure, [arrays[name] for name in self.initial_arrays])
 
 
-def _on_cpu() -> Any:
-    """Even where JAX has a GPU, whose sums can differ from run to run: a resumed run would then differ too."""
-    return jax.default_device(jax.devices("cpu")[0])
-
-
-def _named(tree: Any) -> Tensors:
+def _flatten(tree: Any) -> Tensors:
     leaves = jax.tree.leaves_with_path(tree)
     return {jax.tree_util.keystr(path, simple=True, separator="."): np.asarray(leaf) for path, leaf in leaves}

@@ -8,29 +8,18 @@ import pygame
 import pytest
 from PIL import Image
 
-from boxjump.cli import main
-from boxjump.cli.options import DEFAULT_BOXES, DEFAULT_STEPS, game_options
-from boxjump.cli.play import choose_action
-from boxjump.config import MAX_BOXES
+from boxjump.cli.options import game_options
+from boxjump.cli.watch import choose_action
 from boxjump.policies.loading import SCRIPTED
 from boxjump.render import gif, window
 from boxjump.render.viewer import Viewer
 from boxjump.render.window import Keys
-from boxjump.train import TrainSettings
 
 
-@pytest.fixture
-def boxjump(capsys, monkeypatch, tmp_path):
-    """Runs a command line in an empty folder, and returns its exit status, output and errors."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def _dummy_display(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-
-    def run(line):
-        with pytest.raises(SystemExit) as ending:
-            main(line.split())
-        return ending.value.code, *capsys.readouterr()
-
-    yield run
+    yield
     pygame.quit()
 
 
@@ -72,12 +61,6 @@ def test_help_names_every_policy(boxjump, command):
     status, output, _ = boxjump(f"{command} --help")
     assert status == 0
     assert all(name in re.sub(r"-\n\s*", "-", output) for name in SCRIPTED)
-
-
-def test_the_numbers_that_help_must_know_without_numpy_are_the_librarys(boxjump):
-    game = TrainSettings.from_dict({}).env
-    assert (game.num_boxes, game.max_timestep) == (DEFAULT_BOXES, DEFAULT_STEPS)
-    assert f"1<=x<={MAX_BOXES}]" in boxjump("watch --help")[1]
 
 
 def test_version(boxjump):

@@ -1,7 +1,6 @@
 import csv
 import json
 import re
-import shlex
 import sys
 from pathlib import Path
 
@@ -10,10 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boxjump.cli import leaderboard, main
+from boxjump.cli import leaderboard
 from boxjump.cli.options import game_flags, game_options
 from boxjump.config import make_config
 from boxjump.policies import evaluate, loading
+from boxjump.policies.evaluation import METRICS, Metric
 from boxjump.policies.features import View
 from boxjump.policies.network import Network
 from boxjump.policies.saved import SHIPPED, Cost, SavedPolicy, write_saved
@@ -44,20 +44,12 @@ remembering = JumpsOnceReset()
 """
 
 
-@pytest.fixture
-def boxjump(capsys, monkeypatch, tmp_path):
-    """Runs a command line in a folder that holds the user's code, and returns its exit status, output and errors."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def _users_code(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    Path("my_team.py").write_text(OWN_CODE)
-    Path("broken.py").write_text("import sys\nsys.exit(3)\n")
-
-    def run(line):
-        with pytest.raises(SystemExit) as ending:
-            main(shlex.split(line))
-        return ending.value.code, *capsys.readouterr()
-
-    yield run
+    (tmp_path / "my_team.py").write_text(OWN_CODE)
+    (tmp_path / "broken.py").write_text("import sys\nsys.exit(3)\n")
+    yield
     sys.modules.pop("my_team", None)
 
 
@@ -87,6 +79,13 @@ def test_every_policy_meets_every_size_and_the_files_agree_with_the_table(boxjum
         assert in_json["options"].items() >= options.items()
         assert (in_csv["policy"], in_csv["engine"], float(in_csv["best_height_low"])) == (policy, engine, height.low)
         assert re.search(rf"{policy} +{boxes} +{height} ", output)
+
+
+def test_an_added_metric_reaches_the_table_and_both_files(boxjump, monkeypatch):
+    monkeypatch.setitem(METRICS, "episode_length", Metric(lambda step: np.ones(len(step.reward)), np.add))
+    assert re.search(r"episode length.*30.00 ± 0.00", boxjump(f"eval crowd {QUICK} --json j --csv c")[1], re.DOTALL)
+    assert scores_in("j")[0]["episode_length"]["mean"] == 30
+    assert next(csv.DictReader(Path("c").read_text().splitlines()))["episode_length_mean"] == "30.0"
 
 
 def test_one_episode_has_no_interval(boxjump):
@@ -183,6 +182,7 @@ def test_options_survive_being_written_as_flags(gravity, one_hot, version):
     assert game_options(4, False, 10, settings=words[1::2]).items() >= options.items()
 
 
+@pytest.mark.slow
 def test_the_leaderboard_ranks_what_is_shipped_and_its_commands_give_its_figures(boxjump, monkeypatch):
     pytest.importorskip("Box2D", reason="Box2D is missing; install the box2d extra")
     paper = {"version": "v0", "num_boxes": 3, "agent_one_hot": True}

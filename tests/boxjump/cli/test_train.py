@@ -3,24 +3,14 @@ import sys
 import pytest
 from PIL import Image
 
-from _boxcommon.progress import reported
 from boxjump import train as training
-from boxjump.cli import main
 from boxjump.policies.saved import SHIPPED, read_saved
 from boxjump.train import TrainSettings
 
 
 @pytest.fixture
-def boxjump_train(capsys, monkeypatch, tmp_path):
-    """Runs the command in an empty folder, and returns its exit status, output and errors."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        with pytest.raises(SystemExit) as ending:
-            main(["train", *line.split()])
-        return ending.value.code, *capsys.readouterr()
-
-    return run
+def boxjump_train(boxjump):
+    return lambda line: boxjump(f"train {line}")
 
 
 @pytest.fixture
@@ -36,8 +26,8 @@ def asked(monkeypatch):
     return seen
 
 
+@pytest.mark.usefixtures("quick_jax")
 def test_a_run_shows_progress_and_writes_every_file(boxjump_train, tmp_path):
-    pytest.importorskip("optax", reason="needs the train extra")
     line = "--learner iql --boxes 2 --steps 8 --world-steps 64 --set worlds=4 --set hidden=4 --output runs/[first]"
     status, output, errors = boxjump_train(line)
     assert (status, errors.splitlines()[-1][:13]) == (0, "Round 2 of 2:")
@@ -60,11 +50,19 @@ def test_flags_override_the_file(boxjump_train, asked, tmp_path):
     assert asked == [TrainSettings.from_dict({"learner": "ippo", "seed": 4, "hidden": [8, 4], "env": env})]
 
 
-@pytest.mark.parametrize(("text", "complaint"), [("seed = [1, 2]", "`boxjump sweep`"), ("seed = -1", "seed=-1")])
-def test_a_files_own_fault_is_named_even_if_a_flag_overrides_it(boxjump_train, tmp_path, text, complaint):
+@pytest.mark.parametrize(("text", "message"), [("seed = [1, 2]", "`boxjump sweep`"), ("seed = -1", "seed=-1")])
+def test_a_files_own_fault_is_named_even_if_a_flag_overrides_it(boxjump_train, tmp_path, text, message):
     (tmp_path / "run.toml").write_text(text)
     status, _, errors = boxjump_train("run.toml --seed 3")
-    assert (status, errors.startswith("Error: run.toml: "), complaint in errors) == (1, True, True)
+    assert (status, errors.startswith("Error: run.toml: "), message in errors) == (1, True, True)
+
+
+@pytest.mark.parametrize("in_file", ["gae_lambda", "trace"])
+@pytest.mark.parametrize("in_flag", ["gae_lambda", "trace"])
+def test_either_name_of_gae_lambda_overrides_either(boxjump_train, asked, tmp_path, in_file, in_flag):
+    (tmp_path / "run.toml").write_text(f"{in_file} = 0.5")
+    boxjump_train(f"run.toml --set {in_flag}=0.25")
+    assert asked[0].gae_lambda == 0.25
 
 
 def test_a_files_fixed_rotation_can_be_overridden(boxjump_train, asked):
@@ -79,7 +77,7 @@ def test_a_shipped_policys_name_gives_the_settings_that_made_it(boxjump_train, a
 
 
 @pytest.mark.parametrize(
-    ("line", "complaint"),
+    ("line", "message"),
     [
         ("--learner ppo", "Did you mean 'ippo'?"),
         ("--set epoch=3", "Did you mean 'epochs'?"),
@@ -95,18 +93,9 @@ def test_a_shipped_policys_name_gives_the_settings_that_made_it(boxjump_train, a
         ("", 'pip install -e ".[train]"'),
     ],
 )
-def test_a_mistake_gets_one_line_and_writes_nothing(boxjump_train, monkeypatch, tmp_path, line, complaint):
+def test_a_mistake_gets_one_line_and_writes_nothing(boxjump_train, monkeypatch, tmp_path, line, message):
     monkeypatch.setitem(sys.modules, "optax", None)
     status, output, errors = boxjump_train(line)
     assert (status, output, len(errors.splitlines())) == (1, "", 1)
-    assert complaint in errors
+    assert message in errors
     assert not list(tmp_path.iterdir())
-
-
-def test_a_terminal_gets_a_bar_with_the_latest_news(monkeypatch, capsys):
-    monkeypatch.setenv("FORCE_COLOR", "1")
-    monkeypatch.setenv("TERM", "xterm")
-    with reported(4) as report:
-        report(2, "[bold]half")
-    output, errors = capsys.readouterr()
-    assert (output, "[bold]half" in errors, "━" in errors) == ("", True, True)

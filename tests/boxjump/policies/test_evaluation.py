@@ -10,7 +10,7 @@ from scipy import stats
 from boxjump import BoxJumpVectorEnv
 from boxjump.policies import evaluate, evaluation
 from boxjump.policies.estimates import estimate_mean
-from boxjump.policies.readings import fallen
+from boxjump.policies.features import fallen
 
 
 def always(*actions):

@@ -7,14 +7,13 @@ import numpy as np
 import pytest
 from gymnasium import wrappers
 from gymnasium.wrappers.vector import FlattenObservation, NormalizeObservation, RecordEpisodeStatistics
+from helpers import JUMP, LEFT, NOTHING, RIGHT
 
 import boxjump
 from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, load_policy
 from boxjump.policies import POLICY_NAMES
 from boxjump.policies.loading import SCRIPTED
 from boxjump.policies.saved import SHIPPED, read_saved
-
-IDLE, LEFT, RIGHT, JUMP = range(4)
 
 
 @pytest.fixture
@@ -43,7 +42,7 @@ def test_crowd_walks_to_the_middle_and_jumps_at_what_blocks_it(envs, x, left, ri
 
 
 def test_the_lone_jumper_is_box_0(envs):
-    assert load_policy("lone-jumper", envs)(np.zeros((3, 4, 13))).tolist() == [[JUMP, IDLE, IDLE, IDLE]] * 3
+    assert load_policy("lone-jumper", envs)(np.zeros((3, 4, 13))).tolist() == [[JUMP, NOTHING, NOTHING, NOTHING]] * 3
 
 
 def test_random_is_uniform_seeded_and_leaves_global_state_alone(envs):

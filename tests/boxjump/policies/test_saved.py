@@ -12,16 +12,15 @@ from safetensors.numpy import save_file
 from boxjump import BoxJumpVectorEnv
 from boxjump.config import make_config
 from boxjump.policies.features import View
-from boxjump.policies.network import Network, forward
-from boxjump.policies.ring import best_round_the_ring, ring_pairs, ring_value
+from boxjump.policies.network import Network, forward, ring_argmax, ring_pairs, ring_value
 from boxjump.policies.saved import FORMAT, Cost, SavedPolicy, load_saved, read_saved, write_saved
 from boxjump.policies.tensor_files import read_tensors, write_tensors
-from boxjump.train.networks import new_layers
 
 
 def untrained(*, hold=4, pairwise=False, temperature=1.0, **options):
     view, agents = View(make_config(**options), clock_waves=2), 1 + pairwise
-    layers = new_layers(np.random.default_rng(0), [agents * view.size, 8, 4**agents])
+    generator, shapes = np.random.default_rng(0), [(agents * view.size, 8), (8, 4**agents)]
+    layers = [(generator.normal(0, 0.3, shape).astype(np.float32), np.zeros(shape[1], np.float32)) for shape in shapes]
     return SavedPolicy(Network(layers, pairwise, temperature), hold, view, {"seed": 3}, Cost(100, 2.0, 1.5))
 
 
@@ -41,7 +40,7 @@ def test_the_ring_is_maximised_exactly(agents, seed, with_ties):
     tables = tables.round() if with_ties else tables
     joint = np.array(list(itertools.product(range(4), repeat=agents)))
     totals = tables[:, np.arange(agents), joint, np.roll(joint, -1, axis=1)].sum(-1)
-    np.testing.assert_allclose(ring_value(tables, best_round_the_ring(tables)), totals.max(axis=1))
+    np.testing.assert_allclose(ring_value(tables, ring_argmax(tables)), totals.max(axis=1))
 
 
 def test_each_table_is_indexed_by_an_agent_and_then_the_next():
@@ -56,10 +55,10 @@ def test_relu_comes_between_layers_only():
 
 
 @pytest.mark.parametrize(("temperature", "odds"), [(0, [0, 0, 0, 1]), (1, [1, 2, 3, 4]), (0.5, [1, 4, 9, 16])])
-def test_choices_are_drawn_from_the_softmax(temperature, odds):
+def test_actions_are_drawn_from_the_softmax(temperature, odds):
     network = Network([(np.zeros((1, 4)), np.log([1, 2, 3, 4]))], temperature=temperature)
-    choices = network.choose(np.zeros((200, 200, 1), np.float32), np.random.default_rng(0))
-    shares = np.bincount(choices.ravel(), minlength=4) / choices.size
+    actions = network.act(np.zeros((200, 200, 1), np.float32), np.random.default_rng(0))
+    shares = np.bincount(actions.ravel(), minlength=4) / actions.size
     np.testing.assert_allclose(shares, np.divide(odds, sum(odds)), atol=0.01)  # four standard errors
 
 
@@ -70,9 +69,9 @@ def test_mirror_images_read_alike_and_act_oppositely():
     seen = view.features(observations)[0]
     assert seen[:, 0].tolist() == [1, -1]
     np.testing.assert_array_equal(seen[0, 1:], seen[1, 1:])
-    choices = np.arange(4)[:, None].repeat(2, axis=1)
-    assert view.translate(observations, choices).T.tolist() == [[0, 1, 2, 3], [0, 2, 1, 3]]
-    assert (view._replace(mirror=False).translate(observations, choices) == choices).all()
+    actions = np.arange(4)[:, None].repeat(2, axis=1)
+    assert view.translate(observations, actions).T.tolist() == [[0, 1, 2, 3], [0, 2, 1, 3]]
+    assert (view._replace(mirror=False).translate(observations, actions) == actions).all()
 
 
 @given(st.sampled_from(["v0", "v1", "v2"]), st.lists(st.booleans(), min_size=4, max_size=4))
@@ -121,7 +120,7 @@ def test_a_policy_plays_other_team_sizes_and_episode_lengths(tmp_path, engine, p
 
 
 @pytest.mark.parametrize(
-    ("trained", "played", "complaint"),
+    ("trained", "played", "message"),
     [
         ({}, {"version": "v0"}, "needs version='v2', but this environment has version='v0'"),
         ({}, {"include_time": False, "include_num_boxes": True}, "needs include_time=True"),
@@ -130,9 +129,9 @@ def test_a_policy_plays_other_team_sizes_and_episode_lengths(tmp_path, engine, p
         ({"agent_one_hot": True}, {"agent_one_hot": True, "num_boxes": 5}, "needs num_boxes=4, as .* one-hot"),
     ],
 )
-def test_an_environment_that_does_not_fit_is_refused(path, trained, played, complaint):
+def test_an_environment_that_does_not_fit_is_refused(path, trained, played, message):
     write_saved(path, untrained(**trained))
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(ValueError, match=message):
         load(path, BoxJumpVectorEnv(**played))
 
 
@@ -154,7 +153,7 @@ def test_any_cut_or_changed_byte_is_noticed(tmp_path_factory, place, cut):
 
 
 @pytest.mark.parametrize(
-    ("kind", "version", "changes", "complaint"),
+    ("kind", "version", "changes", "message"),
     [
         ("checkpoint", FORMAT, {}, "is a checkpoint, not a policy; use the policy.safetensors"),
         ("policy", FORMAT + 1, {}, f"has format {FORMAT + 1}"),
@@ -164,10 +163,10 @@ def test_any_cut_or_changed_byte_is_noticed(tmp_path_factory, place, cut):
         ("policy", FORMAT, {"cost": None}, "does not describe a policy"),
     ],
 )
-def test_a_whole_file_with_the_wrong_contents_is_refused(path, kind, version, changes, complaint):
+def test_a_whole_file_with_the_wrong_contents_is_refused(path, kind, version, changes, message):
     description, tensors = read_tensors(path, "policy", FORMAT, "")
     write_tensors(path, kind, version, description | changes | {"kind": kind, "format": version}, tensors)
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(ValueError, match=message):
         read_saved(path)
 
 
@@ -175,8 +174,8 @@ def test_other_files_are_refused(tmp_path):
     save_file({"weight": np.zeros(3)}, tmp_path / "foreign.safetensors")
     with pytest.raises(ValueError, match="not a Box Jump policy"):
         read_saved(tmp_path / "foreign.safetensors")
-    for absent, complaint in [(tmp_path / "absent", "no such file"), (tmp_path, "not a file")]:
-        with pytest.raises(FileNotFoundError, match=complaint):
+    for absent, message in [(tmp_path / "absent", "no such file"), (tmp_path, "not a file")]:
+        with pytest.raises(FileNotFoundError, match=message):
             read_saved(absent)
 
 

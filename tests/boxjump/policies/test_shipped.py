@@ -15,6 +15,7 @@ def test_each_is_small_and_only_one_had_a_teacher():
     assert max(path.stat().st_size for path in SHIPPED.values()) < 500_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SHIPPED)
 def test_each_beats_the_crowd_and_reaches_its_goal(name):
     config = read_saved(SHIPPED[name]).config

@@ -10,9 +10,7 @@ from hypothesis import strategies as st
 from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, load_policy
 from boxjump.config import make_config
 from boxjump.policies import evaluate
-from boxjump.policies.tower.limits import check_buildable
-from boxjump.policies.tower.mechanics import Mechanics
-from boxjump.policies.tower.timetable import make_timetable
+from boxjump.policies.tower_schedule import Mechanics, make_schedule, why_infeasible
 
 pytestmark = pytest.mark.filterwarnings("error:The 'tower' policy")
 
@@ -38,7 +36,7 @@ def play(envs, policy, observations, steps):
 def test_sixteen_boxes_build_a_tower(fixed_rotation, steps, least):
     score = evaluate("tower", episodes=16, threads=1, num_boxes=16, fixed_rotation=fixed_rotation, max_timestep=steps)
     assert score.best_height.mean > least
-    assert score.best_stable_height.mean > least - 2.3  # the leap adds at most this
+    assert score.best_stable_height.mean > least - 2.3  # the final jump adds at most this
     assert score.falls.mean == 0
 
 
@@ -68,17 +66,17 @@ def test_any_team_stacks_all_that_time_allows(boxes, steps):
     ],
     ids=str,
 )
-def test_the_timetable_follows_the_options(options):
+def test_the_schedule_follows_the_options(options):
     score = evaluate("tower", episodes=4, threads=1, num_boxes=4, max_timestep=300, **options)
     assert score.best_stable_height.mean == pytest.approx(3.05, abs=0.1)
 
 
-def test_no_time_goes_on_a_leap_that_would_not_count():
-    leaping, standing = (
+def test_no_time_goes_on_a_final_jump_that_would_not_count():
+    jumping, standing = (
         evaluate("tower", episodes=2, num_boxes=4, max_timestep=108, reward_mode=mode)
         for mode in ("highest", "highest_stable")
     )
-    assert leaping.best_height.mean > 2.8
+    assert jumping.best_height.mean > 2.8
     assert standing.best_height.mean == pytest.approx(2, abs=0.1)
 
 
@@ -182,19 +180,16 @@ def test_options_that_rule_out_a_tower_are_refused(options, remedy):
     box_height=st.floats(0.01, 1.5),
     physics_steps_per_action=st.integers(1, 4),
 )
-def test_a_timetable_is_in_order_and_ends_in_time(**options):
+def test_a_schedule_is_in_order_and_ends_in_time(**options):
     config = make_config(**options)
     mechanics = Mechanics(config)
-    try:
-        check_buildable(config, mechanics)
-    except ValueError:
-        assume(False)
-    beats = make_timetable(config, mechanics).beats
-    assert len(beats) < config.num_boxes
-    for size, beat in enumerate(beats, 1):
-        assert 0 <= beat.jumps < beat.opens <= beat.lands < beat.settles <= config.max_timestep
-        assert beat.riders < size
-    assert all(one.settles <= two.jumps and one.next_place == two.place for one, two in pairwise(beats))
+    assume(why_infeasible(config, mechanics) is None)
+    lifts = make_schedule(config, mechanics).lifts
+    assert len(lifts) < config.num_boxes
+    for size, lift in enumerate(lifts, 1):
+        assert 0 <= lift.jumps < lift.opens <= lift.lands < lift.settles <= config.max_timestep
+        assert lift.riders < size
+    assert all(one.settles <= two.jumps and one.next_x == two.x for one, two in pairwise(lifts))
 
 
 def highest_hover(engine, version):

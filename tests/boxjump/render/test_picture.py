@@ -9,8 +9,7 @@ from PIL import Image
 
 from boxjump.render import theme
 from boxjump.render.camera import Camera, red_line_y
-from boxjump.render.picture import draw_picture
-from boxjump.render.readouts import Overlay
+from boxjump.render.picture import Overlay, draw_picture
 from boxjump.render.viewer import Viewer
 
 draw = Viewer().draw
@@ -37,7 +36,7 @@ def test_drawing_does_not_load_pygame():
 
 def test_each_box_is_drawn_in_its_place_in_a_colour_of_its_own(make_scene):
     scene = make_scene([(2 + 1.3 * box, 0.5 + box % 3) for box in range(20)])
-    frame, camera = draw(scene), Camera.framing(scene)
+    frame, camera = draw(scene), Camera.fit(scene)
     for box in range(20):
         rows, columns = np.nonzero(where(frame, theme.box_colour(box)))
         assert columns.mean() + 0.5 == pytest.approx(camera.column(float(scene.x[box])), abs=1)
@@ -59,10 +58,10 @@ def test_a_box_that_has_rolled_over_has_an_upright_face(make_scene, quarter_turn
     assert np.abs(upright.astype(int) - rolled).max() < 70  # a misplaced eye would differ by about 200
 
 
-def test_the_four_moods_look_different(make_scene):
+def test_the_four_expressions_look_different(make_scene):
     def face(centres, **changes):
         scene = make_scene(centres, best_y=5.0, **changes)
-        row = round(Camera.framing(scene).row(1.5))
+        row = round(Camera.fit(scene).row(1.5))
         return draw(scene)[row - 10 : row + 10, 470:490].tobytes()
 
     box, above, below = (15, 1.5), (15, 2.5), (15, 0.5)
@@ -79,7 +78,7 @@ def test_a_fallen_box_is_not_drawn(make_scene):
 def test_the_floor_ends_where_the_world_says(make_scene):
     scene = make_scene(floor_left=5.0, floor_right=28.0)
     columns = np.flatnonzero(where(draw(scene)[theme.FLOOR_TOP + 3], theme.TURF))
-    camera = Camera.framing(scene)
+    camera = Camera.fit(scene)
     assert (columns[0], columns[-1] + 1) == pytest.approx((camera.column(5.0), camera.column(28.0)), abs=1)
 
 
@@ -93,7 +92,7 @@ def test_the_steered_box_is_marked(make_scene):
     scene = make_scene([(10, 0.5), (20, 0.5)])
     marked = np.array(draw_picture(scene, Overlay(steered_box=1)))
     columns = np.nonzero((marked != draw(scene)).any(axis=-1))[1]
-    assert columns.mean() == pytest.approx(Camera.framing(scene).column(20.0), abs=2)
+    assert columns.mean() == pytest.approx(Camera.fit(scene).column(20.0), abs=2)
 
 
 @pytest.mark.parametrize("boxes", [1, 16, 100, 4096])
@@ -105,7 +104,7 @@ def test_the_row_and_the_red_line_are_in_view(make_scene, boxes, width, height, 
     scene = make_scene(
         centres, box_width=width, box_height=height, arena_width=arena_width, best_y=(best_height + 0.5) * height
     )
-    frame, camera = draw(scene), Camera.framing(scene)
+    frame, camera = draw(scene), Camera.fit(scene)
     assert 0 < camera.column(centres[0][0] - width / 2) < camera.column(centres[-1][0] + width / 2) < theme.WIDTH
     line = round(camera.row(red_line_y(scene)))
     assert 60 < line <= theme.FLOOR_TOP
@@ -113,13 +112,13 @@ def test_the_row_and_the_red_line_are_in_view(make_scene, boxes, width, height, 
     assert not np.array_equal(frame[60:], draw(replace(scene, in_play=~scene.in_play))[60:])
 
 
-def test_the_camera_holds_still_while_boxes_move_or_leap_off_the_edge(make_scene):
+def test_the_camera_holds_still_while_boxes_move_or_jump_off_the_edge(make_scene):
     moments = [(15, 0.5), (1, 2.3), (-2.4, 1), (32, 0.2)]
-    assert len({Camera.framing(make_scene([centre], best_y=2.4)) for centre in moments}) == 1
+    assert len({Camera.fit(make_scene([centre], best_y=2.4)) for centre in moments}) == 1
 
 
 def test_the_camera_follows_a_box_along_a_floor_wider_than_the_arena(make_scene):
-    assert Camera.framing(make_scene([(70, 0.5)], floor_right=100.0)).column(70.5) < theme.WIDTH
+    assert Camera.fit(make_scene([(70, 0.5)], floor_right=100.0)).column(70.5) < theme.WIDTH
 
 
 @pytest.mark.parametrize(("name", "kind"), [("a.png", "PNG"), ("a.PNG", "PNG"), ("a.Jpg", "JPEG"), ("a.bmp", "BMP")])

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from boxjump.cli import main
-from boxjump.policies.evaluation import MEASURES
+from boxjump.policies.evaluation import METRICS
 from boxjump.policies.saved import Cost
 from boxjump.sweep.grid import read_grid
-from boxjump.sweep.results import Result, run_folder, write_result
+from boxjump.sweep.runs import Result, run_folder, write_result
 
 # Two rounds of the learner that compiles soonest.
 TINY = {"learner": "iql", "world_steps": 80, "worlds": 4, "hidden": [4], "evaluation_episodes": 4}
@@ -37,11 +37,11 @@ class Sweep:
             return list(csv.DictReader(file))
 
     def leave_result(self, index, score):
-        """As if that run had finished with `score` in every measure."""
+        """As if that run had finished with `score` in every metric."""
         run, folder = self.runs[index], self.folders[index]
         curve = [[40 * number, score] for number in range(1, run.settings.rounds + 1)]
         folder.mkdir(parents=True, exist_ok=True)
-        write_result(folder, Result(run.episodes, dict.fromkeys(MEASURES, score), Cost(), curve))
+        write_result(folder, Result(run.episodes, dict.fromkeys(METRICS, score), Cost(), curve))
 
     def leave_damaged_checkpoint(self, index):
         self.folders[index].mkdir(parents=True)

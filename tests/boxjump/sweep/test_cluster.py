@@ -53,6 +53,7 @@ def wait_for(condition, unless=lambda: False):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_quick_runs")
 def test_nothing_is_lost_when_a_worker_is_killed_mid_run(sweep, cluster, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))  # the killed worker cannot clear its scratch folder
@@ -136,14 +137,14 @@ def test_what_is_no_address_never_reaches_dask(sweep, address, capsys, monkeypat
 
 def test_a_run_blamed_for_anothers_dead_workers_is_tried_alone(sweep, monkeypatch):
     from boxjump.sweep import cluster
-    from boxjump.sweep.results import Ending
+    from boxjump.sweep.runs import Outcome
 
-    def run_together(runs, *_):
+    def run_batch(runs, *_):
         error = "KilledWorker: 4 workers died" if killer in runs else None
-        return [Ending(run, error) for run in runs]
+        return [Outcome(run, error) for run in runs]
 
     sweep.write(seed=[0, 1])
     killer, bystander = sweep.runs
-    monkeypatch.setattr(cluster, "_run_together", run_together)
-    endings = cluster.run_on_cluster(sweep.runs, sweep.output, None, 1)
-    assert [(ending.run, ending.error is None) for ending in endings] == [(killer, False), (bystander, True)]
+    monkeypatch.setattr(cluster, "_run_batch", run_batch)
+    outcomes = cluster.run_on_cluster(sweep.runs, sweep.output, None, 1)
+    assert [(outcome.run, outcome.error is None) for outcome in outcomes] == [(killer, False), (bystander, True)]

@@ -20,7 +20,7 @@ def test_the_runs_are_every_combination_once_under_names_that_ignore_the_rest_of
     combinations = [(run.settings.learner, run.settings.seed, run.settings.env.num_boxes) for run in grid.runs]
     assert sorted(combinations) == sorted((name, seed, n) for name in learners for seed in seeds for n in boxes)
     assert len({run.name for run in grid.runs}) == len(combinations)
-    assert [len(runs) for runs in grid.cells().values()] == [len(seeds)] * (len(learners) * len(boxes))
+    assert [len(runs) for runs in grid.groups().values()] == [len(seeds)] * (len(learners) * len(boxes))
     learner, seed, count = combinations[-1]
     alone = make_grid({"learner": learner, "seed": seed, "discount": 0.99, "env": {"num_boxes": count, "gravity": 10}})
     assert [run.name for run in alone.runs] == [grid.runs[-1].name]
@@ -31,16 +31,21 @@ def test_a_training_file_is_a_sweep_of_one_run():
     assert [run.settings for run in make_grid(table).runs] == [TrainSettings.from_dict(table)]
 
 
+def test_either_name_of_gae_lambda_gives_the_same_runs_and_labels_its_axis():
+    new, old = (make_grid({name: [0.5, 0.75]}) for name in ("gae_lambda", "trace"))
+    assert [run.name for run in new.runs] == [run.name for run in old.runs]
+    assert [grid.title(grid.runs[1]).split(", ")[1] for grid in (new, old)] == ["gae_lambda = 0.75", "trace = 0.75"]
+
+
 def test_axes_are_shown_as_resolved():
     grid = make_grid({"hidden": [[8], [8, 8]], "learner": "VDN", "env": {"max_cycles": [10, 2e1]}})
     assert grid.title(grid.runs[-1]) == "learner = vdn, hidden = [8, 8], max_timestep = 20, seed = 0"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_encoding_line_ends_and_letter_case_change_nothing(encoding, tmp_path):
+def test_a_byte_order_mark_line_ends_and_letter_case_change_nothing(tmp_path):
     typed = tmp_path / "typed.toml"
     typed.write_bytes(
-        f"Evaluation-Episodes = 200\n{EXAMPLE.read_text()}".upper().replace("\n", "\r\n").encode(encoding)
+        f"Evaluation-Episodes = 200\n{EXAMPLE.read_text()}".upper().replace("\n", "\r\n").encode("utf-8-sig")
     )
     assert read_grid(typed) == read_grid(EXAMPLE)
 

@@ -13,6 +13,7 @@ from boxjump.sweep import local
 pytestmark = pytest.mark.usefixtures("_quick_runs")
 
 
+@pytest.mark.slow
 def test_a_run_that_fails_and_one_that_is_killed_do_not_stop_the_rest(sweep, capsys, monkeypatch):
     started, start = [], subprocess.Popen
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from boxjump.sweep import curves
-from boxjump.sweep.folder import SweepFolder
+from boxjump.sweep import report
 from boxjump.sweep.grid import read_grid
+from boxjump.sweep.report import SweepReport
 
 
 def test_finished_runs_are_reported_with_intervals_over_seeds_and_not_redone(sweep, capsys):
@@ -33,7 +33,7 @@ def test_finished_runs_are_reported_with_intervals_over_seeds_and_not_redone(swe
 
 def test_only_new_damaged_or_differently_scored_runs_are_left_to_do(sweep):
     def pending():
-        return [run.settings.seed for run in SweepFolder(sweep.output, read_grid("grid.toml")).pending]
+        return [run.settings.seed for run in SweepReport(sweep.output, read_grid("grid.toml")).pending]
 
     sweep.write(seed=[0, 1, 2])
     for index in range(3):
@@ -54,12 +54,12 @@ def test_a_result_from_a_later_version_is_not_replaced(sweep, capsys):
 
 
 def test_many_panels_go_on_in_a_second_picture_which_a_smaller_grid_removes(sweep, monkeypatch):
-    monkeypatch.setattr(curves, "_PANELS_IN_PICTURE", 2)
+    monkeypatch.setattr(report, "_PANELS_IN_PICTURE", 2)
     sweep.write(learner=["iql", "vdn"], epochs=[1, 2, 3])
     for index in range(3):
         sweep.leave_result(index, 1.0)
-    folder = SweepFolder(sweep.output, read_grid("grid.toml"))
-    table, paths = folder.report()
+    folder = SweepReport(sweep.output, read_grid("grid.toml"))
+    table, paths = folder.write()
     assert [path.name for path in paths[2:]] == ["curves.png", "curves-2.png"]
     assert table.count("0 of 1") == 3
     sweep.write(epochs=1)

@@ -7,9 +7,11 @@ pytest.importorskip("optax", reason="needs the train extra")
 
 from boxjump import BoxJumpVectorEnv, load_policy
 from boxjump.policies.evaluation import evaluate
-from boxjump.train import LEARNERS, TrainSettings, losses, train
-from boxjump.train.learners.qmix import mix
-from boxjump.train.rollout import Episodes
+from boxjump.train import LEARNERS, TrainSettings, train
+from boxjump.train.learner import value_loss
+from boxjump.train.ppo import clipped_surrogate
+from boxjump.train.q_learning import mix
+from boxjump.train.rollout import Rollout
 from boxjump.train.trainer import Trainer, make_learner
 
 pytestmark = pytest.mark.usefixtures("quick_jax")
@@ -25,31 +27,31 @@ def layer(*weights):
     return [(weights, np.zeros(weights.shape[1], np.float32))]
 
 
-def one_decision(features, next_features, choices, final):
+def one_decision(features, next_features, actions, terminal):
     """Of two agents with one feature each, in one world."""
     features = np.array([features, next_features], np.float32).reshape(2, 1, 2, 1)
-    flags = np.array([[True]]), np.array([[final]])
-    return Episodes(None, features, np.array([[choices]], np.int32), None, *flags, None, None)
+    flags = np.array([[True]]), np.array([[terminal]])
+    return Rollout(None, features, np.array([[actions]], np.int32), None, *flags, {})
 
 
-def test_the_surrogate_stops_paying_beyond_the_clip_but_never_stops_charging():
+def test_the_surrogate_clips_gains_but_not_losses():
     ratios, advantages = np.array([1.1, 1.5, 0.5, 1.5, 0.5]), np.array([2.0, 2, 2, -2, -2])
-    loss = losses.clipped_surrogate(np.log(0.4 * ratios), np.log(0.4), advantages, clip=0.2)
+    loss = clipped_surrogate(np.log(0.4 * ratios), np.log(0.4), advantages, clip=0.2)
     np.testing.assert_allclose(loss, [-2.2, -2.4, -1, 3, 1.6], rtol=1e-6)
 
 
-def test_the_value_loss_is_square_for_small_errors_and_straight_for_large():
-    assert losses.value_loss(np.array([1.0, 3, -9]), np.array([1.0, 2, 1])).tolist() == [0, 0.5, 2 + 2 * 8]
+def test_the_value_loss_is_quadratic_for_small_errors_and_linear_for_large():
+    assert value_loss(np.array([1.0, 3, -9]), np.array([1.0, 2, 1])).tolist() == [0, 0.5, 2 + 2 * 8]
 
 
-@pytest.mark.parametrize(("final", "returns"), [(True, [1, 2]), (False, [1 + 15, 2 + 10])])
-def test_ppo_on_paper(quick_jax, final, returns):
+@pytest.mark.parametrize(("terminal", "returns"), [(True, [1, 2]), (False, [1 + 15, 2 + 10])])
+def test_ppo_on_paper(quick_jax, terminal, returns):
     ppo, rewards = learner("ippo", discount=0.5), np.array([[[1, 2]]], np.float32)
     parameters = {"actor": layer(np.log([4, 2, 1, 1])), "critic": layer([10])}
-    samples = ppo.samples(parameters, one_decision([1, 1], [3, 2], [0, 1], final), rewards)
+    samples = ppo.samples(parameters, one_decision([1, 1], [3, 2], [0, 1], terminal), rewards)
     assert samples["returns"].ravel().tolist() == returns
-    assert np.exp(samples["log_chances"]).ravel() == pytest.approx([1 / 2, 1 / 4])
-    assert samples["advantages"].ravel() == pytest.approx([-1, 1] if final else [1, -1])
+    assert np.exp(samples["log_probs"]).ravel() == pytest.approx([1 / 2, 1 / 4])
+    assert samples["advantages"].ravel() == pytest.approx([-1, 1] if terminal else [1, -1])
     loss, _ = quick_jax.jit(ppo.loss)(parameters, {name: rows[0] for name, rows in samples.items()}, 0.1)
     # The advantages cancel; both values are 10, and miss by 2 or more; the entropy is 1.75 bits.
     assert loss == pytest.approx(np.mean([2 * abs(10 - each) - 2 for each in returns]) - 0.1 * 1.75 * math.log(2))
@@ -60,18 +62,18 @@ SCORES = {"scores": layer([3, 0, 0, 0, 16])}
 
 
 @pytest.mark.parametrize(
-    ("name", "final", "returns", "loss"),
+    ("name", "terminal", "returns", "loss"),
     [
-        # The choices are worth 6 and 4. Afterwards, the best are worth 18 and -2.
+        # The actions are worth 6 and 4. Afterwards, the best are worth 18 and -2.
         ("iql", True, [5, 2], (0.5 + 2) / 2),
         ("iql", False, [5 + 9, 2 - 1], (14 + 4) / 2),
         ("vdn", True, [7], 1.5**2 / 2),
         ("vdn", False, [7 + 8], 2 * 2.5 - 2),
     ],
 )
-def test_q_learning_on_paper(quick_jax, name, final, returns, loss):
+def test_q_learning_on_paper(quick_jax, name, terminal, returns, loss):
     q, rewards = learner(name, discount=0.5), np.array([[[5, 2]]], np.float32)
-    samples = q.samples(SCORES, one_decision([1, 2], [3, -1], [3, 0], final), rewards)
+    samples = q.samples(SCORES, one_decision([1, 2], [3, -1], [3, 0], terminal), rewards)
     assert samples["returns"].ravel().tolist() == returns
     assert quick_jax.jit(q.loss)(SCORES, {name: rows[0] for name, rows in samples.items()}, 0)[0] == loss
 
@@ -80,34 +82,35 @@ def test_pairvdn_can_value_agreement_which_no_sum_of_utilities_can():
     pairvdn, agreement = learner("pairvdn", discount=0.5), np.diag([1.0, 2, 5, 3])
     outputs = np.linalg.lstsq(pairvdn.basis.T, agreement.ravel())[0]
     parameters = {"scores": layer(outputs, 0 * outputs)}  # a table is `agreement` times its first agent's feature
-    features, choices = np.array([[[1.0], [2.0]]] * 2), np.array([[1, 1], [1, 2]])
-    assert pairvdn.values(parameters, features, choices).ravel() == pytest.approx([2 + 4, 0], abs=1e-5)
+    features, actions = np.array([[[1.0], [2.0]]] * 2), np.array([[1, 1], [1, 2]])
+    assert pairvdn.values(parameters, features, actions).ravel() == pytest.approx([2 + 4, 0], abs=1e-5)
     samples = pairvdn.samples(parameters, one_decision([1, 2], [3, 1], [0, 0], False), np.ones((1, 1, 2)))
     assert samples["returns"].item() == pytest.approx(2 + (15 + 5) / 2)
 
 
-def scrambled(jax, trainee):
+def random_parameters(jax, model):
     """Parameters far from their start, and the features of 50 teams."""
     generator = np.random.default_rng(0)
-    parameters = jax.tree.map(lambda old: generator.normal(0, 0.3, old.shape), trainee.new_parameters(generator))
-    return parameters, generator.normal(size=(50, 2, trainee.inputs))
+    parameters = jax.tree.map(lambda old: generator.normal(0, 0.3, old.shape), model.init_parameters(generator))
+    return parameters, generator.normal(size=(50, 2, model.inputs))
 
 
 def test_qmix_never_falls_as_a_utility_rises_and_weighs_it_by_the_state(quick_jax):
-    parameters, features = scrambled(quick_jax, learner("qmix"))
+    parameters, features = random_parameters(quick_jax, learner("qmix"))
     slopes = quick_jax.jit(quick_jax.grad(lambda each: mix(parameters, each, features).sum()))(np.ones((50, 2)))
     assert 0 <= np.min(slopes) < np.max(slopes) / 2
 
 
 @pytest.mark.parametrize(("name", "sees_team"), [("ippo", False), ("mappo", True)])
 def test_only_mappos_critic_sees_the_other_agents(quick_jax, name, sees_team):
-    trainee = learner(name)
-    (parameters, features), values = scrambled(quick_jax, trainee), quick_jax.jit(trainee.values)
+    model = learner(name)
+    (parameters, features), values = random_parameters(quick_jax, model), quick_jax.jit(model.values)
     usual = np.asarray(values(parameters, features))
     np.testing.assert_allclose(values(parameters, features[:, ::-1]), usual[:, ::-1], rtol=1e-4, atol=1e-4)
     assert np.allclose(np.asarray(values(parameters, features * [[1], [0]]))[:, 0], usual[:, 0]) != sees_team
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LEARNERS)
 def test_each_learner_learns_to_stand_one_box_on_another(tmp_path, name):
     """With no bonus, so the only reward is 1, some 50 steps after the jump that earns it."""
@@ -124,19 +127,24 @@ def test_imitation_hands_over_to_mappo_with_a_schedule_of_its_own():
     trainer = Trainer(TrainSettings.from_dict(settings), threads=1)
     stages = [trainer._stage(index) for index in range(4)]
     assert [type(stage.learner).__name__ for stage in stages] == ["Imitation", "Imitation", "MAPPO", "MAPPO"]
-    assert [(bool(stage.teacher), stage.taught_worlds) for stage in stages] == [(1, 4), (1, 2), (0, 0), (0, 0)]
+    assert [(bool(stage.teacher), stage.teacher_worlds) for stage in stages] == [(1, 4), (1, 2), (0, 0), (0, 0)]
     assert [stage.learning_rate for stage in stages] == [0.004, 0.002, 0.002, 0.001]
 
 
+@pytest.mark.slow
 def test_imitation_copies_the_teacher(tmp_path):
     env = {"num_boxes": 4, "fixed_rotation": True, "max_timestep": 60}
     settings = {"teacher": "crowd", "imitation": 1, "hold": 1, "world_steps": 10 * 16 * 60, "worlds": 16, "env": env}
     settings |= {"hidden": [32], "minibatch": 16, "temperature": 0}
     result = train(TrainSettings.from_dict(settings), tmp_path, pictures=False)
     envs = BoxJumpVectorEnv(16, **env)
-    pupil, teacher, (observations, _) = load_policy(result.policy, envs), load_policy("crowd", envs), envs.reset(seed=0)
+    student, teacher, (observations, _) = (
+        load_policy(result.policy, envs),
+        load_policy("crowd", envs),
+        envs.reset(seed=0),
+    )
     agreements = []
     for _ in range(60):
-        agreements.append((actions := pupil(observations)) == teacher(observations))
+        agreements.append((actions := student(observations)) == teacher(observations))
         observations = envs.step(actions)[0]
     assert np.mean(agreements) > 0.97

@@ -9,17 +9,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from boxjump.policies.evaluation import METRICS, Metric
 from boxjump.policies.saved import read_saved
 from boxjump.policies.tensor_files import read_tensors, write_tensors
 from boxjump.train import TrainSettings, run, train
-from boxjump.train.checkpoint import read_checkpoint, write_checkpoint
+from boxjump.train.folder import read_checkpoint, write_checkpoint
 
 TABLE = {"learner": "vdn", "worlds": 4, "world_steps": 720, "hidden": [8], "minibatch": 8}
 TABLE["env"] = {"num_boxes": 3, "max_timestep": 30, "termination_max_height": 1.85}
 SETTINGS = TrainSettings.from_dict(TABLE)
 
 # Dies without any clean-up, as under SIGKILL, when round 3's checkpoint is written but not yet in place.
-DOOMED = f"""
+KILLED_RUN = f"""
 import os, pathlib, sys, jax
 sys.modules["torch"] = None  # tensorboardX would load it, and takes seconds over it
 from boxjump.train import TrainSettings, run, train
@@ -85,7 +86,7 @@ def test_a_run_leaves_its_settings_cost_and_a_row_for_each_round(whole):
 
 
 def test_a_run_killed_while_saving_resumes_to_the_same_result(whole, tmp_path):
-    assert subprocess.run([sys.executable, "-c", DOOMED, tmp_path], timeout=600).returncode == 9
+    assert subprocess.run([sys.executable, "-c", KILLED_RUN, tmp_path], timeout=600).returncode == 9
     rounds = []
     train(SETTINGS, tmp_path, progress=lambda now: rounds.append(len(now.history)), pictures=False)
     assert rounds == [3, 4, 5, 6]
@@ -93,20 +94,20 @@ def test_a_run_killed_while_saving_resumes_to_the_same_result(whole, tmp_path):
 
 
 def test_a_run_interrupted_at_any_write_resumes_to_the_same_result(whole, tmp_path, monkeypatch):
-    for doomed in range(7):  # the first checkpoint and the settings; then each file of one round, and of the next
+    for failing in range(7):  # the first checkpoint and the settings; then each file of one round, and of the next
         writes = iter(range(99))
 
-        def fail_from_then_on(descriptor, doomed=doomed, writes=writes):
-            if next(writes) >= doomed:
+        def fail_from_then_on(descriptor, failing=failing, writes=writes):
+            if next(writes) >= failing:
                 raise KeyboardInterrupt
 
         monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
         monkeypatch.setattr(os, "fsync", fail_from_then_on)
         with pytest.raises(KeyboardInterrupt):
-            train(SETTINGS, tmp_path / str(doomed))
+            train(SETTINGS, tmp_path / str(failing))
         monkeypatch.undo()
-        train(SETTINGS, tmp_path / str(doomed), pictures=False)
-        np.testing.assert_equal(outcome(tmp_path / str(doomed)), outcome(whole))
+        train(SETTINGS, tmp_path / str(failing), pictures=False)
+        np.testing.assert_equal(outcome(tmp_path / str(failing)), outcome(whole))
 
 
 def test_a_run_in_slices_adds_up_its_cost_and_then_does_no_more(whole, tmp_path):
@@ -115,6 +116,11 @@ def test_a_run_in_slices_adds_up_its_cost_and_then_does_no_more(whole, tmp_path)
     assert (np.diff([each.cost for each in slices[:6]], axis=0) > 0).all()
     assert slices[6].cost == slices[5].cost
     np.testing.assert_equal(outcome(tmp_path), outcome(whole))
+
+
+def test_an_added_metric_is_logged(whole, tmp_path, monkeypatch):
+    monkeypatch.setitem(METRICS, "boxes", Metric(lambda step: np.full(4, step.config.num_boxes)))
+    assert train(SETTINGS, tmp_path, seconds=0).history[0]["boxes"] == 3
 
 
 def test_another_seed_plays_other_episodes(whole, tmp_path):
@@ -141,7 +147,7 @@ def drop_a_layer(folder):
 
 
 @pytest.mark.parametrize(
-    ("harm", "changes", "complaint"),
+    ("damage", "changes", "message"),
     [
         (cut_short, {}, "is damaged.*another folder"),
         (drop_a_layer, {}, "do not fit vdn"),
@@ -152,10 +158,10 @@ def drop_a_layer(folder):
         (str, {"worlds": 10**6, "env": {"max_timestep": 10**9}}, "GB of memory"),
     ],
 )
-def test_a_refused_run_changes_nothing(copy, harm, changes, complaint):
-    harm(copy)
+def test_a_refused_run_changes_nothing(copy, damage, changes, message):
+    damage(copy)
     before = contents(copy)
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(ValueError, match=message):
         train(TrainSettings.from_dict(TABLE | changes), copy)
     assert contents(copy) == before
 
@@ -163,7 +169,7 @@ def test_a_refused_run_changes_nothing(copy, harm, changes, complaint):
 def test_a_round_that_diverges_is_not_saved(whole, tmp_path, monkeypatch):
     train(SETTINGS, tmp_path, seconds=0)
     with monkeypatch.context() as patch:
-        patch.setattr("boxjump.train.trainer.training_rewards", lambda episodes, *_: episodes.rewards * np.nan)
+        patch.setattr("boxjump.train.trainer.shaped_rewards", lambda rollout, *_: rollout.rewards * np.nan)
         with pytest.raises(RuntimeError, match="diverged in round 2"):
             train(SETTINGS, tmp_path)
     train(SETTINGS, tmp_path, pictures=False)

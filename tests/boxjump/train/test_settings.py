@@ -1,6 +1,5 @@
 import dataclasses
 import tomllib
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -9,8 +8,7 @@ from hypothesis import strategies as st
 
 from boxjump.sweep.grid import read_grid
 from boxjump.train import LEARNERS, TrainSettings
-from boxjump.train.settings import OPTION_NAMES, SETTING_NAMES
-from boxjump.train.toml_files import MAX_FILE_BYTES, read_toml, toml_text
+from boxjump.train.settings import MAX_FILE_BYTES, OPTION_NAMES, SETTING_NAMES, settings_toml
 
 ROOT = Path(__file__).parents[3]
 TEXT = 'learner = "vdn"  # True story\nworld_steps = 1e6\n\n[env]\nversion = "v0"\nagent_one_hot = true\n'
@@ -23,13 +21,13 @@ VALUES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_s
     [
         TEXT.encode(),
         TEXT.encode("utf-8-sig"),
-        TEXT.encode("utf-16"),
         TEXT.replace("\n", "\r\n").encode(),
         TEXT.upper().encode(),
         TEXT.replace("_", "-").replace("true", "True").encode(),
         TEXT.replace("1e6", '" 1e6"').replace("true", "'true'").encode(),
+        TEXT.replace(" = ", "\N{NO-BREAK SPACE}= ").encode(),
     ],
-    ids=["plain", "bom", "utf-16", "crlf", "capitals", "dashes", "quoted"],
+    ids=["plain", "bom", "crlf", "capitals", "dashes", "quoted", "pasted"],
 )
 def test_a_file_means_the_same_however_it_was_typed(tmp_path, data):
     (tmp_path / "run.toml").write_bytes(data)
@@ -37,7 +35,7 @@ def test_a_file_means_the_same_however_it_was_typed(tmp_path, data):
 
 
 @pytest.mark.parametrize(
-    ("text", "complaint"),
+    ("text", "message"),
     [
         ("learning_rte = 0.1", "Unknown setting 'learning_rte'. Did you mean 'learning_rate'"),
         ("[env]\nnum_boxs = 3", "Did you mean 'num_boxes'"),
@@ -45,8 +43,10 @@ def test_a_file_means_the_same_however_it_was_typed(tmp_path, data):
         ("[env]\nseed = 3", r"move it above \[env\]"),
         ('learner = "qmx"', "Did you mean 'qmix'"),
         ("learner = vdn", "'learner = vdn' is not valid TOML.* straight quotes"),
-        ("seed = 1\nSeed = 2", "'seed' is given twice"),
-        ("seed = 1\nseed = 2", "given twice"),
+        ("world_steps = 1\nWorld-Steps = 2", "'world_steps' is given twice"),
+        ("seed = 1\nSeed = 2", "'seed = 2' is not valid TOML: Cannot overwrite a value"),
+        ("trace = 1\ngae_lambda = 1", "the same setting"),
+        ("gae_lambda = 2", "gae_lambda=2 is not allowed"),
         ("discount = nan", "discount=nan is not allowed; use a number from 0 to 1"),
         ("worlds = 0", "worlds=0 is not allowed"),
         ("hidden = 64", r"as in \[64, 64\]"),
@@ -64,9 +64,9 @@ def test_a_file_means_the_same_however_it_was_typed(tmp_path, data):
         pytest.param("#" * (MAX_FILE_BYTES + 1), "larger than the limit", id="large"),
     ],
 )
-def test_a_mistake_is_named_with_its_file(tmp_path, text, complaint):
+def test_a_mistake_is_named_with_its_file(tmp_path, text, message):
     (tmp_path / "run.toml").write_text(text)
-    with pytest.raises(ValueError, match=rf"run\.toml.*{complaint}"):
+    with pytest.raises(ValueError, match=rf"run\.toml.*{message}"):
         TrainSettings.from_toml(tmp_path / "run.toml")
 
 
@@ -79,17 +79,27 @@ def test_any_table_is_refused_or_survives_a_file(table, options):
         settings = TrainSettings.from_dict({"env": options} | table)
     except ValueError:
         return
-    assert TrainSettings.from_dict(tomllib.loads(toml_text(settings.to_dict()))) == settings
+    assert TrainSettings.from_dict(tomllib.loads(settings_toml(settings))) == settings
 
 
-@given(text=st.text(max_size=20), junk=st.binary(max_size=20))
-def test_text_survives_a_file_and_junk_is_only_ever_refused(tmp_path_factory, text, junk):
-    path, table = tmp_path_factory.getbasetemp() / "text.toml", {"note": f"TRUE {text} # False", "env": {"flag": True}}
-    path.write_bytes(toml_text(table).encode())
-    assert read_toml(path) == table
-    path.write_bytes(junk)
-    with suppress(ValueError):
-        read_toml(path)
+def test_another_encoding_is_named(tmp_path):
+    (tmp_path / "run.toml").write_text(TEXT, "utf-16")
+    with pytest.raises(ValueError, match=r"run\.toml.*not UTF-8"):
+        TrainSettings.from_toml(tmp_path / "run.toml")
+
+
+@pytest.mark.parametrize("name", ["gae_lambda", "trace"])
+def test_gae_lambda_has_two_names(tmp_path, name):
+    usual = TrainSettings.from_dict({})
+    others = {key: value for key, value in vars(usual).items() if key != "trace"}
+    (tmp_path / "run.toml").write_text(f"{name} = 0.25")
+    for settings in (
+        TrainSettings.from_toml(tmp_path / "run.toml"),
+        TrainSettings(**others, **{name: 0.25}),
+        dataclasses.replace(usual, **{name: 0.25}),
+    ):
+        assert settings.gae_lambda == settings.trace == 0.25
+        assert settings.to_dict() == usual.to_dict() | {"trace": 0.25}
 
 
 def test_settings_are_frozen_and_a_changed_copy_is_checked():
@@ -107,8 +117,9 @@ def test_the_hold_and_the_rounds_follow_from_the_game(version, hold, rounds):
 
 
 def test_the_docs_name_every_setting_and_learner():
-    page = (ROOT / "docs/training.md").read_text(encoding="utf-8")
-    assert [name for name in (*SETTING_NAMES, *LEARNERS) if f"`{name}`" not in page] == []
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/**/*.md"))
+    names = [field.name for field in dataclasses.fields(TrainSettings)]
+    assert [name for name in (*names, *LEARNERS) if f"`{name}`" not in pages] == []
 
 
 def test_the_ranking_sweeps_every_learner_in_the_papers_setting():

@@ -2,13 +2,13 @@ import math
 
 import pytest
 
-from boxjump.render.moods import Mood, read_moods
+from boxjump.render.boxes import Expression, face_expressions
 
-RESTING, JUMPING, CARRYING, ON_TOP = Mood
+RESTING, JUMPING, CARRYING, ON_TOP = Expression
 
 
 @pytest.mark.parametrize(
-    ("centres", "changes", "moods"),
+    ("centres", "changes", "expected"),
     [
         ([(5, 0.5), (6.015, 0.5)], {}, [RESTING, RESTING]),
         ([(5, 0.5), (5.4, 1.515), (4.9, 2.53)], {}, [CARRYING, CARRYING, ON_TOP]),
@@ -20,11 +20,11 @@ RESTING, JUMPING, CARRYING, ON_TOP = Mood
     ],
     ids=["neighbours", "tower", "bridge", "beside a tower", "passing over", "fallen", "on its end"],
 )
-def test_moods_follow_who_stands_on_whom(make_scene, centres, changes, moods):
-    assert read_moods(make_scene(centres, **changes)) == moods
+def test_expressions_follow_who_stands_on_whom(make_scene, centres, changes, expected):
+    assert face_expressions(make_scene(centres, **changes)) == expected
 
 
 @pytest.mark.parametrize(("columns", "levels"), [(1, 4096), (64, 64), (2048, 2)])
 def test_only_the_last_level_of_a_wall_is_on_top(make_scene, columns, levels):
     centres = [(1.015 * column, 0.5 + 1.015 * level) for level in range(levels) for column in range(columns)]
-    assert read_moods(make_scene(centres)) == [CARRYING] * (columns * (levels - 1)) + [ON_TOP] * columns
+    assert face_expressions(make_scene(centres)) == [CARRYING] * (columns * (levels - 1)) + [ON_TOP] * columns

@@ -1,12 +1,12 @@
 """A user's own policy, named on the command line as `file.py:function` or `module:function`."""
 
-import importlib.machinery
 import importlib.util
 import os
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,8 +17,8 @@ def names_a_function(text: str) -> bool:
     return (bool(source) and function.isidentifier()) or text.lower().endswith(".py")
 
 
-class OwnFunction:
-    """Calls the user's code, and reports what goes wrong in it on one line."""
+class UserPolicy:
+    """Calls the user's code, and reports its exceptions on one line."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -30,7 +30,7 @@ class OwnFunction:
             raise FileNotFoundError(f"There is no file {source!r}; check the path in {text!r}.")
         if not is_file and not all(part.isidentifier() for part in source.split(".")):
             raise ValueError(f"{source!r} is not a Python file or module; write file.py:function or module:function.")
-        with self._reported("could not be loaded"):
+        with self._reporting_errors("could not be loaded"):
             module = _import_file(Path(source)) if is_file else _import_module(source)
         function = getattr(module, name, None)
         if not callable(function):
@@ -38,13 +38,13 @@ class OwnFunction:
         self._function = function
 
     def reset(self) -> None:
-        with self._reported("failed in reset()"):
+        with self._reporting_errors("failed in reset()"):
             getattr(self._function, "reset", lambda: None)()
 
     def __call__(self, observations: Any) -> Any:
         from boxjump._env.checks import check_batch_actions
 
-        with self._reported(f"failed on observations of shape {observations.shape}"):
+        with self._reporting_errors(f"failed on observations of shape {observations.shape}"):
             actions = self._function(observations)
         try:
             return check_batch_actions(actions, observations.shape[:2])
@@ -52,35 +52,35 @@ class OwnFunction:
             raise ValueError(f"{self._text} returned bad actions. {error}") from None
 
     @contextmanager
-    def _reported(self, fault: str) -> Iterator[None]:
+    def _reporting_errors(self, context: str) -> Iterator[None]:
         try:
             yield
         except (Exception, SystemExit) as error:
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename)]
-            place = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
-            raise RuntimeError(f"{self._text} {fault}: {type(error).__name__}: {error}{place}") from None
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_user_code(frame.filename)]
+            location = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
+            raise RuntimeError(f"{self._text} {context}: {type(error).__name__}: {error}{location}") from None
 
 
-def _is_users(filename: str) -> bool:
+def _is_user_code(filename: str) -> bool:
     return filename not in (__file__, importlib.__file__) and not filename.startswith("<")
 
 
 def _import_module(name: str) -> ModuleType:
-    _search_in(Path.cwd())  # as `python -m` does, but an installed command does not
+    _add_to_path(Path.cwd())  # as `python -m` does, but an installed command does not
     return importlib.import_module(name)
 
 
 def _import_file(path: Path) -> ModuleType:
-    _search_in(path.parent)  # for the modules beside it
+    _add_to_path(path.parent)  # for the modules beside it
     name = f"_boxjump_policy_{path.stem}"
-    loader = importlib.machinery.SourceFileLoader(name, os.fspath(path))
-    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=os.fspath(path)))
+    loader = SourceFileLoader(name, os.fspath(path))
+    module = importlib.util.module_from_spec(ModuleSpec(name, loader, origin=os.fspath(path)))
     module.__file__ = os.fspath(path)
     sys.modules[name] = module  # dataclasses look their module up here
     loader.exec_module(module)
     return module
 
 
-def _search_in(folder: Path) -> None:
+def _add_to_path(folder: Path) -> None:
     if (entry := os.path.abspath(folder)) not in sys.path:
         sys.path.insert(0, entry)

@@ -1,0 +1,69 @@
+"""One run of a sweep, wherever it is executed, and the result that it leaves for the report."""
+
+import json
+import math
+import traceback
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+from _boxcommon.files import write_text
+from boxjump.policies.evaluation import MAIN_METRIC, METRICS, evaluate
+from boxjump.policies.saved import Cost
+from boxjump.sweep.grid import Run
+from boxjump.train import train
+
+FORMAT = 1
+RESULT_FILE, ERROR_FILE = "result.json", "error.txt"
+
+
+class Result(NamedTuple):
+    episodes: int
+    scores: dict[str, float]  # each metric's mean over the evaluation's episodes
+    cost: Cost
+    curve: list[list[float]]  # world-steps and the main metric's mean, for each round of training
+
+
+class Outcome(NamedTuple):
+    run: Run
+    error: str | None  # a traceback, or any text whose last line gives the cause
+
+
+def run_folder(output: Path, run: Run) -> Path:
+    return output / "runs" / run.name
+
+
+def train_and_evaluate(run: Run, folder: Path, threads: int = 1, seconds: float = math.inf) -> str | None:
+    """Resume training from the folder's checkpoint for about `seconds`; if that finishes the run, evaluate it.
+
+    Returns the traceback if it fails.
+    """
+    try:
+        progress = train(run.settings, folder, threads=threads, seconds=seconds, pictures=False)
+        if progress.finished:
+            scored = evaluate(progress.policy, episodes=run.episodes, threads=threads, **asdict(run.settings.env))
+            scores = {name: estimate.mean for name, estimate in scored.metrics.items()}
+            curve = [[row["world_steps"], row[MAIN_METRIC]] for row in progress.history]
+            write_result(folder, Result(run.episodes, scores, progress.cost, curve))
+    except Exception:
+        return traceback.format_exc()
+    return None
+
+
+def write_result(folder: Path, result: Result) -> None:
+    saved = {"format": FORMAT, **result._asdict(), "cost": result.cost._asdict()}
+    write_text(folder / RESULT_FILE, json.dumps(saved) + "\n")
+
+
+def read_result(folder: Path, run: Run) -> Result | None:
+    """None if the run has work left. A damaged result counts as none: the checkpoint soon gives it again."""
+    try:
+        saved = json.loads((folder / RESULT_FILE).read_bytes())
+        if (version := saved["format"]) == FORMAT:
+            scores = {name: float(saved["scores"][name]) for name in METRICS}
+            curve = [[float(steps), float(value)] for steps, value in saved["curve"]]
+            complete = saved["episodes"] == run.episodes and len(curve) == run.settings.rounds
+            return Result(run.episodes, scores, Cost(**saved["cost"]), curve) if complete else None
+    except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
+        return None
+    raise ValueError(f"{str(folder / RESULT_FILE)!r} has format {version!r}, not {FORMAT}; upgrade boxjump.")

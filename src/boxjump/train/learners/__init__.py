@@ -1,1 +1,0 @@
-"""A file for each learner in `settings.LEARNERS`, which names its class `LEARNER`."""
