@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
-import typer
 from numpy.typing import NDArray
 
 from _boxcommon.progress import tracked
 from _boxcommon.tables import print_table
-from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, Boxes, FixedRotation, Seed, Steps, game_options
+from boxjump.cli import options as flags
+from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_options, option
 from boxjump.cli.watch import Game, record_gif
 from boxjump.policies import Policy
 from boxjump.policies.evaluation import MAIN_METRIC
@@ -36,15 +36,13 @@ class _Trial(NamedTuple):
 
 
 def demo(
-    policies: Annotated[
-        list[str] | None, typer.Argument(metavar="[POLICY]...", help=f"Any of {POLICY_HELP}.", show_default=False)
-    ] = None,
-    worlds: Annotated[int, typer.Option(min=1, metavar="N", help="Worlds that each policy plays at once.")] = 2048,
-    output: Annotated[Path, typer.Option(metavar="FILE", help="Where the GIF goes.")] = Path("boxjump-demo.gif"),
-    boxes: Boxes = DEFAULT_BOXES,
-    fixed_rotation: FixedRotation = False,
-    steps: Steps = DEFAULT_STEPS,
-    seed: Seed = 0,
+    policies: Annotated[list[str] | None, argument("[POLICY]...", f"Any of {POLICY_HELP}.")] = None,
+    worlds: Annotated[int, option("N", "Worlds that each policy plays at once.", min=1)] = 2048,
+    output: Annotated[Path, option("FILE", "Where the GIF goes.")] = Path("boxjump-demo.gif"),
+    boxes: flags.Boxes = DEFAULT_BOXES,
+    fixed_rotation: flags.FixedRotation = False,
+    steps: flags.Steps = DEFAULT_STEPS,
+    seed: flags.Seed = 0,
 ) -> None:
     """Play thousands of worlds, and write a GIF of the best episode.
 

@@ -8,13 +8,12 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import typer
-
 from _boxcommon.files import check_writable, write_text
 from _boxcommon.progress import tracked
 from _boxcommon.tables import csv_text, print_table
+from boxjump.cli import options as flags
 from boxjump.cli.leaderboard import write_leaderboard
-from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, FixedRotation, Settings, Steps, game_options
+from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_options, option
 from boxjump.cli.user_policy import UserPolicy, names_a_function
 from boxjump.config import describe_rotation
 from boxjump.policies import POLICY_NAMES, evaluation
@@ -23,6 +22,12 @@ from boxjump.policies.evaluation import DEFAULT_EPISODES, EVALUATION_SEED, Evalu
 from boxjump.train.settings import DEFAULT_BOXES
 
 REPORT_FORMAT = 1
+_POLICIES_HELP = (
+    f"Any of {POLICY_HELP}; or your own function, as file.py:function or module:function. "
+    "By default, every named policy that fits the game."
+)
+_ENGINES_HELP = "native (the default), box2d, or native,box2d."
+_LEADERBOARD_HELP = "Score the named policies on the standard games, into this Markdown page's tables."
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run a cell that begins with one
 
 
@@ -32,46 +37,18 @@ class _Score(NamedTuple):
 
 
 def evaluate(
-    policies: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[POLICY]...",
-            help=f"Any of {POLICY_HELP}; or your own function, as file.py:function or module:function. "
-            "By default, every named policy that fits the game.",
-            show_default=False,
-        ),
-    ] = None,
-    boxes: Annotated[
-        list[str] | None,
-        typer.Option("--boxes", metavar="N,...", help=f"Team sizes, such as 4,16,64. By default {DEFAULT_BOXES}."),
-    ] = None,
-    engines: Annotated[
-        list[str] | None,
-        typer.Option("--engine", metavar="NAME,...", help="native (the default), box2d, or native,box2d."),
-    ] = None,
-    fixed_rotation: FixedRotation = False,
-    steps: Steps = DEFAULT_STEPS,
-    settings: Settings = None,
-    episodes: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help=f"For each row. By default {DEFAULT_EPISODES}.")
-    ] = None,
-    seed: Annotated[
-        int | None,
-        typer.Option(min=0, metavar="N", help=f"Episode i starts from this + i. By default {EVALUATION_SEED}."),
-    ] = None,
-    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="By default, one per core.")] = None,
-    json_path: Annotated[
-        Path | None, typer.Option("--json", metavar="FILE", help="Also write the scores here, as JSON.")
-    ] = None,
-    csv_path: Annotated[
-        Path | None, typer.Option("--csv", metavar="FILE", help="Also write the scores here, as CSV.")
-    ] = None,
-    leaderboard: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="Score the named policies on the standard games, into this Markdown page's tables."
-        ),
-    ] = None,
+    policies: Annotated[list[str] | None, argument("[POLICY]...", _POLICIES_HELP)] = None,
+    boxes: Annotated[list[str] | None, option("N,...", f"Team sizes, as in 4,16. By default {DEFAULT_BOXES}.")] = None,
+    engines: Annotated[list[str] | None, option("NAME,...", _ENGINES_HELP, "--engine")] = None,
+    fixed_rotation: flags.FixedRotation = False,
+    steps: flags.Steps = DEFAULT_STEPS,
+    settings: flags.Settings = None,
+    episodes: Annotated[int | None, option("N", f"For each row. By default {DEFAULT_EPISODES}.", min=1)] = None,
+    seed: Annotated[int | None, option("N", f"Episode i gets this + i. By default {EVALUATION_SEED}.", min=0)] = None,
+    threads: flags.Threads = None,
+    json_path: Annotated[Path | None, option("FILE", "Also write the scores here, as JSON.", "--json")] = None,
+    csv_path: Annotated[Path | None, option("FILE", "Also write the scores here, as CSV.", "--csv")] = None,
+    leaderboard: Annotated[Path | None, option("FILE", _LEADERBOARD_HELP)] = None,
 ) -> None:
     """Score policies on fixed seeds, with confidence intervals.
 
@@ -106,9 +83,9 @@ def evaluate(
             print(f"Wrote {path}.")
 
 
-def _listed(flags: list[str] | None, default: str) -> list[str]:
+def _listed(given: list[str] | None, default: str) -> list[str]:
     """A flag may be repeated, and may list values with commas."""
-    return list(dict.fromkeys(word.strip().lower() for flag in flags or [default] for word in flag.split(",")))
+    return list(dict.fromkeys(word.strip().lower() for flag in given or [default] for word in flag.split(",")))
 
 
 def _team_size(word: str) -> int:

@@ -17,24 +17,25 @@ _FLAG_FOR = {
     "engine": "--engine",
 }
 
-Boxes = Annotated[int, typer.Option("--boxes", min=1, max=MAX_BOXES, metavar="N", help="Boxes in a world.")]
+
+def option(metavar: str, text: str, *flags: str, **limits: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text, **limits)
+
+
+def argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text)
+
+
+_ENGINE_HELP = "The physics: native or box2d. By default native, but box2d for v0 and v1."
+_SET_HELP = "Any other option of the environment, such as gravity=5. May be repeated."
+
+Boxes = Annotated[int, option("N", "Boxes in a world.", min=1, max=MAX_BOXES)]
 FixedRotation = Annotated[bool, typer.Option("--fixed-rotation", help="Stop boxes rotating.")]
-Steps = Annotated[int, typer.Option("--steps", min=1, metavar="N", help="Steps in an episode; 40 make a second.")]
-Seed = Annotated[
-    int | None, typer.Option("--seed", min=0, metavar="N", help="Seeds the start positions and any random actions.")
-]
-Engine = Annotated[
-    str | None,
-    typer.Option(
-        "--engine", metavar="NAME", help="The physics: native or box2d. By default native, but box2d for v0 and v1."
-    ),
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="NAME=VALUE", help="Any other option of the environment, such as gravity=5. May be repeated."
-    ),
-]
+Steps = Annotated[int, option("N", "Steps in an episode; 40 make a second.", min=1)]
+Seed = Annotated[int | None, option("N", "Seeds the start positions and any random actions.", min=0)]
+Threads = Annotated[int | None, option("N", "For the worlds. By default, one per core.", min=1)]
+Engine = Annotated[str | None, option("NAME", _ENGINE_HELP)]
+Settings = Annotated[list[str] | None, option("NAME=VALUE", _SET_HELP, "--set")]
 
 
 def game_options(

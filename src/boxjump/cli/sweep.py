@@ -9,29 +9,19 @@ from typing import Annotated
 import typer
 
 from _boxcommon.progress import tracked
+from boxjump.cli.options import argument, option
 from boxjump.sweep.grid import Run, read_grid
 from boxjump.sweep.runs import Outcome
 from boxjump.train.run import require_train_extra
 
 
 def sweep(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A training file, in which any value may be a list.")],
-    output: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Where everything goes. For grid.toml, grid-results.")
-    ] = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Runs at once on this machine. By default, one per core.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")
-    ] = None,
-    fetch_every: Annotated[
-        int,
-        typer.Option(min=0, metavar="SECONDS", help="How long a Dask worker trains before a checkpoint comes back."),
-    ] = 300,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check the file and list its runs, but start none.")
-    ] = False,
+    file: Annotated[Path, argument("FILE", "A training file, in which any value may be a list.")],
+    output: Annotated[Path | None, option("FOLDER", "Where everything goes. For grid.toml, grid-results.")] = None,
+    workers: Annotated[int | None, option("N", "Local runs at once. By default, one per core.", min=1)] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler's workers instead.")] = None,
+    fetch_every: Annotated[int, option("SECONDS", "How often a Dask worker returns a checkpoint.", min=0)] = 300,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check the file, and list its runs.")] = False,
 ) -> None:
     """Train and evaluate a grid of learners, options and seeds.
 

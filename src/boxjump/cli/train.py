@@ -9,49 +9,30 @@ from _boxcommon.checks import check_choice
 from _boxcommon.files import errors_in
 from _boxcommon.progress import reported
 from boxjump import train as training
-from boxjump.cli.options import DEFAULT_STEPS, FixedRotation, parse_setting, with_rotation
+from boxjump.cli.options import DEFAULT_STEPS, FixedRotation, Threads, argument, option, parse_setting, with_rotation
 from boxjump.config import read_value
 from boxjump.policies.evaluation import MAIN_METRIC, metric_label
 from boxjump.policies.saved import SHIPPED
 from boxjump.sweep.grid import make_grid
 from boxjump.train.settings import ALIASES, DEFAULT_BOXES, LEARNERS, OPTION_NAMES, TrainSettings, read_table
 
+_LEARNER_HELP = f"One of {', '.join(LEARNERS)}. By default {TrainSettings.learner}."
+_WORLD_STEPS_HELP = f"How long to train: steps, summed over worlds. By default {TrainSettings.world_steps}."
+_SET_HELP = "Any other setting or option, such as epochs=4, hidden=32,32 or gravity=5. May be repeated."
+
 
 def train(
-    file: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="[FILE]", help="A TOML file of settings, or a shipped policy's name, to train it again."
-        ),
-    ] = None,
-    output: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the run goes.")] = Path("boxjump-run"),
-    learner: Annotated[
-        str | None, typer.Option(metavar="NAME", help=f"{', '.join(LEARNERS)}. By default {TrainSettings.learner}.")
-    ] = None,
-    world_steps: Annotated[
-        float | None,
-        typer.Option(metavar="N", help=f"Steps, summed over worlds. By default {TrainSettings.world_steps}."),
-    ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Seeds the whole run. By default 0.")] = None,
-    boxes: Annotated[
-        int | None, typer.Option(metavar="N", help=f"Boxes in a world. By default {DEFAULT_BOXES}.")
-    ] = None,
+    file: Annotated[Path | None, argument("[FILE]", "A TOML file of settings, or a shipped policy's name.")] = None,
+    output: Annotated[Path, option("FOLDER", "Where the run goes.")] = Path("boxjump-run"),
+    learner: Annotated[str | None, option("NAME", _LEARNER_HELP)] = None,
+    world_steps: Annotated[float | None, option("N", _WORLD_STEPS_HELP)] = None,
+    seed: Annotated[int | None, option("N", f"Seeds the whole run. By default {TrainSettings.seed}.")] = None,
+    boxes: Annotated[int | None, option("N", f"Boxes in a world. By default {DEFAULT_BOXES}.")] = None,
     fixed_rotation: FixedRotation = False,
-    steps: Annotated[
-        int | None, typer.Option(metavar="N", help=f"Steps in an episode. By default {DEFAULT_STEPS}.")
-    ] = None,
-    engine: Annotated[str | None, typer.Option(metavar="NAME", help="The physics: native or box2d.")] = None,
-    others: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="NAME=VALUE",
-            help="Any other setting or option, such as epochs=4, hidden=32,32 or gravity=5. May be repeated.",
-        ),
-    ] = None,
-    threads: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="For the worlds. By default, one per core.")
-    ] = None,
+    steps: Annotated[int | None, option("N", f"Steps in an episode. By default {DEFAULT_STEPS}.")] = None,
+    engine: Annotated[str | None, option("NAME", "The physics: native or box2d.")] = None,
+    others: Annotated[list[str] | None, option("NAME=VALUE", _SET_HELP, "--set")] = None,
+    threads: Threads = None,
     pictures: Annotated[bool, typer.Option(help="Draw the learning curve and a GIF at the end.")] = True,
 ) -> None:
     """Train a team, and save it with its metrics, learning curve and a GIF.

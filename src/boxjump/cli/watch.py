@@ -7,20 +7,9 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from _boxcommon.progress import tracked
-from boxjump.cli.options import (
-    DEFAULT_STEPS,
-    POLICY_HELP,
-    Boxes,
-    Engine,
-    FixedRotation,
-    Seed,
-    Settings,
-    Steps,
-    game_options,
-)
+from boxjump.cli import options as flags
+from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_options, option
 from boxjump.kernels.game.constants import JUMP, LEFT, NOOP, RIGHT
 from boxjump.policies.loading import find_policy, load_policy
 from boxjump.render.scene import Scene
@@ -37,20 +26,15 @@ _LEGEND = (("Left / A", "left"), ("Right / D", "right"), ("Up / W / Space", "jum
 
 
 def watch(
-    policy: Annotated[str, typer.Argument(metavar="POLICY", help=f"One of {POLICY_HELP}.")] = "crowd",
-    record: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a GIF instead of opening a window. Needs no display.")
-    ] = None,
-    episodes: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Episodes to play. By default a window plays on, and a GIF has one."),
-    ] = None,
-    boxes: Boxes = DEFAULT_BOXES,
-    fixed_rotation: FixedRotation = False,
-    steps: Steps = DEFAULT_STEPS,
-    seed: Seed = None,
-    engine: Engine = None,
-    settings: Settings = None,
+    policy: Annotated[str, argument("POLICY", f"One of {POLICY_HELP}.")] = "crowd",
+    record: Annotated[Path | None, option("FILE", "Write a GIF instead of opening a window. Needs no display.")] = None,
+    episodes: Annotated[int | None, option("N", "To play. By default endless, or 1 for a GIF.", min=1)] = None,
+    boxes: flags.Boxes = DEFAULT_BOXES,
+    fixed_rotation: flags.FixedRotation = False,
+    steps: flags.Steps = DEFAULT_STEPS,
+    seed: flags.Seed = None,
+    engine: flags.Engine = None,
+    settings: flags.Settings = None,
 ) -> None:
     """Show a policy in a window, in real time, or record it as a GIF.
 
@@ -69,13 +53,13 @@ def watch(
 
 
 def play(
-    policy: Annotated[str, typer.Argument(metavar="POLICY", help=f"What the others do: {POLICY_HELP}.")] = "crowd",
-    boxes: Boxes = DEFAULT_BOXES,
-    fixed_rotation: FixedRotation = False,
-    steps: Steps = 1200,
-    seed: Seed = None,
-    engine: Engine = None,
-    settings: Settings = None,
+    policy: Annotated[str, argument("POLICY", f"What the others do: {POLICY_HELP}.")] = "crowd",
+    boxes: flags.Boxes = DEFAULT_BOXES,
+    fixed_rotation: flags.FixedRotation = False,
+    steps: flags.Steps = 1200,
+    seed: flags.Seed = None,
+    engine: flags.Engine = None,
+    settings: flags.Settings = None,
 ) -> None:
     """Steer one box by keyboard among the others.
 

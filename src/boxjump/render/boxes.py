@@ -31,6 +31,9 @@ class Expression(IntEnum):
     ON_TOP = 3  # stable on another box, with nothing on it
 
 
+_Face = tuple[Expression, float]  # and how far to the right it looks
+
+
 def draw_boxes(image: Image.Image, scene: Scene, camera: Camera) -> None:
     if camera.shows_shapes:
         _draw_shapes(image, scene, camera)
@@ -52,28 +55,16 @@ def _draw_shapes(image: Image.Image, scene: Scene, camera: Camera) -> None:
     expressions = face_expressions(scene) if min(width, height) >= _MIN_FACE_PIXELS else None
     angle_step = math.pi / 2 / round(1.5 * max(width, height))
     for box, column, row in _in_view(scene, camera, reach=math.hypot(width, height)):
-        speed = float(scene.vx[box])
         # Poses snap to steps too fine to see, so that a jittering pile does not flicker, or enlarge a GIF.
         centre = complex(round(2 * column) / 2, round(2 * row) / 2)
-        _draw_box(
-            image,
-            centre,
-            (width, height),
-            round(float(scene.angle[box]) / angle_step) * angle_step,
-            box_colour(box),
-            expressions[box] if expressions else None,
-            heading=(speed > _GLANCE_SPEED) - (speed < -_GLANCE_SPEED),
-        )
+        angle, speed = round(float(scene.angle[box]) / angle_step) * angle_step, float(scene.vx[box])
+        glance = 0.055 * ((speed > _GLANCE_SPEED) - (speed < -_GLANCE_SPEED))
+        face = (expressions[box], glance) if expressions else None
+        _draw_box(image, centre, (width, height), angle, box_colour(box), face)
 
 
 def _draw_box(
-    image: Image.Image,
-    centre: complex,
-    size: tuple[float, float],
-    angle: float,
-    colour: Colour,
-    expression: Expression | None,
-    heading: int,
+    image: Image.Image, centre: complex, size: tuple[float, float], angle: float, colour: Colour, face: _Face | None
 ) -> None:
     """Anti-aliased by supersampling: the box is drawn large on a tile, which is shrunk onto the picture."""
     width, height = size
@@ -92,9 +83,9 @@ def _draw_box(
     body = _Pen(draw, middle, zoom, angle)
     body.rounded_box(half_width, half_height, corner, outline_colour(colour))
     body.rounded_box(half_width - outline, half_height - outline, corner - outline, colour)
-    if expression is not None:
+    if face is not None:
         # The face leans with its box, then rights itself as the box rolls onto the next side, with no jump.
-        _draw_face(_Pen(draw, middle, zoom * side, math.sin(4 * angle) / 4), expression, 0.055 * heading)
+        _draw_face(_Pen(draw, middle, zoom * side, math.sin(4 * angle) / 4), *face)
     tile = tile.reduce(zoom)
     image.paste(tile, (left, top), tile)
 
@@ -149,9 +140,7 @@ class _Pen:
     """Draws in a rotated and scaled frame. Points are x + y j, with y down, in units of `size` pixels from `centre`."""
 
     def __init__(self, draw: ImageDraw.ImageDraw, centre: complex, size: float, angle: float) -> None:
-        self._draw = draw
-        self._centre = centre
-        self._size = size
+        self._draw, self._centre, self._size = draw, centre, size
         self._transform = cmath.rect(size, -angle)
 
     def fill(self, points: Points, colour: Colour) -> None:

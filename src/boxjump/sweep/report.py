@@ -58,11 +58,8 @@ class SweepReport:
         table = _summary_table(self._grid, self._results)
         write_text(self._path / RUNS_CSV, _runs_csv(self._grid, self._results, self.failed))
         write_text(self._path / SUMMARY, table)
-        return table, [
-            self._path / RUNS_CSV,
-            self._path / SUMMARY,
-            *_draw_curves(self._path, self._grid, self._results),
-        ]
+        curves = _draw_curves(self._path, self._grid, self._results)
+        return table, [self._path / RUNS_CSV, self._path / SUMMARY, *curves]
 
     def _collect(self, run: Run) -> bool:
         if result := read_result(run_folder(self._path, run), run):

@@ -61,7 +61,7 @@ def save_run(folder: Path, settings: TrainSettings, state: Checkpoint, network: 
     if not (folder / SETTINGS_FILE).exists():
         write_text(folder / SETTINGS_FILE, settings_toml(settings))
     if state.history:
-        write_text(folder / METRICS_FILE, csv_text([_rounded(row) for row in state.history]))
+        write_text(folder / METRICS_FILE, csv_text([_rounded(row) for row in state.history], list(state.history[-1])))
         policy = SavedPolicy(network, settings.hold, settings.view, settings.to_dict(), state.cost)
         write_saved(folder / POLICY_FILE, policy)
 
@@ -71,8 +71,8 @@ def _rounded(row: Row) -> dict[str, object]:
 
 
 def write_checkpoint(path: Path, settings: TrainSettings, checkpoint: Checkpoint) -> None:
-    columns = list(checkpoint.history[0]) if checkpoint.history else []
-    history = np.array([[row[name] for name in columns] for row in checkpoint.history], np.float64)
+    columns = list(checkpoint.history[-1]) if checkpoint.history else []  # a resumed run may log more metrics
+    history = np.array([[row.get(name, np.nan) for name in columns] for row in checkpoint.history], np.float64)
     description = {"settings": settings.to_dict(), "cost": checkpoint.cost._asdict(), "columns": columns}
     write_tensors(path, "checkpoint", FORMAT, description, checkpoint.arrays | {"history": history})
 

@@ -30,9 +30,10 @@ def play(envs, policy, observations, steps):
     return np.array([*seen, observations]), np.array(taken), info
 
 
-@pytest.mark.parametrize(
-    ("fixed_rotation", "steps", "least"), [(True, 400, 10.3), (False, 400, 9.5), (True, 1200, 17), (False, 1200, 16.6)]
-)
+LONG_EPISODES = [pytest.param(*case, marks=pytest.mark.slow) for case in [(True, 1200, 17), (False, 1200, 16.6)]]
+
+
+@pytest.mark.parametrize(("fixed_rotation", "steps", "least"), [(True, 400, 10.3), (False, 400, 9.5), *LONG_EPISODES])
 def test_sixteen_boxes_build_a_tower(fixed_rotation, steps, least):
     score = evaluate("tower", episodes=16, threads=1, num_boxes=16, fixed_rotation=fixed_rotation, max_timestep=steps)
     assert score.best_height.mean > least
@@ -40,6 +41,7 @@ def test_sixteen_boxes_build_a_tower(fixed_rotation, steps, least):
     assert score.falls.mean == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fixed_rotation", "least"), [(True, 9), (False, 8.8)])
 def test_it_builds_on_either_engine(engine, fixed_rotation, least):
     score = evaluate("tower", episodes=3, threads=1, num_boxes=10, fixed_rotation=fixed_rotation, engine=engine)

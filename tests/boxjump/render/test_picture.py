@@ -95,7 +95,7 @@ def test_the_steered_box_is_marked(make_scene):
     assert columns.mean() == pytest.approx(Camera.fit(scene).column(20.0), abs=2)
 
 
-@pytest.mark.parametrize("boxes", [1, 16, 100, 4096])
+@pytest.mark.parametrize("boxes", [1, 16, 100, pytest.param(4096, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (0.01, 0.01), (1000, 1000), (0.01, 1000), (1000, 0.01)])
 @pytest.mark.parametrize("best_height", [0, 300])
 def test_the_row_and_the_red_line_are_in_view(make_scene, boxes, width, height, best_height):

@@ -103,6 +103,7 @@ def test_nothing_is_lost_when_a_worker_is_killed_mid_run(sweep, cluster, tmp_pat
     assert not list(tmp_path.glob("[ab]/grid-results"))  # the workers have other working folders, and wrote none
 
 
+@pytest.mark.slow
 def test_a_lost_scheduler_stops_the_sweep_with_a_report_of_what_it_has(sweep, cluster, capsys):
     sweep.write(seed=[0, 1])
     sweep.leave_result(0, 1.0)

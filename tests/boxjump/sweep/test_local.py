@@ -42,6 +42,7 @@ def test_a_run_that_fails_and_one_that_is_killed_do_not_stop_the_rest(sweep, cap
     assert sweep.rows()[1] == rows[2]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 @pytest.mark.parametrize("sent", ["SIGINT", "SIGKILL"])
 def test_no_run_outlives_the_sweep(sweep, sent):

@@ -85,6 +85,7 @@ def test_a_run_leaves_its_settings_cost_and_a_row_for_each_round(whole):
     assert min(saved.cost) > 0
 
 
+@pytest.mark.slow
 def test_a_run_killed_while_saving_resumes_to_the_same_result(whole, tmp_path):
     assert subprocess.run([sys.executable, "-c", KILLED_RUN, tmp_path], timeout=600).returncode == 9
     rounds = []
@@ -93,6 +94,7 @@ def test_a_run_killed_while_saving_resumes_to_the_same_result(whole, tmp_path):
     np.testing.assert_equal(outcome(tmp_path), outcome(whole))
 
 
+@pytest.mark.slow
 def test_a_run_interrupted_at_any_write_resumes_to_the_same_result(whole, tmp_path, monkeypatch):
     for failing in range(7):  # the first checkpoint and the settings; then each file of one round, and of the next
         writes = iter(range(99))
@@ -118,11 +120,15 @@ def test_a_run_in_slices_adds_up_its_cost_and_then_does_no_more(whole, tmp_path)
     np.testing.assert_equal(outcome(tmp_path), outcome(whole))
 
 
-def test_an_added_metric_is_logged(whole, tmp_path, monkeypatch):
+def test_a_metric_added_since_a_run_began_is_logged_from_then_on(whole, tmp_path, monkeypatch):
+    train(SETTINGS, tmp_path, seconds=0)
     monkeypatch.setitem(METRICS, "boxes", Metric(lambda step: np.full(4, step.config.num_boxes)))
-    assert train(SETTINGS, tmp_path, seconds=0).history[0]["boxes"] == 3
+    for _ in range(2):
+        train(SETTINGS, tmp_path, seconds=0)
+    assert [row["boxes"] for row in outcome(tmp_path)[0]] == ["nan", "3", "3"]
 
 
+@pytest.mark.slow
 def test_another_seed_plays_other_episodes(whole, tmp_path):
     first = train(replace(SETTINGS, seed=1), tmp_path, seconds=0).history[0]
     assert first["value_loss"] != read_checkpoint(whole / "checkpoint.safetensors", SETTINGS).history[0]["value_loss"]
