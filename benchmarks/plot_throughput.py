@@ -1,4 +1,4 @@
-"""Draws the plot in docs/performance.md: python benchmarks/plot_throughput.py FIGURES.json PICTURE.png"""
+"""Draws the manual's throughput plot: python benchmarks/plot_throughput.py FIGURES.json PICTURE.png"""
 
 import json
 import sys
