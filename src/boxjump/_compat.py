@@ -11,6 +11,12 @@ _REMOVED_MODULES: dict[str, dict[str, str]] = {
     "boxjump.physics.reference": {"History": "boxjump.backends.box2d"},
     "boxjump.cuda": {},
     "boxjump.cuda.simulation": {"CudaSimulation": "boxjump._compat"},
+    "boxjump.policies.tower.mechanics": {"Mechanics": "boxjump.policies.tower_schedule"},
+    "boxjump.policies.tower.team": {"Tower": "boxjump.policies.tower"},
+    "boxjump.policies.tower.timetable": {
+        "Beat": "boxjump.policies.tower_schedule:Lift",
+        "Timetable": "boxjump.policies.tower_schedule:Schedule",
+    },
 }
 
 

@@ -50,7 +50,7 @@ OPTIONAL_VALUES = (
 
 # The kernel fills in a `BodyValues` by name, and readers of an observation index it by `Column.HEIGHT` and the like.
 BodyValues = cast(Any, namedtuple("BodyValues", [value.name for value in BODY_VALUES]))
-Column: Any = IntEnum("Column", [value.name.upper() for value in BODY_VALUES], start=0)  # type: ignore[misc]
+Column: Any = cast(Any, IntEnum)("Column", [value.name.upper() for value in BODY_VALUES], start=0)
 
 
 class ObservationLayout:
