@@ -198,6 +198,7 @@ def test_memory_is_flat_over_5000_resets(engine):
     assert _memory_gained(env.reset, 5000) < 4e6  # under 1 KB a reset; a world is several times that
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_2000_environments(engine):
     alive = weakref.WeakSet()
 

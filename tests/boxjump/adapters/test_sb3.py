@@ -104,6 +104,7 @@ def test_a_bad_action_is_named(actions, named):
 
 
 @pytest.mark.usefixtures("torch")
+@pytest.mark.slow
 def test_the_examples_ppo_clearly_beats_random_play(run_example):
     random, trained = (float(line.split()[-1]) for line in run_example("sb3_ppo.py"))
     assert trained > random + 0.5

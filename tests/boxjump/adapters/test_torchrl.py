@@ -87,6 +87,7 @@ def test_torchrls_own_pettingzoo_wrapper_makes_one_group():
     assert played["state"].shape == (12, 35)
 
 
+@pytest.mark.slow
 def test_the_example_learns_under_the_multi_agent_ppo_loss(run_example):
     first, *_, last = (float(line.split()[-1]) for line in run_example("torchrl_mappo.py"))
     assert last > first + 0.5

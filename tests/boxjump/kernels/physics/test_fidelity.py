@@ -30,6 +30,7 @@ def test_one_step_agrees_with_other_sizes_and_timesteps(variation):
 
 @pytest.mark.parametrize("variation", VARIATIONS)
 @pytest.mark.parametrize(("fixed", "policy"), WORKLOADS)
+@pytest.mark.slow
 def test_mean_best_height_is_within_four_percent(fixed, policy, variation):
     episodes = int(os.environ.get("BOXJUMP_EPISODES", 48 if variation == "defaults" else 16))
     ours = best_heights("native", fixed, policy, max(256, 4 * episodes), **VARIATIONS[variation])
@@ -40,6 +41,7 @@ def test_mean_best_height_is_within_four_percent(fixed, policy, variation):
 
 
 @pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.slow
 def test_a_stack_of_sixteen_stands_as_in_box2d(fixed):
     ours, theirs = (hold(stacks(engine, fixed, 16, worlds=8), 0, 1000)[:, -1, 1] for engine in ENGINES)
     assert theirs.min() > 15
@@ -50,6 +52,7 @@ def test_a_stack_of_sixteen_stands_as_in_box2d(fixed):
 
 @pytest.mark.parametrize("height", [4, 6, 8, 10, 12])
 @pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.slow
 def test_stacks_survive_jumping_together_as_often_as_in_box2d(fixed, height):
     """Box2D's own share depends on the order of its bodies, so ours must lie within the range of its two orders."""
     ours = jump_survivors("native", fixed, height, 256).mean()
