@@ -1,0 +1,83 @@
+site_name: Box Jump and BoxesWorld
+strict: true
+use_directory_urls: false  # so that links also work when site/ is opened from disk
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false  # or each page would load its fonts from Google
+  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs, search.highlight]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}  # the anchors that Git hosts make
+
+plugins:
+  - search:
+      separator: '[\s\-_.,:=()\[\]"`/]+'  # so that "rotation" finds fixed_rotation
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            filters: public  # a module's `__all__`, and a class's members without an underscore
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            separate_signature: true
+            show_attribute_values: false
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            signature_crossrefs: true
+
+watch: [src]
+
+nav:
+  - Home: index.md
+  - Box Jump:
+      - Quick start: boxjump/index.md
+      - How-to guides:
+          - boxjump/commands.md
+          - boxjump/batch.md
+          - boxjump/policies.md
+          - boxjump/training.md
+          - boxjump/trainers.md
+          - boxjump/sweeps.md
+          - boxjump/cuda.md
+          - boxjump/original.md
+      - Reference:
+          - boxjump/rules.md
+          - boxjump/leaderboard.md
+          - boxjump/performance.md
+          - API: boxjump/api.md
+      - Explanation:
+          - boxjump/physics.md
+          - boxjump/tower.md
+  - BoxesWorld:
+      - Quick start: boxesworld/index.md
+      - How-to guides:
+          - boxesworld/world-files.md
+          - boxesworld/scoring.md
+          - boxesworld/export.md
+          - boxesworld/pictures.md
+      - Reference:
+          - boxesworld/model.md
+          - boxesworld/commands.md
+          - API: boxesworld/api.md
+      - Explanation:
+          - boxesworld/solver.md
+  - Development:
+      - architecture.md
+      - boxesworld/architecture.md
+      - extending.md
