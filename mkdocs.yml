@@ -28,9 +28,13 @@ plugins:
         python:
           paths: [src]
           options:
-            filters: public  # a module's `__all__`, and a class's members without an underscore
+            filters:
+              - "!^_"
+              - "^__call__$"
+              - "!^(arrays|floor_left|knowledge|reads_observations|rules|view)$"  # shared between modules, not public
             heading_level: 3
             inherited_members: true
+            members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_attribute_values: false

@@ -1,25 +1,29 @@
-"""Runs the examples in the README and the docs, and follows their links.
+"""Runs the examples in the README and the docs, checks their facts and links, and builds the site.
 
-A `python` block runs as it stands. A `py` block needs a GPU, Slurm or the edits that test_extending.py makes.
+A `python` block runs as it stands. A `py` block needs a GPU, Slurm or an edit to the source, and is only compiled.
 """
 
+import ast
+import json
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 import tomllib
+from dataclasses import asdict
 from importlib import import_module
-from pathlib import Path
 
 import pytest
 import typer
-from pages import blocks
+from pages import ROOT, RULES, blocks, with_observation_table
 
 from boxesworld import load_world
+from boxjump.config import REWARD_MODES, make_config
 from boxjump.sweep.grid import read_grid
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-TOML_READERS = {"sweeps.md": read_grid, "world-files.md": load_world}
+TOML_READERS = {"boxjump": read_grid, "boxesworld": load_world}  # by the page's folder
 
 # Added to a command, to make it quick. The last use of a flag is the one that counts.
 SHRINKING = {
@@ -31,11 +35,17 @@ SHRINKING = {
 }
 # These have no quick size, or wait for a person. They are only parsed here, and their own tests run them.
 NOT_RUN = {"boxjump bench", "boxjump play", "boxesworld bench", "boxesworld demo"}
+# A block with one of these loads a large library, compiles with JAX, or draws many frames.
+SLOW = re.compile(r"\.adapters\.|boxjump train|dask scheduler|\.gif")
+
+
+def page_id(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def each_block(language, wanted=lambda block: True):
     return [
-        pytest.param(page, block, id=f"{page.relative_to(ROOT)}-{number}")
+        pytest.param(page, block, id=f"{page_id(page)}-{number}", marks=[pytest.mark.slow] * bool(SLOW.search(block)))
         for page in PAGES
         for number, block in enumerate(blocks(page, language), 1)
         if wanted(block)
@@ -104,15 +114,45 @@ def test_dask_takes_its_commands(page, block):
 def test_a_file_in_the_docs_loads(page, block, tmp_path):
     path = tmp_path / "example.toml"
     path.write_text(block, "utf-8")
-    assert TOML_READERS[page.name](path)
+    assert TOML_READERS[page.parent.name](path)
 
 
 def test_the_sweep_in_the_docs_is_the_example():
-    (shown,) = blocks(ROOT / "docs/sweeps.md", "toml")
+    (shown,) = blocks(ROOT / "docs/boxjump/sweeps.md", "toml")
     assert tomllib.loads(shown) == tomllib.loads((ROOT / "examples/sweep.toml").read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_observation_table_is_current():
+    text = RULES.read_text("utf-8")
+    assert text == with_observation_table(text), "run `python tests/support/pages.py` to refresh it"
+
+
+def table_rows(page, header):
+    """The cells of each row of the first table whose header starts so."""
+    table = re.search(rf"^\| {header}.*\n.*\n((?:\|.*\n)+)", page.read_text("utf-8"), re.M)[1]
+    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in table.splitlines()]
+
+
+def test_the_rules_give_every_option_its_default():
+    rows = table_rows(RULES, "Option")
+    shown = {name: default.strip("`") for names, default, *_ in rows for name in re.findall(r"`(\w+)`", names)}
+    defaults = asdict(make_config())
+    assert shown["arena_width"].endswith(f"at least {defaults.pop('arena_width'):g}")
+    assert {name: ast.literal_eval(shown[name]) for name in defaults} == defaults
+
+
+def test_the_rules_list_every_reward_mode():
+    assert {mode.strip("`") for mode, _ in table_rows(RULES, "`reward_mode` . Each")} == set(REWARD_MODES)
+
+
+def test_the_readmes_speeds_are_the_benchmarks():
+    rows = table_rows(ROOT / "docs/boxjump/performance.md", "Rotation")
+    for column in (2, 4):  # our time, and the ratio to Box2D's
+        least, *_, most = sorted((row[column] for row in rows), key=float)
+        assert f"{least} to {most}" in (ROOT / "README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_the_extras_and_files_that_a_page_names_exist(page):
     text, project = page.read_text("utf-8"), tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     extras = {name for names in re.findall(r'"\.\[(.*?)\]"', text) for name in names.split(",")}
@@ -126,9 +166,45 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page
         assert target.exists(), name
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The build is strict, so it fails on a broken link or anchor, or a page that the navigation omits."""
+    pytest.importorskip("mkdocstrings", reason="needs the docs extra")
+    folder = tmp_path_factory.mktemp("site")
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", folder], cwd=ROOT, check=True)
+    return folder
+
+
+def exported_names(package):
+    """The names in `__all__` of a package, its top modules and its adapters. Read, as importing needs extras."""
+    for pattern in ("[!_]*.py", "__init__.py", "[!_]*/__init__.py", "adapters/*.py"):
+        for path in (ROOT / "src" / package).glob(pattern):
+            for names in re.findall(r"^__all__ = (\[.*?\])", path.read_text("utf-8"), re.M | re.S):
+                yield from ast.literal_eval(names)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("package", ["boxjump", "boxesworld"])
+def test_search_finds_every_public_name_in_the_api_reference(site, package):
+    entries = json.loads((site / "search/search_index.json").read_text("utf-8"))["docs"]
+    rendered = {entry["location"].partition(f"{package}/api.html#")[2] for entry in entries}
+    requested = set(re.findall(r"^::: (\S+)", (ROOT / "docs" / package / "api.md").read_text("utf-8"), re.M))
+    names = set(exported_names(package))
+    assert names >= set(import_module(package).__all__)
+    assert names - {path.rpartition(".")[2] for path in requested & rendered} == set(), "add a `:::` line to api.md"
+
+
+@pytest.mark.slow
+def test_the_site_loads_nothing_from_the_network(site):
+    html = "".join(page.read_text("utf-8") for page in site.rglob("*.html"))
+    loaded = re.findall(r"""<(?:script|link|img)\b[^>]*\b(?:src|href)=["']?([^"' >]+)""", html)
+    assert any(address.endswith("demo.gif") for address in loaded)
+    assert [address for address in loaded if "//" in address] == []
