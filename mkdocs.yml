@@ -1,6 +1,6 @@
 site_name: Box Jump and BoxesWorld
 strict: true
-use_directory_urls: false  # so that links also work when site/ is opened from disk
+use_directory_urls: false  # so that links also work when site/ is opened from disk; search needs a server
 
 validation:
   omitted_files: warn
@@ -13,11 +13,14 @@ theme:
   font: false  # or each page would load its fonts from Google
   features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs, search.highlight]
 
+extra_css: [site.css]
+
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
   - toc:
       permalink: true
+      toc_depth: 3
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}  # the anchors that Git hosts make
 
 plugins:
@@ -31,15 +34,17 @@ plugins:
             filters:
               - "!^_"
               - "^__call__$"
-              - "!^(arrays|floor_left|knowledge|reads_observations|rules|view)$"  # shared between modules, not public
+              - "!^(arrays|close_extras|floor_left|knowledge|reads_observations|rules|view)$"  # internal
             heading_level: 3
             inherited_members: true
+            line_length: 80
             members_order: source
             merge_init_into_class: true
             separate_signature: true
             show_attribute_values: false
             show_bases: false
             show_if_no_docstring: true
+            show_labels: false
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
