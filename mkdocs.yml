@@ -77,6 +77,7 @@ nav:
       - Quick start: boxesworld/index.md
       - How-to guides:
           - boxesworld/world-files.md
+          - boxesworld/solving.md
           - boxesworld/scoring.md
           - boxesworld/export.md
           - boxesworld/pictures.md
