@@ -5,11 +5,11 @@ python examples/sb3_ppo.py [--steps 80000] [--seed 0]
 
 import argparse
 
-import numpy as np
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecNormalize
 
-from boxjump.adapters.sb3 import BoxJumpSB3Env
+from boxjump.adapters.sb3 import BoxJumpSB3Env, evaluate_model
+from boxjump.policies import evaluate
 
 parser = argparse.ArgumentParser(description="Train Stable-Baselines3's PPO on Box Jump.")
 parser.add_argument("--steps", type=int, default=80_000, help="steps to train for, counting each box's")
@@ -34,16 +34,5 @@ model = PPO(
     device="cpu",
 ).learn(arguments.steps)
 
-
-def mean_best_height(choose_actions):
-    fresh = BoxJumpSB3Env(num_worlds=256, **GAME)
-    fresh.seed(10**9)  # starts that training never saw
-    obs = fresh.reset()
-    for _ in range(GAME["max_timestep"]):
-        obs, _, _, infos = fresh.step(choose_actions(obs))
-    return np.mean([info["best_height"] for info in infos])
-
-
-generator = np.random.default_rng(arguments.seed)
-print(f"Random: mean best height {mean_best_height(lambda obs: generator.integers(4, size=len(obs))):.2f}")
-print(f"PPO: mean best height {mean_best_height(lambda obs: model.predict(env.normalize_obs(obs))[0]):.2f}")
+print(f"Random: mean best height {evaluate('random', **GAME).best_height.mean:.2f}")
+print(f"PPO: mean best height {evaluate_model(model, **GAME).best_height.mean:.2f}")

@@ -13,9 +13,10 @@ from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from boxjump._checks import ResetNeededError, check_action, check_agent_actions, check_seed
-from boxjump._env.base import EnvBase
-from boxjump._env.spaces import agent_space, state_space
-from boxjump.config import RENDER_MODES, V0_KWARGS, Config, make_config
+from boxjump._env.base import EnvBase, synchronized
+from boxjump._env.options import ForwardedOptions
+from boxjump._env.spaces import Spaces
+from boxjump.config import RENDER_MODES, V0_KWARGS, make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
 from boxjump.kernels.step import Outputs
 from boxjump.simulation import Simulation, Snapshot
@@ -33,25 +34,36 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
 
     metadata = {"name": "boxjump_v2", "render_modes": list(RENDER_MODES), "render_fps": 40, "is_parallelizable": True}  # noqa: RUF012
 
-    def __init__(self, num_boxes: int = 4, *, render_mode: str | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        num_boxes: int = 4,
+        *,
+        render_mode: str | None = None,
+        unbounded_observations: bool = False,
+        **options: Any,
+    ) -> None:
         config = make_config(True, num_boxes=num_boxes, **options)
         self.possible_agents = config.agents
         self.agents: list[str] = []
         self._names = tuple(self.possible_agents)  # wrappers may change the two lists
         self.action_spaces: dict[str, Discrete[np.int64]] = {agent: Discrete(NUM_ACTIONS) for agent in self._names}
-        self._set_simulation(Simulation(config, 1), render_mode, name=f"boxjump_{config.version}")
+        self._set_simulation(
+            Simulation(config, 1), render_mode, unbounded_observations, name=f"boxjump_{config.version}"
+        )
         self._under_way = False
 
-    def _declare_spaces(self, config: Config) -> None:
-        self.observation_spaces = dict.fromkeys(self._names, agent_space(config))
-        self.state_space = state_space(config)
+    def _declare_spaces(self, spaces: Spaces) -> None:
+        self.observation_spaces = dict.fromkeys(self._names, spaces.agent())
+        self.state_space = spaces.state()
 
     @property
+    @synchronized
     def highest_y(self) -> float:
         """The best height so far in this episode, in boxes."""
         return float(self._simulation.state.world_field("best_height")[0])
 
     @property
+    @synchronized
     def timestep(self) -> int:
         """Steps taken in this episode."""
         return int(self._simulation.state.world_field("clock")[0])
@@ -62,13 +74,15 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> "Discrete[np.int64]":
         return self.action_spaces[agent]
 
+    @synchronized
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Observations, Infos]:
         """Begin an episode. Without a seed, the random stream goes on."""
-        out = self._simulation.reset([check_seed(seed)])
+        out = self._simulation.reset([self._choose_seed(check_seed(seed), not self._simulation.was_reset)])
         self._set_under_way(True)
         self._render_if_human()
         return self._observations(out)
 
+    @synchronized
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
@@ -85,17 +99,20 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
         rewards = dict(zip(names, out.agent_rewards[0].tolist(), strict=True))
         return obs, rewards, dict.fromkeys(names, terminated), dict.fromkeys(names, truncated), infos
 
+    @synchronized
     def state(self) -> NDArray[np.float32]:
         """The global state, for a centralised critic."""
         self._require_reset("state")
         state: NDArray[np.float32] = self._simulation.global_state()[0]
         return state
 
+    @synchronized
     def snapshot(self) -> Snapshot:
         """Freeze the world, with its random stream. A batch can restore it too."""
         self._require_reset("snapshot")
         return self._simulation.snapshot(np.arange(1))
 
+    @synchronized
     def restore(self, snapshot: Snapshot) -> tuple[Observations, Infos]:
         """Go back to a snapshot of one world, and return what `reset` would there."""
         self._restore(snapshot)
@@ -119,24 +136,22 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
         return obs, {agent: {"best_height": best} for agent in self._names}
 
 
-class _ForwardingMixin:
+class _ForwardingMixin(ForwardedOptions):
     """Passes on what PettingZoo's wrappers would drop: our attributes, assignments, and `save_path`."""
 
     unwrapped: BoxJumpEnvironment
 
     @property
-    def max_timestep(self) -> int:
-        return self.unwrapped.max_timestep
-
-    @max_timestep.setter
-    def max_timestep(self, steps: int) -> None:
-        self.unwrapped.max_timestep = steps
-
-    max_cycles = max_timestep
+    def _inner(self) -> BoxJumpEnvironment:
+        return self.unwrapped
 
     @property
-    def num_boxes(self) -> int:
-        return self.unwrapped.num_boxes
+    def np_random(self) -> np.random.Generator:
+        return self.unwrapped.np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self.unwrapped.np_random = generator
 
     @property
     def highest_y(self) -> float:

@@ -236,7 +236,8 @@ def check_option(name: str, value: Any) -> Any:
     known = [field.name for field in fields(Config)]
     if name not in known:
         known += [other for other in ("max_cycles", "render_mode") if other != name]
-        raise UnknownOptionError(describe_unknown("option", name, known))
+        # Python's own words come last. TorchRL looks for them, to find out which keywords an environment takes.
+        raise UnknownOptionError(f"{describe_unknown('option', name, known)} (unexpected keyword argument {name!r})")
     return check_flag(name, value)
 
 

@@ -1,7 +1,11 @@
 """A batch of worlds on any backend: seeding, autoreset and snapshots. Both environments are built on it."""
 
+import os
 import secrets
-from collections.abc import Sequence
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -40,7 +44,7 @@ class Simulation:
     """Owns a state, and hands it to a backend. Actions, masks and results are that backend's `arrays`."""
 
     def __init__(self, config: Config, num_worlds: int, threads: int = 1, device: str = "cpu") -> None:
-        self.config, self.num_worlds, self._threads, self._device = config, num_worlds, threads, device
+        self.config, self.num_worlds, self.threads, self._device = config, num_worlds, threads, device
         self.backend = make_backend(config, threads, device)
         self.backend.check_memory(num_worlds)
         self.arrays = self.backend.arrays
@@ -51,15 +55,21 @@ class Simulation:
         self._obs_shape = num_worlds, config.num_boxes, layout.size
         self._state_columns = self.arrays.from_numpy(layout.state_indices())
         self._reused: Outputs | None = None
-        self._was_reset = False
+        self.was_reset = False
+        self.lock = threading.RLock()  # the environments hold it for the whole of each call
+        _alive.add(self)
 
     @property
     def started(self) -> bool:
         """Whether every world has an episode to go on with."""
-        return self._was_reset and not self.state.step_interrupted
+        return self.was_reset and not self.state.step_interrupted
+
+    def check_partial_reset(self, mask: Any) -> None:
+        if not self.started and not np.asarray(mask).all():
+            raise ResetNeededError("Call reset() for every world before using reset_mask.")
 
     def reset(self, seeds: Sequence[int | None] | None = None, mask: Any = None) -> Outputs:
-        """Start new episodes in every world, or in those of a mask from `arrays.convert_mask`, and observe them all.
+        """Start new episodes in every world, or in those of a checked mask, and observe them all.
 
         `seeds` has an entry for every world. Without a seed, a world's random stream goes on.
         """
@@ -69,16 +79,13 @@ class Simulation:
         self.backend.reset(self.state, self.params, self.all_worlds if mask is None else mask, out)
         if mask is not None:
             self.backend.observe(self.state, self.params, out)
-        self._was_reset, self.state.step_interrupted = True, False
+        self.was_reset, self.state.step_interrupted = True, False
         return out
 
     def _seed(self, worlds: NDArray[np.intp], seeds: Sequence[int | None] | None) -> None:
         chosen = {} if seeds is None else {world: seeds[world] for world in worlds.tolist()}
         seeded = {world: seed for world, seed in chosen.items() if seed is not None}
         if not self.started:
-            if len(worlds) < self.num_worlds:
-                raise ResetNeededError("Call reset() for every world before using reset_mask.")
-            # Entropy is drawn no earlier, so that copies of a new environment differ.
             seeded |= {world: secrets.randbits(128) for world in range(self.num_worlds) if world not in seeded}
         if seeded:
             for name, values in seed_fields(list(seeded.values())).items():
@@ -103,6 +110,17 @@ class Simulation:
         if final is not None:
             self.backend.reset(self.state, self.params, final.mask, out)
         return out, final
+
+    @contextmanager
+    def paused(self, worlds: NDArray[np.intp]) -> Iterator[None]:
+        """Steps in this block leave these worlds as they are, even if done. Observe afterwards for their results."""
+        saved = self.state.save(worlds)
+        for name in ("active", "done"):
+            self.state.set_world_field(name, worlds, False)
+        try:
+            yield
+        finally:
+            self.state.write(worlds, saved)
 
     def observe(self) -> Outputs:
         """Only `obs` and `best_height` mean anything, as after a reset."""
@@ -147,12 +165,13 @@ class Simulation:
                 "use a batch of the same size, or snapshot(world=i) to take one."
             )
         self.state.load(upgrade_snapshot_fields(snapshot.fields, snapshot.format), snapshot.histories)
-        self._was_reset, self.state.step_interrupted = True, False
+        self.was_reset, self.state.step_interrupted = True, False
 
     def __getstate__(self) -> dict[str, Any]:
         """Options and a snapshot, which unlike the tables do not depend on the CPU."""
-        snapshot = self.snapshot(np.arange(self.num_worlds)) if self.started else None
-        size = self.num_worlds, self._threads
+        with self.lock:
+            snapshot = self.snapshot(np.arange(self.num_worlds)) if self.started else None
+        size = self.num_worlds, self.threads
         return {"options": asdict(self.config), "size": size, "device": self._device, "snapshot": snapshot}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -160,3 +179,17 @@ class Simulation:
         Simulation.__init__(self, Config(**saved["options"]), num_worlds, threads, saved.get("device", "cpu"))
         if saved["snapshot"] is not None:
             self.restore(saved["snapshot"])
+
+
+def _release_locks() -> None:
+    """In a forked child, a thread that was in the middle of a call no longer exists."""
+    for simulation in _alive:
+        if not simulation.lock.acquire(blocking=False):
+            simulation.lock, simulation.state.step_interrupted = threading.RLock(), True
+        else:
+            simulation.lock.release()
+
+
+_alive: weakref.WeakSet[Simulation] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_release_locks)

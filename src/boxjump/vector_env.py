@@ -1,9 +1,9 @@
 """The batch: many worlds behind Gymnasium's vector interface."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.spaces import MultiDiscrete
@@ -11,14 +11,17 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from _boxcommon.checks import check_choice, check_flag, check_whole
+from _boxcommon.checks import check_choice, check_flag, check_whole, describe_unknown
+from _boxcommon.limits import available_cores
 from boxjump._checks import check_seeds
-from boxjump._env.base import EnvBase
-from boxjump._env.spaces import state_space, team_space
-from boxjump.config import Config, make_config
+from boxjump._env.base import EnvBase, synchronized
+from boxjump._env.options import OPTIONS, FixedOptionError
+from boxjump._env.seeding import UNKNOWN_SEED
+from boxjump._env.spaces import Spaces
+from boxjump.config import make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
 from boxjump.kernels.step import Outputs
-from boxjump.kernels.thread_pool import MAX_THREADS, available_cores
+from boxjump.kernels.thread_pool import MAX_THREADS
 from boxjump.simulation import Simulation, Snapshot
 
 __all__ = ["BoxJumpVectorEnv"]
@@ -40,6 +43,7 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         device: "cpu", or "cuda" for an NVIDIA GPU, where the results then stay. See docs/boxjump/cuda.md.
         autoreset_mode: a `gymnasium.vector.AutoresetMode`, or its name.
         copy: if False, each step overwrites the arrays that the last one returned.
+        unbounded_observations: declare infinite bounds, which are the same for any team size and episode length.
     """
 
     def __init__(
@@ -51,28 +55,44 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         copy: bool = True,
         render_mode: str | None = None,
+        unbounded_observations: bool = False,
         **options: Any,
     ) -> None:
         self.num_envs = check_whole("num_envs", num_envs, 1, MAX_WORLDS)
         threads = available_cores() if threads is None else check_whole("threads", threads, 1, MAX_THREADS)
         self.device = check_choice("device", device, ("cpu", "cuda"))
-        self.autoreset_mode = _check_autoreset_mode(autoreset_mode)
-        self.copy = check_flag("copy", copy)
+        self.autoreset_mode: AutoresetMode = cast(AutoresetMode, autoreset_mode)  # `_assign_option` checks these two
+        self.copy = copy
         simulation = Simulation(make_config(**options), self.num_envs, threads, self.device)
-        self._set_simulation(simulation, render_mode, autoreset_mode=self.autoreset_mode)
+        self._set_simulation(simulation, render_mode, unbounded_observations)
         self.single_action_space = MultiDiscrete([NUM_ACTIONS] * self.num_boxes)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
-    def _declare_spaces(self, config: Config) -> None:
-        self.single_observation_space = team_space(config)
+    @property
+    def threads(self) -> int:
+        """The most threads that a step uses."""
+        return self._simulation.threads
+
+    def _assign_option(self, name: str, value: Any) -> None:
+        if name == "autoreset_mode":
+            vars(self)[name] = mode = _check_autoreset_mode(value)
+            self.metadata = self.metadata | {name: mode}
+        elif name == "copy":
+            vars(self)[name] = check_flag(name, value)
+        else:
+            super()._assign_option(name, value)
+
+    def _declare_spaces(self, spaces: Spaces) -> None:
+        self.single_observation_space = spaces.team()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.single_state_space = state_space(config)
+        self.single_state_space = spaces.state()
         vars(self).pop("state_space", None)
 
     @cached_property
     def state_space(self) -> Any:
         return batch_space(self.single_state_space, self.num_envs)
 
+    @synchronized
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Observations, Info]:
         """Begin new episodes in every world, or in those of `options["reset_mask"]`.
 
@@ -81,12 +101,13 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         seeds = check_seeds(seed, self.num_envs)
         given = options.get("reset_mask") if isinstance(options, Mapping) else None
         mask = None if given is None else self._simulation.arrays.convert_mask(given, self.num_envs)
-        out = self._simulation.reset(seeds, mask)
-        if isinstance(seeds, range):
-            super().reset(seed=seeds[0])
+        if mask is not None:
+            self._simulation.check_partial_reset(mask)
+        out = self._simulation.reset(self._choose_seeds(seeds), mask)
         self._render_if_human()
         return out.obs, self._reset_info(out, mask)
 
+    @synchronized
     def step(
         self, actions: Any
     ) -> tuple[Observations, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], Info]:
@@ -101,12 +122,14 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         self._render_if_human()
         return out.obs, out.team_reward, out.terminated, out.truncated, info
 
+    @synchronized
     def state(self) -> NDArray[np.float32]:
         """The global state of every world, for a centralised critic: shape (num_envs, values)."""
         self._require_reset("state")
         state: NDArray[np.float32] = self._simulation.global_state()
         return state
 
+    @synchronized
     def snapshot(self, world: int | None = None) -> Snapshot:
         """Freeze every world, or one, with its random stream."""
         self._require_reset("snapshot")
@@ -114,6 +137,7 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
             return self._simulation.snapshot(np.arange(self.num_envs))
         return self._simulation.snapshot(np.array([check_whole("world", world, 0, self.num_envs - 1)]))
 
+    @synchronized
     def restore(self, snapshot: Snapshot) -> tuple[Observations, Info]:
         """Go back to a snapshot, and return what `reset` would there. A snapshot of one world fills the batch."""
         self._restore(snapshot)
@@ -130,6 +154,47 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
 
     def close_extras(self, **kwargs: Any) -> None:
         self._close_window()
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """As in Gymnasium's vector environments: each world's value of an attribute, or its result of a method.
+
+        The methods are `render`, `state` and `snapshot`.
+        """
+        if name == "render":
+            return self.render(*args, **kwargs) or (None,) * self.num_envs
+        if name == "state":
+            return tuple(np.asarray(self.state(*args, **kwargs)))
+        if name == "snapshot":
+            with self._simulation.lock:
+                return tuple(map(self.snapshot, range(self.num_envs)))
+        if name == "np_random_seed" and self.np_random_seed != UNKNOWN_SEED:
+            return tuple(range(self.np_random_seed, self.np_random_seed + self.num_envs))
+        value = getattr(self, f"single_{name}" if name.endswith("_space") and "single" not in name else name)
+        if callable(value):
+            raise ValueError(f"call({name!r}) is not allowed, as the worlds share one batch; use its own {name}().")
+        return (value,) * self.num_envs
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """An attribute's value for each world."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Assign an attribute, from one value or a list of equal ones: the worlds share it."""
+        if isinstance(values, list | tuple):
+            if len(values) != self.num_envs or any(value != values[0] for value in values):
+                raise ValueError(f"{name}={values!r} is not allowed, as the worlds share one batch; give one value.")
+            values = values[0]
+        if not hasattr(self, name):
+            raise FixedOptionError(describe_unknown("option", name, sorted(OPTIONS)))
+        setattr(self, name, values)
+
+    def _choose_seeds(self, seeds: Sequence[int | None] | None) -> Sequence[int | None] | None:
+        if isinstance(seeds, list) and (given := [seed for seed in seeds if seed is not None]):
+            self._choose_seed(given[0], is_first_reset=False)
+            self._np_random_seed = UNKNOWN_SEED
+            return seeds
+        first = self._choose_seed(seeds[0] if seeds else None, not self._simulation.was_reset)
+        return None if first is None else range(first, first + self.num_envs)
 
     def _reset_info(self, out: Outputs, mask: Any = None) -> Info:
         zeros = self._simulation.arrays.zeros((self.num_envs, self.num_boxes), np.float64)

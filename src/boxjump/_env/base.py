@@ -1,15 +1,20 @@
 """What the single environment and the batch have in common."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from _boxcommon.checks import check_whole
+from _boxcommon.checks import check_flag, check_whole
 from boxjump._checks import ResetNeededError
-from boxjump.config import MAX_TIMESTEP, RENDER_MODES, Config, check_option, check_render_mode
+from boxjump._env.options import OptionAttributes, refuse_assignment
+from boxjump._env.seeding import UNKNOWN_SEED, Seeding
+from boxjump._env.spaces import Spaces
+from boxjump.config import MAX_TIMESTEP, RENDER_MODES, Config, check_render_mode
 from boxjump.kernels.game.rules import zero_y
 from boxjump.render.scene import Scene
 from boxjump.simulation import Simulation, Snapshot
@@ -18,57 +23,63 @@ if TYPE_CHECKING:
     from boxjump.render.viewer import Viewer
 
 
-class EnvBase:
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def synchronized(method: Method) -> Method:
+    """Make calls on one environment from several threads take turns."""
+
+    @wraps(method)
+    def locked(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        with self._simulation.lock:
+            return method(self, *arguments, **keywords)
+
+    return cast(Method, locked)
+
+
+class EnvBase(OptionAttributes, Seeding):
     """Owns a simulation and, once something is drawn, a viewer."""
 
     metadata: dict[str, Any]
     render_mode: str | None
+    unbounded_observations = False
     _opened_viewer: "Viewer | None" = None  # Gymnasium 1.2 closes even a batch whose constructor refused
 
-    def _set_simulation(self, simulation: Simulation, render_mode: str | None, **metadata: Any) -> None:
-        self._simulation = simulation
-        self.render_mode = check_render_mode(render_mode)
+    def _set_simulation(self, simulation: Simulation, render_mode: Any, unbounded: Any, **metadata: Any) -> None:
+        self._simulation, self.render_mode = simulation, render_mode
+        vars(self)["unbounded_observations"] = check_flag("unbounded_observations", unbounded)
         rate = 1 / simulation.config.step_seconds
         self.metadata = self.metadata | {"render_modes": list(RENDER_MODES), "render_fps": rate, **metadata}
         self._longest_episode = 0
         self._widen_spaces(simulation.config)
 
-    def _declare_spaces(self, config: Config) -> None:
+    def _declare_spaces(self, spaces: Spaces) -> None:
         raise NotImplementedError
 
     def _widen_spaces(self, config: Config) -> None:
         """Keep the declared bounds true: the greatest height grows with the length of an episode."""
         if config.max_timestep > self._longest_episode:
             self._longest_episode = config.max_timestep
-            self._declare_spaces(config)
+            self._declare_spaces(Spaces(config, self.unbounded_observations))
 
     @property
     def config(self) -> Config:
         """Every option, with the defaults filled in."""
         return self._simulation.config
 
-    @property
-    def num_boxes(self) -> int:
-        return self.config.num_boxes
-
-    @property
-    def max_timestep(self) -> int:
-        """Steps in an episode. Assigning it takes effect at the next reset."""
-        return self.config.max_timestep
-
-    @max_timestep.setter
-    def max_timestep(self, steps: int) -> None:
-        self._simulation.set_max_timestep(check_option("max_timestep", steps))
-        self._widen_spaces(self.config)
-
-    @property
-    def max_cycles(self) -> int:
-        """PettingZoo's name for `max_timestep`."""
-        return self.max_timestep
-
-    @max_cycles.setter
-    def max_cycles(self, steps: int) -> None:
-        self.max_timestep = check_whole("max_cycles", steps, 1, MAX_TIMESTEP)
+    def _assign_option(self, name: str, value: Any) -> None:
+        if name == "render_mode":
+            vars(self)[name] = check_render_mode(value)
+        elif "_simulation" not in vars(self):  # still being made
+            vars(self)[name] = value
+        elif name in ("max_timestep", "max_cycles"):
+            with self._simulation.lock:
+                self._simulation.set_max_timestep(check_whole(name, value, 1, MAX_TIMESTEP))
+                self._widen_spaces(self.config)
+        elif not hasattr(self, name):  # a batch's option, and so any other attribute to a single environment
+            vars(self)[name] = value
+        elif not np.array_equal(value, getattr(self, name)):
+            raise refuse_assignment(name, value)
 
     def _require_reset(self, wanted: str) -> None:
         if not self._simulation.started:
@@ -76,6 +87,7 @@ class EnvBase:
 
     def _restore(self, snapshot: Snapshot) -> None:
         self._simulation.restore(snapshot)
+        self._np_random_seed, self._np_random_was_assigned = UNKNOWN_SEED, False
         self._widen_spaces(replace(self.config, max_timestep=int(self._simulation.state.world_field("horizon").max())))
         self.max_timestep = snapshot.options["max_timestep"]
 
@@ -87,6 +99,7 @@ class EnvBase:
             self._opened_viewer = Viewer()
         return self._opened_viewer
 
+    @synchronized
     def _scene(self, world: int) -> Scene:
         config, state = self.config, self._simulation.state
         best, clock, horizon = (state.world_value(world, name) for name in ("best_height", "clock", "horizon"))
@@ -117,6 +130,7 @@ class EnvBase:
         if self.render_mode == "human":
             self._viewer.show(self._scene(0))
 
+    @synchronized
     def _render(self, worlds: int, save_path: str | os.PathLike[str] | None) -> list[NDArray[np.uint8]]:
         """Pictures of the first `worlds` worlds in "rgb_array" mode. The window and the file show world 0."""
         if self.render_mode is None and save_path is None:

@@ -9,10 +9,15 @@ from gymnasium.spaces import Discrete, Tuple
 from numpy.typing import NDArray
 
 from boxjump._checks import ResetNeededError, check_action, check_seed
-from boxjump._env.spaces import agent_space
+from boxjump._env.base import synchronized
+from boxjump._env.options import ForwardedOptions
+from boxjump._env.seeding import Seeding
+from boxjump._env.spaces import row_space
 from boxjump.adapters import make_batch
 from boxjump.config import RENDER_MODES, make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
+from boxjump.simulation import Simulation
+from boxjump.vector_env import BoxJumpVectorEnv
 
 __all__ = ["BoxJumpTeamEnv", "BoxJumpTupleEnv"]
 
@@ -20,19 +25,37 @@ Info = dict[str, Any]
 _Observation = TypeVar("_Observation")
 
 
-class _OneWorld(gymnasium.Env[_Observation, Any], Generic[_Observation]):
+class _OneWorld(ForwardedOptions, Seeding, gymnasium.Env[_Observation, Any], Generic[_Observation]):
     """A batch of one, without its first axis. The two forms differ only in how they hand out a step's results."""
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 40}  # noqa: RUF012
 
-    def __init__(self, num_boxes: int = 4, *, render_mode: str | None = None, **options: Any) -> None:
-        self.config = make_config(True, num_boxes=num_boxes, **options)
-        self._batch = make_batch(self, asdict(self.config), num_envs=1, render_mode=render_mode)
+    def __init__(
+        self,
+        num_boxes: int = 4,
+        *,
+        render_mode: str | None = None,
+        unbounded_observations: bool = False,
+        **options: Any,
+    ) -> None:
+        game = asdict(make_config(True, num_boxes=num_boxes, **options))
+        self._batch = make_batch(self, game, num_envs=1, unbounded_observations=unbounded_observations)
         self._agents, self._under_way = self.config.agents, False
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_fps": self._batch.metadata["render_fps"]}
-        self.state_space = self._batch.single_state_space
-        self.observation_space, self.action_space = self._spaces()
+        self.action_space = self._spaces()[1]
+        self._declare_spaces()
+
+    @property
+    def _inner(self) -> BoxJumpVectorEnv:
+        return self._batch
+
+    @property
+    def _simulation(self) -> Simulation:
+        return self._batch._simulation
+
+    def _declare_spaces(self) -> None:
+        self.observation_space, self.state_space = self._spaces()[0], self._batch.single_state_space
 
     def _spaces(self) -> tuple[Any, Any]:
         raise NotImplementedError
@@ -41,14 +64,15 @@ class _OneWorld(gymnasium.Env[_Observation, Any], Generic[_Observation]):
         """The observation, reward and info of this form, from the batch's."""
         raise NotImplementedError
 
+    @synchronized
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[_Observation, Info]:
         """Begin an episode. Without a seed, the random stream goes on."""
-        super().reset(seed=check_seed(seed))
-        obs, info = self._batch.reset(seed=seed)
+        obs, info = self._batch.reset(seed=self._choose_seed(check_seed(seed), not self._simulation.was_reset))
         self._under_way = True
         first, _, info = self._convert(obs[0], 0.0, info)
         return first, info
 
+    @synchronized
     def step(self, action: Any) -> tuple[_Observation, Any, bool, bool, Info]:
         if not self._under_way:
             raise ResetNeededError("No episode is under way; call reset() before step().")
@@ -103,7 +127,9 @@ class BoxJumpTupleEnv(_OneWorld[tuple[NDArray[np.float32], ...]]):
         return self.config.num_boxes
 
     def _spaces(self) -> tuple[Any, Any]:
-        return Tuple([agent_space(self.config)] * self.n_agents), Tuple(Discrete(NUM_ACTIONS) for _ in self._agents)
+        return Tuple([row_space(self._batch.single_observation_space)] * self.n_agents), Tuple(
+            Discrete(NUM_ACTIONS) for _ in self._agents
+        )
 
     def _convert(
         self, obs: NDArray[np.float32], team_reward: float, info: Info

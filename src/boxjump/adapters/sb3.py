@@ -9,21 +9,24 @@ from numpy.typing import NDArray
 
 from _boxcommon.checks import check_whole
 from _boxcommon.imports import missing_extra
-from boxjump._env.spaces import agent_space
+from boxjump._env.options import OPTIONS, ForwardedOptions
+from boxjump._env.spaces import row_space
 from boxjump.adapters import make_batch
 from boxjump.kernels.game.constants import NUM_ACTIONS
+from boxjump.policies.evaluation import Evaluation, evaluate
+from boxjump.vector_env import BoxJumpVectorEnv
 
 try:
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 except ImportError as error:
     raise missing_extra("This adapter", "sb3") from error
 
-__all__ = ["BoxJumpSB3Env"]
+__all__ = ["BoxJumpSB3Env", "evaluate_model"]
 
 Info = dict[str, Any]
 
 
-class BoxJumpSB3Env(VecEnv):  # type: ignore[misc]
+class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
     """`num_worlds` worlds with a row for each box, so that one policy plays them all.
 
     Row `world * num_boxes + box` has that box's own observation and reward. Other keywords are the options of
@@ -36,10 +39,22 @@ class BoxJumpSB3Env(VecEnv):  # type: ignore[misc]
         num_worlds = check_whole("num_worlds", num_worlds, 1)
         self.batch = make_batch(self, options, num_envs=num_worlds, autoreset_mode="same_step")
         self._boxes = self.batch.num_boxes
-        super().__init__(num_worlds * self._boxes, agent_space(self.batch.config), Discrete(NUM_ACTIONS))
+        super().__init__(
+            num_worlds * self._boxes, row_space(self.batch.single_observation_space), Discrete(NUM_ACTIONS)
+        )
         self.metadata["render_fps"] = self.batch.metadata["render_fps"]
         self._actions: NDArray[Any] | None = None
-        self._empty_infos: list[Info] = [{} for _ in range(self.num_envs)]
+
+    @property
+    def num_worlds(self) -> int:
+        return self.batch.num_envs
+
+    @property
+    def _inner(self) -> BoxJumpVectorEnv:
+        return self.batch
+
+    def _declare_spaces(self) -> None:
+        self.observation_space = row_space(self.batch.single_observation_space)
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """At the next reset, world i takes `seed` + i. Returns the seed of each row's world."""
@@ -62,9 +77,8 @@ class BoxJumpSB3Env(VecEnv):  # type: ignore[misc]
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, _, terminated, truncated, info = self.batch.step(self._actions)
-        ended, infos = terminated | truncated, self._take_empty_infos()
-        if ended.any():
-            infos = infos.copy()
+        ended = terminated | truncated
+        infos: list[Info] = [{} for _ in range(self.num_envs)]
         for world in np.flatnonzero(ended).tolist():
             ending = {
                 "TimeLimit.truncated": not terminated[world],
@@ -74,12 +88,6 @@ class BoxJumpSB3Env(VecEnv):  # type: ignore[misc]
             infos[rows] = [{"terminal_observation": last, **ending} for last in info["final_obs"][world]]
         rewards = info["agent_rewards"].astype(np.float32).reshape(-1)
         return obs.reshape(self.num_envs, -1), rewards, ended.repeat(self._boxes), infos
-
-    def _take_empty_infos(self) -> list[Info]:
-        """A dict for each row. New ones can cost more than the physics, so they serve until someone writes in one."""
-        if any(self._empty_infos):
-            self._empty_infos = [{} for _ in range(self.num_envs)]
-        return self._empty_infos
 
     def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
         """A picture of each world."""
@@ -96,7 +104,7 @@ class BoxJumpSB3Env(VecEnv):  # type: ignore[misc]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         self._require_every_row(indices)
-        setattr(self.batch, attr_name, value)
+        setattr(self if attr_name in OPTIONS | {"num_worlds"} else self.batch, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """Call a method of the batch, once."""
@@ -109,3 +117,20 @@ class BoxJumpSB3Env(VecEnv):  # type: ignore[misc]
     def _require_every_row(self, indices: VecEnvIndices) -> None:
         if set(self._get_indices(indices)) != set(range(self.num_envs)):
             raise ValueError(f"indices={indices!r} is not allowed, as all rows share one batch; leave it out.")
+
+
+def evaluate_model(model: Any, *, deterministic: bool = False, normalize: Any = None, **options: Any) -> Evaluation:
+    """Score a Stable-Baselines3 model as a team, over whole episodes from held-out seeds.
+
+    Its own `evaluate_policy` would count each box of one world as an episode. `normalize` is the `VecNormalize` that
+    the model was trained in; by default, that of its own environment, if it has one. Other keywords are those of
+    `boxjump.policies.evaluate`: `episodes`, `seed` and the game's options.
+    """
+    normalize = normalize or model.get_vec_normalize_env()
+
+    def team(obs: NDArray[np.float32]) -> NDArray[Any]:
+        rows = obs.reshape(-1, obs.shape[-1])
+        actions, _ = model.predict(normalize.normalize_obs(rows) if normalize else rows, deterministic=deterministic)
+        return np.reshape(actions, obs.shape[:-1])
+
+    return evaluate(team, **options)

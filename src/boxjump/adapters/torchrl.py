@@ -1,6 +1,7 @@
 """The batch as a TorchRL environment."""
 
-from typing import Any, NamedTuple
+from collections import namedtuple
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -8,8 +9,12 @@ from numpy.typing import NDArray
 
 from _boxcommon.imports import missing_extra
 from boxjump._checks import check_seed
+from boxjump._env.base import synchronized
+from boxjump._env.options import ForwardedOptions
 from boxjump.adapters import make_batch
 from boxjump.kernels.game.constants import NUM_ACTIONS
+from boxjump.simulation import Simulation
+from boxjump.vector_env import BoxJumpVectorEnv
 
 try:
     import torch
@@ -27,16 +32,10 @@ GROUP = "agents"  # as in TorchRL's multi-agent tutorials
 _unchecked_dict = getattr(TensorDict, "_new_unsafe", TensorDict)
 
 
-class _Results(NamedTuple):
-    """What TorchRL gets for each world."""
-
-    obs: NDArray[np.float32]
-    best_height: NDArray[np.float32]
-    terminated: NDArray[np.bool_]
-    truncated: NDArray[np.bool_]
+_Report = namedtuple("_Report", "obs best_height terminated truncated")  # only old pickles hold one
 
 
-class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
+class BoxJumpTorchRLEnv(ForwardedOptions, EnvBase):  # type: ignore[misc]
     """`num_envs` worlds, with every box in the group "agents" and the global state at "state".
 
     `device` is where the tensors go; the worlds are played on the CPU. Other keywords are the options of
@@ -49,11 +48,28 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
         self.batch, self.n_agents, self.group_map = batch, batch.num_boxes, {GROUP: batch.config.agents}
         self._team_shape = torch.Size((batch.num_envs, batch.num_boxes))
         self._next_seed: int | None = None
-        self._last: _Results | None = None
-        self._done = np.zeros(batch.num_envs, np.bool_)
-        self._declare_specs()
+        self._ended = np.zeros((2, batch.num_envs), np.bool_)  # terminated, and truncated; true until a reset
+        self._declare_spaces()
 
-    def _declare_specs(self) -> None:
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if "_ended" not in saved:  # an old pickle, which has the last results instead
+            last = saved.pop("_last")
+            saved["_ended"] = np.array(last[2:]) if last else np.zeros((2, saved["batch"].num_envs), np.bool_)
+        super().__setstate__(saved)
+
+    @property
+    def num_envs(self) -> int:
+        return self.batch.num_envs
+
+    @property
+    def _inner(self) -> BoxJumpVectorEnv:
+        return self.batch
+
+    @property
+    def _simulation(self) -> Simulation:
+        return self.batch._simulation
+
+    def _declare_spaces(self) -> None:
         def bounded(space: Any) -> Bounded:
             assert isinstance(space, Box)
             shape = (*self.batch_size, *space.shape)
@@ -78,37 +94,40 @@ class BoxJumpTorchRLEnv(EnvBase):  # type: ignore[misc]
     def _set_seed(self, seed: int | None) -> None:
         self._next_seed = check_seed(seed)
 
+    @synchronized
     def _reset(self, tensordict: TensorDictBase | None = None, seed: int | None = None, **_: Any) -> TensorDictBase:
         wanted = _mask(tensordict, "_reset")
         obs, info = self.batch.reset(seed=self._next_seed if seed is None else seed, options={"reset_mask": wanted})
         self._next_seed = None
-        self._done &= ~info["_best_height"]
-        terminated, truncated = np.zeros((2, len(obs)), np.bool_)
-        return self._to_tensordict(_Results(obs, info["best_height"], terminated, truncated))
+        self._ended &= ~info["_best_height"]
+        return self._to_tensordict(obs, info["best_height"])
 
+    @synchronized
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        if (wanted := _mask(tensordict, "_step")) is not None and not (wanted | self._done).all():
-            raise ValueError('"_step" may leave out only the worlds whose episodes are over; the others move together.')
-        obs, _, terminated, truncated, info = self.batch.step(tensordict.get((GROUP, "action")).numpy(force=True))
-        rewards = info["agent_rewards"].astype(np.float32)[..., None]
-        return self._to_tensordict(_Results(obs, info["best_height"], terminated, truncated), reward=rewards)
-
-    def _to_tensordict(self, results: _Results, **per_agent: NDArray[Any]) -> TensorDictBase:
+        actions, wanted = tensordict.get((GROUP, "action")).numpy(force=True), _mask(tensordict, "_step")
         # TorchRL expects a finished world to stand still until it is reset, where the batch would begin it anew.
-        if self._last is not None and self._done.any():
-            for now, before in zip(results, self._last, strict=True):
-                now[self._done] = before[self._done]
-            if "reward" in per_agent:
-                per_agent["reward"][self._done] = 0
-        self._last, self._done[:] = results, results.terminated | results.truncated
+        paused = self._ended.any(axis=0) if wanted is None else self._ended.any(axis=0) | ~wanted
+        if paused.any():
+            with self._simulation.paused(np.flatnonzero(paused)):
+                _, _, terminated, truncated, info = self.batch.step(actions)
+            obs = self._simulation.observe().obs
+        else:
+            obs, _, terminated, truncated, info = self.batch.step(actions)
+        self._ended |= terminated, truncated
+        return self._to_tensordict(obs, info["best_height"], reward=info["agent_rewards"].astype(np.float32)[..., None])
+
+    def _to_tensordict(
+        self, obs: NDArray[np.float32], best_height: NDArray[np.float32], **per_agent: NDArray[Any]
+    ) -> TensorDictBase:
+        terminated, truncated = self._ended[..., None].copy()
         per_world = {
-            "state": self.batch._simulation.global_state(results.obs),  # `batch.state()` would cast every ray again
-            "best_height": results.best_height[:, None],
-            "done": self._done[:, None].copy(),
-            "terminated": results.terminated[:, None],
-            "truncated": results.truncated[:, None],
+            "state": self._simulation.global_state(obs),
+            "best_height": best_height[:, None],
+            "done": terminated | truncated,
+            "terminated": terminated,
+            "truncated": truncated,
         }
-        agents = _unchecked_dict(_tensors({"observation": results.obs, **per_agent}), self._team_shape)
+        agents = _unchecked_dict(_tensors({"observation": obs, **per_agent}), self._team_shape)
         tensordict = _unchecked_dict({GROUP: agents, **_tensors(per_world)}, self.batch_size)
         return tensordict if self.device is None else tensordict.to(self.device)
 

@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, Generic, TypeVar
 
-import psutil
-
+from _boxcommon.limits import available_memory
 from boxjump.backends.arrays import Arrays
 from boxjump.config import Config
 from boxjump.kernels.game.observation_layout import ObservationLayout
@@ -56,7 +55,7 @@ class Backend(ABC, Generic[OwnState]):
         # The batch's observation space keeps four more arrays of the observations' shape: two of floats, two of flags.
         space = 10 * num_worlds * self.config.num_boxes * ObservationLayout(self.config).size
         if (needed := self.bytes_needed(num_worlds) + space) > _ALWAYS_FITS:
-            self._require_bytes(num_worlds, needed, psutil.virtual_memory().available, "of memory")
+            self._require_bytes(num_worlds, needed, available_memory(), "of memory")
 
     def _require_bytes(self, num_worlds: int, needed: int, available: int, where: str) -> None:
         if needed > available:

@@ -150,11 +150,13 @@ class Box2DBackend(Backend[Box2DState]):
         return Box2DState(self.config, num_worlds)
 
     def step(self, state: Box2DState, params: Params, actions: NDArray[np.int32], out: Outputs) -> None:
+        state.step_interrupted = True  # until the end, as Ctrl-C can stop this loop anywhere
         for block in range(state.num_blocks):
             for substep in range(self.config.physics_steps_per_action):
                 _call_rules(state, params, out, BEFORE_MOVE, block, actions, substep)
                 _call_rules(state, params, out, AFTER_MOVE, block, contact_count=self._move(state, block))
             self._finish(state, params, out, END_STEP, block)
+        state.step_interrupted = False
 
     def reset(self, state: Box2DState, params: Params, mask: NDArray[np.bool_], out: Outputs) -> None:
         state.set_world_field("needs_reset", np.flatnonzero(mask), True)

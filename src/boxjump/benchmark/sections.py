@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from _boxcommon.limits import available_cores
 from boxjump.benchmark.stages import STAGES, stage_shares
 from boxjump.benchmark.timing import (
     BOXES,
@@ -30,7 +31,6 @@ from boxjump.benchmark.timing import (
     time_torchrl,
 )
 from boxjump.kernels.simd.target import CPU_NAME, INSTRUCTION_SET, LANES, VECTOR_BITS
-from boxjump.kernels.thread_pool import available_cores
 from boxjump.vector_env import BoxJumpVectorEnv
 
 Result = dict[str, Any]

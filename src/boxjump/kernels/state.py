@@ -137,7 +137,11 @@ class State:
 
     def load(self, saved: Fields, histories: list[Any]) -> None:
         """Overwrite every world with what was saved from as many worlds, or from one."""
-        blocks, lanes = np.divmod(np.arange(self.num_worlds), LANES)
+        self.write(np.arange(self.num_worlds), saved)
+
+    def write(self, worlds: NDArray[np.intp], saved: Fields) -> None:
+        """Overwrite these worlds' rows of the tables."""
+        blocks, lanes = np.divmod(worlds, LANES)
         for name, field in self._fields().items():
             field[blocks, ..., lanes] = saved[name]
 

@@ -11,7 +11,7 @@ from collections.abc import Generator, Sequence
 from pathlib import Path
 from subprocess import PIPE, Popen
 
-from boxjump.kernels.thread_pool import available_cores
+from _boxcommon.limits import available_cores
 from boxjump.sweep.grid import Run
 from boxjump.sweep.runs import Outcome, run_folder, train_and_evaluate
 from boxjump.train import TrainSettings

@@ -102,13 +102,13 @@ def train(
 
 
 def _check_memory(settings: TrainSettings) -> None:
-    import psutil
+    from _boxcommon.limits import available_memory
 
     env, inputs, decisions = settings.env, settings.view.size, settings.worlds * settings.decisions
     recorded = 6 * decisions * inputs  # observations and features, with the copies made on the way to a gradient
     activations = 8 * max(min(settings.minibatch, decisions), settings.worlds) * sum(settings.hidden)
     needed = 4 * env.num_boxes * (recorded + activations)
-    if needed > (available := psutil.virtual_memory().available):
+    if needed > (available := available_memory()):
         raise ValueError(
             f"A round of worlds={settings.worlds}, num_boxes={env.num_boxes} and max_timestep={env.max_timestep} needs "
             f"about {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is available; lower one of them."

@@ -7,9 +7,10 @@ from boxjump import BoxJumpEnvironment
 
 pytest.importorskip("stable_baselines3", reason="Stable-Baselines3 is missing; install the sb3 extra")
 
+from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
 
-from boxjump.adapters.sb3 import BoxJumpSB3Env
+from boxjump.adapters.sb3 import BoxJumpSB3Env, evaluate_model
 
 
 @given(worlds=st.integers(1, 3), boxes=st.integers(1, 3), seed=st.integers(0, 2**32))
@@ -43,16 +44,29 @@ def test_a_seed_serves_one_reset():
     assert not np.array_equal(second, first)
 
 
-def test_what_a_wrapper_writes_in_an_info_reaches_no_other_row_or_later_step():
+def test_what_is_written_in_a_kept_info_reaches_no_other_row_or_step():
     env = BoxJumpSB3Env(1, num_boxes=2)
     env.reset()
-    infos = env.step(np.zeros(2))[3]
-    infos[0]["note"] = 1
-    later = env.step(np.zeros(2))[3]
-    assert later == [{}, {}]
-    later[1] = {"replaced": 1}
-    assert env.step(np.zeros(2))[3] == [{}, {}]
-    assert (infos, later) == ([{"note": 1}, {}], [{}, {"replaced": 1}])
+    first, second, third = (env.step(np.zeros(2))[3] for _ in range(3))
+    first[0]["note"], second[1] = 1, {"replaced": 1}
+    assert (first, second, third) == ([{"note": 1}, {}], [{}, {"replaced": 1}], [{}, {}])
+
+
+def test_with_unbounded_observations_a_model_loads_for_another_team_and_episode_length(tmp_path, torch):
+    PPO("MlpPolicy", BoxJumpSB3Env(num_boxes=2, unbounded_observations=True), device="cpu").save(tmp_path / "ppo")
+    other = BoxJumpSB3Env(num_boxes=5, max_timestep=900, unbounded_observations=True)
+    assert PPO.load(tmp_path / "ppo", other, device="cpu").n_envs == 5
+
+
+def test_a_model_is_evaluated_over_whole_episodes_with_its_normalisation(torch):
+    env, game = VecNormalize(BoxJumpSB3Env(num_boxes=2)), {"num_boxes": 2, "max_timestep": 30, "episodes": 40}
+    model, seen = PPO("MlpPolicy", env, device="cpu", seed=0), []
+    assert 1 < (score := evaluate_model(model, **game).best_height).low < score.high < 2
+    env.obs_rms.mean[:] = 100
+    model.predict = lambda rows, deterministic: (seen.append(rows) or np.zeros(len(rows), int), None)
+    assert evaluate_model(model, **game).best_height.mean == pytest.approx(0, abs=1e-3)
+    assert np.shape(seen) == (30, 80, 13)
+    assert np.max(seen) == -env.clip_obs
 
 
 def test_stable_baselines_own_wrappers_apply():

@@ -6,7 +6,7 @@ from boxjump import BoxJumpEnvironment
 pytest.importorskip("torchrl", reason="TorchRL is missing; install the torchrl extra")
 
 from tensordict import TensorDict
-from torchrl.envs import PettingZooWrapper, RewardSum, TransformedEnv, check_env_specs
+from torchrl.envs import GymEnv, PettingZooWrapper, RewardSum, TransformedEnv, check_env_specs
 
 from boxjump.adapters.torchrl import BoxJumpTorchRLEnv
 
@@ -61,12 +61,48 @@ def test_a_finished_world_stands_still_until_it_is_reset(torch):
     assert (steps["state"][0, end:] == steps["state"][0, end]).all()
     assert not steps["agents", "reward"][0, end + 1 :].any()
     assert not steps["done"][1].any()
-    with pytest.raises(ValueError, match="_step"):
-        env.step(move.clone().set("_step", torch.tensor([True, False])))
     env.reset(steps[:, -1].clone().set("_reset", steps["done"][:, -1]))
     after = env.step(move)["next"]
     assert not after["done"].any()
     assert after["state"][:, -1].tolist() == pytest.approx([49 / 50, 37 / 50])  # the time left
+
+
+@pytest.mark.parametrize("version", ["v0", "v2"])
+def test_a_world_left_out_of_a_step_goes_on_as_if_that_step_had_not_been(torch, engine, version):
+    game = {"num_boxes": 4, "spacing": 1.05, "max_timestep": 100, "engine": engine, "version": version}
+    env, generator = BoxJumpTorchRLEnv(3, reward_mode="height_sq", **game), torch.Generator().manual_seed(0)
+    singles = [BoxJumpEnvironment(reward_mode="height_sq", **game) for _ in range(3)]
+    env.reset(seed=5)
+    last = [single.reset(seed=5 + world)[0] for world, single in enumerate(singles)]
+    for _ in range(60):
+        actions, moving = torch.randint(4, (3, 4), generator=generator), torch.rand(3, generator=generator) < 0.6
+        moving[0] |= not moving.any()  # TorchRL itself skips a step that moves none
+        after = env.step(TensorDict({("agents", "action"): actions, "_step": moving}, [3]))["next"]
+        for world, single in enumerate(singles):
+            rewards = dict.fromkeys(single.agents, 0)
+            if moving[world]:
+                last[world], rewards, *_ = single.step(dict(zip(single.agents, actions[world].tolist(), strict=True)))
+            assert np.array_equal(after["agents", "observation"][world], list(last[world].values()))
+            assert np.array_equal(after["agents", "reward"][world, :, 0], np.float32(list(rewards.values())))
+
+
+def test_writing_into_returned_tensors_changes_no_later_step(torch):
+    def play(spoil):
+        env, results = BoxJumpTorchRLEnv(2, **GAME), []
+        env.reset(seed=0)
+        for _ in range(8):
+            after = env.step(TensorDict({("agents", "action"): torch.tensor([[3, 3], [0, 0]])}, [2]))["next"]
+            results.append(after.clone())
+            if spoil:
+                after.zero_()
+        return torch.stack(results)
+
+    assert (play(spoil=True) == play(spoil=False)).all()
+
+
+def test_torchrls_own_gymnasium_wrapper_takes_the_registered_name():
+    played = GymEnv("boxjump:BoxJump-v2", num_boxes=2, max_timestep=6, frame_skip=2).rollout(10)
+    assert played["next", "observation"].shape == (3, 2, 13)
 
 
 def test_a_rollout_can_wait_for_every_world_under_torchrls_transforms():

@@ -136,7 +136,7 @@ _loading = threading.Lock()
 
 def _load_quickly(dispatcher: Any, kinds: tuple[Any, ...]) -> Any:
     """The cached code, or None. Numba's own way first readies its whole compiler, which doubles the start-up time."""
-    with global_compiler_lock, suppress(AttributeError, OSError):  # the method is private, so it may go
+    with global_compiler_lock, suppress(AttributeError):  # there may be no cache
         rtsys.initialize(dispatcher.targetctx)
         return dispatcher._cache._load_overload(kinds, dispatcher.targetctx)
     return None
