@@ -92,3 +92,21 @@ def test_a_landing_box_stops_at_the_surface_as_in_box2d(angle, speed):
         hold(envs, 0, 1)
         ends.append(poses(envs, ("x", "y", "angle"))[:, 0, 0])
     np.testing.assert_allclose(*ends, atol=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("options", "rolls"),
+    [
+        ({"box_width": 0.97}, [True, True]),
+        ({}, [True, False]),
+        ({"box_width": 1.02}, [False, False]),
+        ({"gravity": 10.2}, [False, False]),
+    ],
+)
+def test_at_high_friction_a_pushed_box_rolls_or_stays_put_as_documented(options, rolls):
+    for engine, expected in zip(ENGINES, rolls, strict=True):
+        envs = BoxJumpVectorEnv(1, num_boxes=1, friction=10, random_spacing=0, engine=engine, **options)
+        envs.reset(seed=0)
+        hold(envs, 2, 200)
+        moved = poses(envs, ["x"]).item() - 15
+        assert moved > 4 if expected else moved < 0.01
