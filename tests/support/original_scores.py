@@ -1,4 +1,4 @@
-"""Plays the original's scored policies on the native engine. Run this file for the figures in docs/boxjump/original.md."""
+"""Plays the original's scored policies on the native engine. Run it for the figures in docs/boxjump/original.md."""
 
 import json
 from pathlib import Path
