@@ -16,6 +16,10 @@ def check_whole(name: str, value: Any, low: int, high: float = math.inf) -> int:
     return int(value)
 
 
+def check_seed(seed: Any) -> int | None:
+    return None if seed is None else check_whole("seed", seed, 0)
+
+
 def check_real(name: str, value: Any, low: float, high: float) -> float:
     if not _is_number(value) or not low <= value <= high:
         raise ValueError(f"{name}={value!r} is not allowed; use a number from {low:g} to {high:g}.")

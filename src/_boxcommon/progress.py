@@ -14,6 +14,11 @@ _Item = TypeVar("_Item")
 _LOG_SECONDS = 15  # between lines of news
 
 
+def is_wanted(progress: bool | None) -> bool:
+    """A library function's `progress` argument: None means on a terminal. Under pythonw there is no standard error."""
+    return sys.stderr is not None and sys.stderr.isatty() if progress is None else progress
+
+
 @contextmanager
 def tracked(items: Iterable[_Item], description: str, total: int) -> Iterator[Iterable[_Item]]:
     """Yield the items again, with a bar that moves as they are taken and is gone when the block ends."""

@@ -1,7 +1,9 @@
 """BoxesWorld: a MOMDP of searching boxes, with a solver that certifies its optimal value."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from _boxcommon.imports import lazy_getattr
+from boxesworld._compat import alias_removed_modules
 
 if TYPE_CHECKING:
     from boxesworld.baselines import GreedyPolicy, NearestPolicy, RandomPolicy
@@ -65,14 +67,13 @@ _NAMES_IN = {
     "world": ("Box", "BoxWorld", "Move", "Point", "State", "Take"),
     "worldfile": ("load_world", "save_world"),
 }
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _NAMES_IN.items():
-        if name in names:
-            return getattr(import_module(f"boxesworld.{module}"), name)
-    raise AttributeError(f"module 'boxesworld' has no attribute {name!r}")
+__getattr__ = lazy_getattr(
+    __name__, {name: f"boxesworld.{module}" for module, names in _NAMES_IN.items() for name in names}
+)
 
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+alias_removed_modules()

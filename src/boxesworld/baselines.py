@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from boxesworld.arrays import TAKE_COST
+from _boxcommon.checks import check_seed
+from boxesworld._model.arrays import TAKE_COST
+from boxesworld._model.spaces import Action, Move, Take
 from boxesworld.belief import Belief
-from boxesworld.checks import optional_seed
-from boxesworld.values import Action, Move, Take
 
 
 class RandomPolicy:
@@ -18,7 +18,7 @@ class RandomPolicy:
         self.reset(seed)
 
     def reset(self, seed: int | None) -> None:
-        self._rng = np.random.default_rng(optional_seed(seed))
+        self._rng = np.random.default_rng(check_seed(seed))
 
     def __call__(self, belief: Belief) -> Action:
         actions = belief.world.actions
@@ -53,10 +53,10 @@ class GreedyPolicy:
     def __call__(self, belief: Belief) -> Action:
         arrays, distances = belief.world.arrays, _distances(belief)
         best_first = np.argsort(-arrays.rewards)
-        chances = belief.marginals()[:, best_first]
+        probs = belief.marginals()[:, best_first]
         # The equation is linear once we know which items beat z. They are the k best, for the k that gives most.
-        accepted = chances.cumsum(axis=1)
-        gains = (chances * (arrays.rewards[best_first] - TAKE_COST)).cumsum(axis=1)
+        accepted = probs.cumsum(axis=1)
+        gains = (probs * (arrays.rewards[best_first] - TAKE_COST)).cumsum(axis=1)
         indices = ((arrays.discount * gains - distances[:, None]) / (1 - arrays.discount * (1 - accepted))).max(axis=1)
         indices = np.maximum(indices, -distances / (1 - arrays.discount))  # k = 0
         indices[np.fromiter(belief.knowledge.seen, np.intp) - 1] = -np.inf

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from boxesworld.arrays import TAKE_COST, Knowledge, move_cost
-from boxesworld.checks import shown
-from boxesworld.description import joint_marginals
-from boxesworld.values import TERMINAL, Action, Move, Observation, Point, State
+from boxesworld._model.arrays import TAKE_COST, InfoState, joint_marginals, move_cost
+from boxesworld._model.formatting import short_repr
+from boxesworld._model.spaces import TERMINAL, Action, Move, Observation, Point, State
 
 if TYPE_CHECKING:
     from boxesworld.world import BoxWorld
@@ -44,11 +43,11 @@ class Belief:
         return {box: self.world.items[item] for box, item in self._seen.items()}
 
     @property
-    def knowledge(self) -> Knowledge:
+    def knowledge(self) -> InfoState:
         """The belief as the package's solvers read it."""
         if self.is_terminal:
             raise ValueError("The episode has ended, so there is nothing to decide; use a belief from before the Take.")
-        return Knowledge(self._place, dict(self._seen))
+        return InfoState(self._place, dict(self._seen))
 
     def update(self, action: Action, observation: Observation) -> "Belief":
         """The belief after the action and the observation. Raises ValueError if that observation is impossible."""
@@ -58,7 +57,7 @@ class Belief:
             if observation is not None:
                 raise self._impossible(action, observation)
             return replace(self, is_terminal=True) if self._place or self.world.take_at_spawn == "end" else self
-        if observation is None or self._chances(action.box)[item] == 0:
+        if observation is None or self._item_probs(action.box)[item] == 0:
             raise self._impossible(action, observation)
         seen = self._seen if action.box in self._seen else self._seen | {action.box: item}
         return Belief(self.world, action.box, seen)
@@ -74,12 +73,12 @@ class Belief:
         return table
 
     def observation_probabilities(self, action: Action) -> dict[Observation, float]:
-        """The chance of each observation that the action can give."""
+        """The probability of each observation that the action can give."""
         self.world.action_index(action)
         if self.is_terminal or not isinstance(action, Move):
             return {None: 1.0}
-        chances = self._chances(action.box).tolist()
-        return {item: chance for item, chance in zip(self.world.items, chances, strict=True) if chance > 0}
+        probs = self._item_probs(action.box).tolist()
+        return {item: prob for item, prob in zip(self.world.items, probs, strict=True) if prob > 0}
 
     def expected_reward(self, action: Action) -> float:
         self.world.action_index(action)
@@ -90,10 +89,10 @@ class Belief:
         return (float(self.world.arrays.rewards[self._seen[self._place]]) if self._place else 0.0) - TAKE_COST
 
     def probability(self, state: State) -> float:
-        """The chance of one state. With many hundreds of unopened boxes, it underflows to 0."""
+        """The probability of one state. With many hundreds of unopened boxes, it underflows to 0."""
         if self.world.is_terminal(state) or self.is_terminal:
             return float(self.is_terminal and state == TERMINAL)
-        contents = item_numbers(self.world, state.contents)
+        contents = item_indices(self.world, state.contents)
         if state.location != self.location:
             return 0.0
         if joint := self.world.arrays.joint_posterior(self._seen):
@@ -119,9 +118,9 @@ class Belief:
 
     def __repr__(self) -> str:
         where = f"box {self._place}" if self._place else "the spawn"
-        return f"<Belief: {'ended ' * self.is_terminal}at {where}, seen {shown(self.seen)}>"
+        return f"<Belief: {'ended ' * self.is_terminal}at {where}, seen {short_repr(self.seen)}>"
 
-    def _chances(self, box: int) -> NDArray[np.float64]:
+    def _item_probs(self, box: int) -> NDArray[np.float64]:
         """One row of `marginals`."""
         num_items = len(self.world.items)
         if box in self._seen:
@@ -132,9 +131,11 @@ class Belief:
         return np.asarray(self.world.arrays.priors[box - 1])
 
     def _impossible(self, action: Action, observation: Observation) -> ValueError:
-        possible = shown(list(self.observation_probabilities(action)))
-        return ValueError(f"Observing {shown(observation)} after {action!r} is impossible here; it gives {possible}.")
+        possible = short_repr(list(self.observation_probabilities(action)))
+        return ValueError(
+            f"Observing {short_repr(observation)} after {action!r} is impossible here; it gives {possible}."
+        )
 
 
-def item_numbers(world: "BoxWorld", contents: Iterable[str]) -> NDArray[np.intp]:
+def item_indices(world: "BoxWorld", contents: Iterable[str]) -> NDArray[np.intp]:
     return np.array([world.observation_index(item) for item in contents])

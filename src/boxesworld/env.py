@@ -7,11 +7,11 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from boxesworld._model.formatting import short_repr
+from boxesworld._model.spaces import TERMINAL, Observation, State
 from boxesworld.belief import Belief
-from boxesworld.checks import shown
 from boxesworld.generate import standard_example
 from boxesworld.simulation import DEFAULT_MAX_STEPS
-from boxesworld.values import TERMINAL, Observation, State
 from boxesworld.world import BoxWorld
 from boxesworld.worldfile import load_world
 
@@ -36,15 +36,15 @@ class BoxesWorldEnv(gymnasium.Env[dict[str, Any], int | np.integer[Any]]):
         render_mode: str | None = None,
     ) -> None:
         if render_mode not in (None, "rgb_array"):
-            raise ValueError(f'render_mode={shown(render_mode)} is unknown; use "rgb_array" or None.')
+            raise ValueError(f'render_mode={short_repr(render_mode)} is unknown; use "rgb_array" or None.')
         if observe_belief not in (True, False):
-            raise ValueError(f"observe_belief={shown(observe_belief)} is not allowed; use True or False.")
+            raise ValueError(f"observe_belief={short_repr(observe_belief)} is not allowed; use True or False.")
         if isinstance(world, str | os.PathLike):
             world = load_world(world)
         elif world is None:
             world = standard_example()
         elif not isinstance(world, BoxWorld):
-            raise ValueError(f"world={shown(world)} is not a world; give a BoxWorld or the path of a world file.")
+            raise ValueError(f"world={short_repr(world)} is not a world; give a BoxWorld or the path of a world file.")
         self.world, self.render_mode, self._observe_belief = world, render_mode, observe_belief
         boxes, items = len(world.boxes), len(world.items)
         parts: dict[str, spaces.Space[Any]] = {
@@ -68,7 +68,7 @@ class BoxesWorldEnv(gymnasium.Env[dict[str, Any], int | np.integer[Any]]):
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Draw new contents from the prior. There are no options."""
         if options:
-            raise ValueError(f"options={shown(options)} is unknown; this environment has none, so leave it out.")
+            raise ValueError(f"options={short_repr(options)} is unknown; this environment has none, so leave it out.")
         super().reset(seed=seed)
         self._belief = self.world.initial_belief()
         self._state = self._belief.sample(self.np_random)
@@ -81,7 +81,7 @@ class BoxesWorldEnv(gymnasium.Env[dict[str, Any], int | np.integer[Any]]):
         too_large = isinstance(action, int) and abs(action) > len(world.boxes)  # Gymnasium 1.2 would overflow
         if isinstance(action, bool) or too_large or not self.action_space.contains(action):
             raise ValueError(
-                f"The action {shown(action)} is not allowed; give a whole number from 0 to {len(world.boxes)}, "
+                f"The action {short_repr(action)} is not allowed; give a whole number from 0 to {len(world.boxes)}, "
                 "such as world.action_index(Move(1))."
             )
         chosen = world.actions[int(action)]
@@ -94,7 +94,7 @@ class BoxesWorldEnv(gymnasium.Env[dict[str, Any], int | np.integer[Any]]):
         """The map with the agent's belief, as a (height, width, 3) array of bytes; None without a render mode."""
         if self.render_mode is None:
             return None
-        from boxesworld.plot.world_picture import draw_world
+        from boxesworld.plot.world import draw_world
 
         return np.array(draw_world(self.world, None, self._belief, turned=False).image(dpi=72))
 

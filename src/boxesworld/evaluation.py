@@ -1,16 +1,16 @@
 """Score a policy against the optimum."""
 
 import math
-from contextlib import closing
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from boxesworld.arrays import TAKE_COST, WAIT_COST
-from boxesworld.checks import optional_seed, whole_number
-from boxesworld.progress import counted_episodes
-from boxesworld.simulation import DEFAULT_MAX_STEPS, PolicyFunction, begin_episode, check_policy, play
-from boxesworld.solver.interface import Solution, solve, unless_interrupted
+from _boxcommon.checks import check_seed, check_whole
+from _boxcommon.progress import is_wanted, tracked
+from boxesworld._model.arrays import TAKE_COST, WAIT_COST
+from boxesworld.simulation import DEFAULT_MAX_STEPS, PolicyFunction, check_policy, reset_episode, rollout
+from boxesworld.solver import Solution, raise_if_interrupted, solve
 from boxesworld.world import BoxWorld
 
 
@@ -26,7 +26,7 @@ class Evaluation:
 
     @property
     def regret(self) -> float:
-        """How far the mean return falls short of `optimum_lower`. Chance can make it negative."""
+        """How far the mean return falls short of `optimum_lower`. Sampling error can make it negative."""
         return self.optimum_lower - self.mean_return
 
     def __repr__(self) -> str:
@@ -49,19 +49,19 @@ def evaluate(
     If it has a `reset(seed)` method, that is called before each episode. One seed shows every policy the same contents.
     The optimum comes from `solution`, or else from `solve(world)`. `progress=None` shows a bar on a terminal.
     """
-    episodes, max_steps = whole_number(episodes, "episodes", 2), whole_number(max_steps, "max_steps", 1)
-    rng = np.random.default_rng(optional_seed(seed))
+    episodes, max_steps = check_whole("episodes", episodes, 2), check_whole("max_steps", max_steps, 1)
+    rng = np.random.default_rng(check_seed(seed))
     check_policy(policy)
     if solution is None:
-        solution = unless_interrupted(solve(world, progress=progress))
+        solution = raise_if_interrupted(solve(world, progress=progress))
     elif solution.policy.world != world:
         raise ValueError("The solution belongs to another world; pass solve(world), or leave it out.")
 
-    returns, truncated = [], 0
-    with closing(counted_episodes(progress, episodes)) as counter:
+    returns, truncated, numbers = [], 0, range(episodes)
+    with tracked(numbers, "Playing", episodes) if is_wanted(progress) else nullcontext(numbers) as counter:
         for _ in counter:
             total, weight, ended = 0.0, 1.0, False
-            for step, belief in play(world, policy, begin_episode(world, policy, rng), max_steps):
+            for step, belief in rollout(world, policy, reset_episode(world, policy, rng), max_steps):
                 total, weight, ended = total + weight * step.reward, weight * world.discount, belief.is_terminal
             returns.append(total)
             truncated += not ended

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from boxesworld.checks import shown, whole_number
-from boxesworld.description import MAX_BOXES
+from _boxcommon.checks import check_whole
+from boxesworld._model.description import MAX_BOXES
+from boxesworld._model.formatting import short_repr
 from boxesworld.world import BoxWorld
 
 _FRUIT = ("lemon", "strawberry", "kiwi", "pineapple")
@@ -32,10 +33,10 @@ def generate_world(num_boxes: int, family: str = "easy", seed: int = 0) -> BoxWo
     In the "easy" family every item is equally likely. In the "hard" one the best item is rare and the discount is
     mild, so searches are long and going back matters.
     """
-    num_boxes = whole_number(num_boxes, "num_boxes", 1, MAX_BOXES)
+    num_boxes = check_whole("num_boxes", num_boxes, 1, MAX_BOXES)
     if family not in ("easy", "hard"):
-        raise ValueError(f'family={shown(family)} is unknown; use "easy" or "hard".')
-    rng = np.random.default_rng([whole_number(seed, "seed", 0), num_boxes])
+        raise ValueError(f'family={short_repr(family)} is unknown; use "easy" or "hard".')
+    rng = np.random.default_rng([check_whole("seed", seed, 0), num_boxes])
     hard = family == "hard"
     boxes = _scatter(num_boxes, rng)
     return BoxWorld(

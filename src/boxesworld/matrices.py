@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from boxesworld.arrays import TAKE_COST
-from boxesworld.checks import describe_count
+from boxesworld._model.arrays import TAKE_COST
+from boxesworld._model.formatting import format_count
 from boxesworld.world import BoxWorld
 
 MAX_STATE_ACTION_PAIRS = 10_000_000  # about 400 MB; 8 boxes with 4 items fit
@@ -26,7 +26,7 @@ def sparse_matrices(world: BoxWorld) -> Matrices:
     if num_states * (num_boxes + 1) > MAX_STATE_ACTION_PAIRS:
         raise ValueError(
             f"Matrices are limited to {MAX_STATE_ACTION_PAIRS:,} pairs of state and action, and this world has "
-            f"{describe_count(num_states * (num_boxes + 1))}; use fewer boxes or items, or call world.transition."
+            f"{format_count(num_states * (num_boxes + 1))}; use fewer boxes or items, or call world.transition."
         )
     arrays, num_hidden, terminal = world.arrays, world.num_hidden_states, num_states - 1
     places, hidden = np.divmod(np.arange(terminal), num_hidden)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boxesworld.belief import Belief, item_numbers
-from boxesworld.checks import optional_seed, shown, whole_number
-from boxesworld.values import Action, Observation, State
+from _boxcommon.checks import check_seed, check_whole
+from boxesworld._model.formatting import short_repr
+from boxesworld._model.spaces import Action, Observation, State
+from boxesworld.belief import Belief, item_indices
 from boxesworld.world import BoxWorld
 
 DEFAULT_MAX_STEPS = 1000  # some optimal policies never end; at a discount of 0.99, later steps weigh under 5e-5
@@ -64,16 +65,16 @@ def simulate(
 
     The seed draws the contents, unless `state` fixes them, and seeds the policy if it has a `reset(seed)` method.
     """
-    max_steps = whole_number(max_steps, "max_steps", 1)
+    max_steps = check_whole("max_steps", max_steps, 1)
     if state is not None:
         state = _checked_start(world, state)
-    drawn = begin_episode(world, policy, np.random.default_rng(optional_seed(seed)))
+    drawn = reset_episode(world, policy, np.random.default_rng(check_seed(seed)))
     state = state or drawn
-    steps, beliefs = zip(*play(world, policy, state, max_steps), strict=True)
+    steps, beliefs = zip(*rollout(world, policy, state, max_steps), strict=True)
     return History(steps, beliefs[-1], state.contents)
 
 
-def begin_episode(world: BoxWorld, policy: PolicyFunction, rng: np.random.Generator) -> State:
+def reset_episode(world: BoxWorld, policy: PolicyFunction, rng: np.random.Generator) -> State:
     """Reset the policy and draw a start. It draws alike for every policy, so that one seed shows all the same boxes."""
     check_policy(policy)
     policy_seed = int(rng.integers(2**32))
@@ -85,12 +86,12 @@ def begin_episode(world: BoxWorld, policy: PolicyFunction, rng: np.random.Genera
 def check_policy(policy: object) -> None:
     if isinstance(policy, type) or not callable(policy):
         raise TypeError(
-            f"{shown(policy)} is not a policy; give a function from a belief to an action, "
+            f"{short_repr(policy)} is not a policy; give a function from a belief to an action, "
             "such as solve(world).policy or GreedyPolicy()."
         )
 
 
-def play(world: BoxWorld, policy: PolicyFunction, state: State, max_steps: int) -> Iterator[tuple[Step, Belief]]:
+def rollout(world: BoxWorld, policy: PolicyFunction, state: State, max_steps: int) -> Iterator[tuple[Step, Belief]]:
     """Yield each step with the belief that follows it."""
     belief = world.initial_belief()
     for _ in range(max_steps):
@@ -113,11 +114,13 @@ def _checked_start(world: BoxWorld, state: State) -> State:
     if world.is_terminal(state) or state.location != world.spawn:
         raise ValueError(f"An episode cannot start at {state.location}; use State(world.spawn, contents).")
     contents = world.hidden_states[world.hidden_states.index(state.contents)]
-    items = item_numbers(world, contents)
-    chances = world.arrays.priors[np.arange(len(items)), items]
-    if not chances.all():
-        box = int(chances.argmin()) + 1
-        raise ValueError(f"The prior rules out {shown(contents[box - 1])} in box {box}; choose possible contents.")
+    items = item_indices(world, contents)
+    probs = world.arrays.priors[np.arange(len(items)), items]
+    if not probs.all():
+        box = int(probs.argmin()) + 1
+        raise ValueError(f"The prior rules out {short_repr(contents[box - 1])} in box {box}; choose possible contents.")
     if world.arrays.joint_contents is not None and not world.initial_belief().probability(state):
-        raise ValueError(f"The joint prior rules out the contents {shown(list(contents))}; choose ones that it lists.")
+        raise ValueError(
+            f"The joint prior rules out the contents {short_repr(list(contents))}; choose ones that it lists."
+        )
     return State(world.spawn, contents)

@@ -9,13 +9,23 @@ from typing import Any, Literal
 
 import numpy as np
 
-from boxesworld.arrays import TAKE_COST, WorldArrays, move_cost
+from boxesworld._model.arrays import TAKE_COST, WorldArrays, move_cost
+from boxesworld._model.description import ItemNames, build_arrays, check_list, check_table, check_text
+from boxesworld._model.formatting import short_repr
+from boxesworld._model.spaces import (
+    TERMINAL,
+    Action,
+    Box,
+    LazySequence,
+    Move,
+    Observation,
+    Point,
+    State,
+    Take,
+    from_digits,
+    to_digits,
+)
 from boxesworld.belief import Belief
-from boxesworld.checks import listing, record, shown
-from boxesworld.description import checked_arrays
-from boxesworld.items import Items, text
-from boxesworld.states import LazySequence, from_digits, to_digits
-from boxesworld.values import TERMINAL, Action, Box, Move, Observation, Point, State, Take
 
 __all__ = ["Action", "Box", "BoxWorld", "Move", "Observation", "Point", "State", "Take"]
 
@@ -40,7 +50,7 @@ class BoxWorld:
     take_at_spawn: Literal["stay", "end"]
     name: str | None
     arrays: WorldArrays  # for the package's own use
-    _items: Items
+    _items: ItemNames
 
     def __init__(
         self,
@@ -55,8 +65,8 @@ class BoxWorld:
         joint_prior: Sequence[Mapping[str, Any]] | None = None,
         name: str | None = None,
     ) -> None:
-        named = Items(items)
-        arrays = checked_arrays(named, rewards, boxes, spawn, discount, take_at_spawn, priors, joint_prior)
+        named = ItemNames(items)
+        arrays = build_arrays(named, rewards, boxes, spawn, discount, take_at_spawn, priors, joint_prior)
         start, *positions = arrays.positions.tolist()
         vars(self).update(
             items=named.names,
@@ -65,7 +75,7 @@ class BoxWorld:
             spawn=Point(*start),
             discount=arrays.discount,
             take_at_spawn="end" if arrays.take_at_spawn_ends else "stay",
-            name=None if name is None else text(name, "name"),
+            name=None if name is None else check_text(name, "name"),
             arrays=arrays,
             _items=named,
         )
@@ -95,12 +105,12 @@ class BoxWorld:
 
     @property
     def hidden_states(self) -> Sequence[tuple[str, ...]]:
-        """The values of a state's hidden part, made on demand. Box 1's item varies fastest."""
+        """The values of a state's hidden part, made on target. Box 1's item varies fastest."""
         return LazySequence(range(self.num_hidden_states), self._contents_at, self._contents_index)
 
     @property
     def states(self) -> Sequence[State]:
-        """Every state, made on demand. The contents vary fastest, then the location; the terminal state is last."""
+        """Every state, made on target. The contents vary fastest, then the location; the terminal state is last."""
         return LazySequence(range(self.num_states), self._state_at, self.state_index)
 
     def state_index(self, state: State) -> int:
@@ -113,7 +123,7 @@ class BoxWorld:
         if isinstance(action, Take):
             return len(self.boxes)
         if not isinstance(action, Move):
-            raise ValueError(f"{shown(action)} is not an action; use Move(box) or Take().")
+            raise ValueError(f"{short_repr(action)} is not an action; use Move(box) or Take().")
         if action.box > len(self.boxes):
             raise ValueError(f"{action!r} names no box; this world's are numbered from 1 to {len(self.boxes)}.")
         return action.box - 1
@@ -172,7 +182,7 @@ class BoxWorld:
             ]
         elif np.any(self.arrays.priors != 1 / len(self.items)):
             description["priors"] = [
-                {item: chance for item, chance in zip(self.items, row, strict=True) if chance}
+                {item: prob for item, prob in zip(self.items, row, strict=True) if prob}
                 for row in self.arrays.priors.tolist()
             ]
         return description
@@ -183,8 +193,8 @@ class BoxWorld:
         # The version comes first: a later one may well have keys that this one does not know.
         for key, version in description.items() if isinstance(description, Mapping) else ():
             if str(key).strip().lower() == "format" and str(version).strip() not in (f"{FORMAT}", f"{FORMAT}.0"):
-                raise ValueError(f"format: {shown(version)} is unknown; use {FORMAT}, or upgrade BoxesWorld.")
-        fields = record(description, "", _REQUIRED_KEYS, _OPTIONAL_KEYS)
+                raise ValueError(f"format: {short_repr(version)} is unknown; use {FORMAT}, or upgrade BoxesWorld.")
+        fields = check_table(description, "", _REQUIRED_KEYS, _OPTIONAL_KEYS)
         fields.pop("format", None)
         return cls(**fields)
 
@@ -198,8 +208,10 @@ class BoxWorld:
         return hash(self._digest)
 
     def __repr__(self) -> str:
-        name = "" if self.name is None else f" {shown(self.name)}"
-        return f"<BoxWorld{name}: boxes={len(self.boxes)}, items={shown(list(self.items))}, discount={self.discount}>"
+        name = "" if self.name is None else f" {short_repr(self.name)}"
+        return (
+            f"<BoxWorld{name}: boxes={len(self.boxes)}, items={short_repr(list(self.items))}, discount={self.discount}>"
+        )
 
     @cached_property
     def _digest(self) -> bytes:
@@ -218,7 +230,7 @@ class BoxWorld:
     def _place(self, state: State) -> int | None:
         """0 for the spawn, a box's number, or None if terminal. Items are checked when read, to keep steps O(1)."""
         if not isinstance(state, State):
-            raise ValueError(f"{shown(state)} is not a state; use State(location, contents).")
+            raise ValueError(f"{short_repr(state)} is not a state; use State(location, contents).")
         if state == TERMINAL:
             return None
         if state.location not in self._places:
@@ -234,7 +246,7 @@ class BoxWorld:
         return self.items[self._items.index(state.contents[box - 1], f"contents, box {box}")]
 
     def _contents_index(self, contents: Sequence[str]) -> int:
-        self._check_length(listing(contents, "contents", "one item for each box"))
+        self._check_length(check_list(contents, "contents", "one item for each box"))
         return from_digits([self._items.index(item, "contents") for item in contents], len(self.items))
 
     def _contents_at(self, index: int) -> tuple[str, ...]:

@@ -2,40 +2,33 @@
 
 import json
 import os
-import re
-import tomllib
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from _boxcommon.files import atomic_write, check_writable, read_text
-from boxesworld.checks import shown
+import tomli_w
+
+from _boxcommon.files import atomic_write, check_writable, errors_in, parse_toml, read_text
+from boxesworld._model.formatting import short_repr
 from boxesworld.world import FORMAT, BoxWorld
 
-MAX_FILE_BYTES = 64_000_000  # room for 100,000 boxes with priors, indented, in UTF-16
-_TOO_DEEP = "it is nested too deeply; a world has at most four levels."
-# Deep brackets stop both parsers quickly, but TOML's takes quadratic time and memory over a key such as a.a.a.a...
-_DEEP_DOTTED_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+MAX_FILE_BYTES = 64_000_000  # room for 100,000 boxes with priors, indented
 
 
 def load_world(path: str | os.PathLike[str]) -> BoxWorld:
     """Read a world file. Raises ValueError, naming the file and the key, if it does not describe a world."""
     text, suffix = read_text(path, MAX_FILE_BYTES), Path(path).suffix.lower()
     is_json = suffix == ".json" or (suffix != ".toml" and text.lstrip().startswith("{"))
-    try:
+    with errors_in(path):
         if not text.strip():
             raise ValueError("the file is empty; `boxesworld generate` writes one to start from.")
         return BoxWorld.from_dict(_parse_json(text) if is_json else _parse_toml(text))
-    except RecursionError:
-        raise ValueError(f"{os.fspath(path)}: {_TOO_DEEP}") from None
-    except ValueError as error:
-        raise ValueError(f"{os.fspath(path)}: {error}") from None
 
 
 def save_world(world: BoxWorld, path: str | os.PathLike[str]) -> None:
     """Write a .json or .toml file that loads as exactly this world."""
     check_world_path(path)
-    data = world_text(world, toml=Path(path).suffix.lower() == ".toml").encode()
+    data = (to_toml(world) if Path(path).suffix.lower() == ".toml" else to_json(world)).encode()
     if len(data) > MAX_FILE_BYTES:
         raise ValueError(
             f"Cannot write {os.fspath(path)!r}: {len(data):,} bytes exceed a world file's limit of "
@@ -51,21 +44,18 @@ def check_world_path(path: str | os.PathLike[str]) -> None:
     check_writable(path)
 
 
-def world_text(world: BoxWorld, *, toml: bool) -> str:
-    """The file's text, with a line for each box and each prior."""
-    entries = []
+def to_toml(world: BoxWorld) -> str:
+    return tomli_w.dumps({"format": FORMAT, **world.to_dict()}, indent=2)
+
+
+def to_json(world: BoxWorld) -> str:
+    """With a line for each box and each prior, where `indent` would give one to each number."""
+    inline, entries = json.JSONEncoder(ensure_ascii=False).encode, []
     for key, value in {"format": FORMAT, **world.to_dict()}.items():
-        if key in ("boxes", "priors", "joint_prior"):
-            written = "[\n  " + ",\n  ".join(_inline(row, toml) for row in value) + "\n]"
-        else:
-            written = _inline(value, toml)
-        entries.append(f"{key} = {written}" if toml else f'  "{key}": ' + written.replace("\n", "\n  "))
-    return "\n".join(entries) + "\n" if toml else "{\n" + ",\n".join(entries) + "\n}\n"
-
-
-def _inline(value: Any, toml: bool) -> str:
-    """On one line, TOML differs from JSON only in its "=" and in having to escape DEL."""
-    return json.dumps(value, ensure_ascii=False, separators=(", ", " = " if toml else ": ")).replace("\x7f", "\\u007f")
+        is_rows = key in ("boxes", "priors", "joint_prior")
+        text = "[\n    " + ",\n    ".join(map(inline, value)) + "\n  ]" if is_rows else inline(value)
+        entries.append(f'  "{key}": {text}')
+    return "{\n" + ",\n".join(entries) + "\n}\n"
 
 
 def _parse_json(text: str) -> Any:
@@ -88,20 +78,12 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     table = dict(pairs)
     if len(table) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"the key {shown(key)} is given twice in one table; keep one.")
+        raise ValueError(f"the key {short_repr(key)} is given twice in one table; keep one.")
     return table
 
 
 def _parse_toml(text: str) -> dict[str, Any]:
-    if _DEEP_DOTTED_KEY.search(text):
-        raise ValueError(_TOO_DEEP)
-    try:
-        description = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        found = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(found[1]) - 1] if found else text.rstrip().rpartition("\n")[2]
-        cause = str(error).replace("Cannot overwrite a value", "a key is given twice")
-        raise ValueError(f"the line {line.strip()[:60]!r} is not valid TOML: {cause}.") from None
+    description = parse_toml(text)
     for heading, table in description.items():
         for key in ("items", "boxes", "spawn"):
             if isinstance(table, dict) and isinstance(table.get(key), list):

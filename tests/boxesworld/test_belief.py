@@ -17,20 +17,20 @@ def test_beliefs_follow_bayes_rule_on_the_matrices(world, data):
         action = data.draw(st.sampled_from(world.actions))
         index = world.action_index(action)
         joint = (vector @ matrices.transitions[index])[:, None] * matrices.observations[index].toarray()
-        chances = {seen: chance for seen, chance in zip(world.observations, joint.sum(axis=0), strict=True) if chance}
-        assert belief.observation_probabilities(action) == pytest.approx(chances)
+        probs = {seen: prob for seen, prob in zip(world.observations, joint.sum(axis=0), strict=True) if prob}
+        assert belief.observation_probabilities(action) == pytest.approx(probs)
         assert belief.expected_reward(action) == pytest.approx(vector @ matrices.rewards[:, index])
-        for impossible in set(world.observations) - set(chances):
+        for impossible in set(world.observations) - set(probs):
             with pytest.raises(ValueError, match="impossible"):
                 belief.update(action, impossible)
 
-        seen = data.draw(st.sampled_from(list(chances)))
-        belief, vector = belief.update(action, seen), joint[:, world.observation_index(seen)] / chances[seen]
+        seen = data.draw(st.sampled_from(list(probs)))
+        belief, vector = belief.update(action, seen), joint[:, world.observation_index(seen)] / probs[seen]
         assert [belief.probability(state) for state in world.states] == pytest.approx(vector)
         if not belief.is_terminal:
             marginals = np.zeros((len(world.boxes), len(world.items)))
-            for state, chance in zip(world.states[:-1], vector[:-1], strict=True):
-                marginals[range(len(world.boxes)), [world.items.index(item) for item in state.contents]] += chance
+            for state, prob in zip(world.states[:-1], vector[:-1], strict=True):
+                marginals[range(len(world.boxes)), [world.items.index(item) for item in state.contents]] += prob
             assert belief.marginals() == pytest.approx(marginals)
 
 
@@ -40,8 +40,8 @@ def test_samples_follow_the_belief(world):
     belief = belief.update(Move(1), belief.sample(rng).contents[0])
     counts = Counter(belief.sample(rng) for _ in range(400))
     for state in world.states:
-        chance = belief.probability(state)
-        assert counts[state] / 400 == pytest.approx(chance, abs=0.1 if chance else 0)  # 4 standard errors
+        prob = belief.probability(state)
+        assert counts[state] / 400 == pytest.approx(prob, abs=0.1 if prob else 0)  # 4 standard errors
 
 
 def test_the_order_of_opening_does_not_matter():

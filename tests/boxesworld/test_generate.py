@@ -1,11 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from boxesworld import generate_world
+from boxesworld import generate_world, load_world
 
 
 def test_the_seed_fixes_the_world():
-    assert generate_world(20, "hard", 3) == generate_world(20, "hard", 3) != generate_world(20, "hard", 4)
+    assert generate_world(4, "hard", 1) == load_world(Path(__file__).parents[1] / "compat/ebe31d8/world.priors.json")
+    assert generate_world(20, "hard", 3) != generate_world(20, "hard", 4)
     assert generate_world(20, "hard", 3).boxes == generate_world(20, "easy", 3).boxes
 
 
@@ -19,7 +22,7 @@ def test_the_hard_family_fills_its_square_and_makes_the_best_item_rare():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [((0,), "num_boxes=0"), ((10**9,), "to 100,000"), ((3, "medium"), "'medium'"), ((3, "easy", -1), "seed=-1")],
+    [((0,), "num_boxes=0"), ((10**9,), "from 1 to 100000"), ((3, "medium"), "'medium'"), ((3, "easy", -1), "seed=-1")],
 )
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):

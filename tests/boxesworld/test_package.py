@@ -28,8 +28,9 @@ def test_the_solver_loads_where_no_folder_is_writable(tmp_path, monkeypatch):
     shutil.copytree(boxesworld.__path__[0], tmp_path / "boxesworld", ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
-    blocked = tmp_path / "boxesworld/solver/__pycache__"
+    blocked = tmp_path / "boxesworld/solver/kernels/__pycache__"
     blocked.touch()  # permissions would not stop root, but a file in the place of a folder does
     for variable in ("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"):
         monkeypatch.setenv(variable, str(blocked))
-    assert "boxesworld.solver.joint_kernels" in _modules_after("import boxesworld.solver.methods")
+    command = [sys.executable, "-c", "import boxesworld.solver.dispatch"]
+    assert "set NUMBA_CACHE_DIR" in subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from world_strategies import small_worlds
 
 from boxesworld import BoxWorld, load_world, save_world, standard_example
-from boxesworld.worldfile import MAX_FILE_BYTES, world_text
+from boxesworld.worldfile import MAX_FILE_BYTES, to_json, to_toml
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT.parent / "shared/reference/boxesworld/cases.json"
 WORLD = standard_example()
-JSON, TOML = world_text(WORLD, toml=False), world_text(WORLD, toml=True)
+JSON, TOML = to_json(WORLD), to_toml(WORLD)
 
 
 @given(world=small_worlds(), name=st.text(), suffix=st.sampled_from([".json", ".toml", ".TOML"]))
@@ -29,7 +29,7 @@ def test_a_saved_world_loads_exactly(tmp_path_factory, world, name, suffix):
 def test_the_reference_worlds_survive_a_round_trip():
     for case in json.loads(CASES.read_text("utf-8")):
         world = BoxWorld(**case["world"])
-        assert BoxWorld.from_dict(tomllib.loads(world_text(world, toml=True))) == world, case["name"]
+        assert BoxWorld.from_dict(tomllib.loads(to_toml(world))) == world, case["name"]
 
 
 def test_the_examples_load():
@@ -38,12 +38,19 @@ def test_the_examples_load():
     assert load_world(ROOT / "examples/signpost.toml").initial_belief().marginals()[1, 3] == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
 @pytest.mark.parametrize(("name", "text"), [("w.JSON", JSON), ("w.json.txt", JSON), ("w.Toml", TOML), ("w", TOML)])
 def test_encodings_line_ends_and_suffixes_do_not_matter(tmp_path, encoding, newline, name, text):
     (tmp_path / name).write_text(text, encoding, newline=newline)
     assert load_world(tmp_path / name) == WORLD
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32", "cp1252"])
+def test_another_encoding_is_refused_with_the_cause(tmp_path, encoding):
+    (tmp_path / "w.json").write_text('{"name": "caf\u00e9"}', encoding)
+    with pytest.raises(ValueError, match=r"w\.json.*save it as UTF-8"):
+        load_world(tmp_path / "w.json")
 
 
 def test_capitals_and_quoted_numbers_do_not_matter():
@@ -72,7 +79,7 @@ REFUSALS = [
     ("w.json", JSON.replace("0.95", "9" * 5000), "discount: inf"),
     ("w.json", JSON.replace("0.95,", "0.95"), "line 8, column 3"),
     ("w.json", "[" * 1_000_000, "nested too deeply"),
-    ("w.toml", TOML + "discount = 0.5\n", "'discount = 0.5' .* given twice"),
+    ("w.toml", "discount = 0.5\n" + TOML, "'discount = 0.95' .* Cannot overwrite a value"),
     ("w.toml", "[rewards]\na = 1\nboxes = [[1, 2]]", r"boxes: below the heading \[rewards\]"),
     ("w.toml", "a = " + "[" * 1_000_000, "nested too deeply"),
     ("w.toml", "a." * 500_000 + "a = 1", "nested too deeply"),
@@ -92,9 +99,6 @@ def test_a_bad_file_is_refused_at_once_by_file_and_key(tmp_path, name, text, mes
 def test_unreadable_files_are_refused(tmp_path):
     path = tmp_path / "w.json"
     with pytest.raises(FileNotFoundError, match=r"Cannot read .*w\.json"):
-        load_world(path)
-    path.write_text('{"name": "caf\u00e9"}', "cp1252")
-    with pytest.raises(ValueError, match="save it as UTF-8"):
         load_world(path)
     with path.open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)

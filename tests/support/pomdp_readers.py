@@ -121,18 +121,18 @@ def first_q_values(model):
     beliefs, numbers, rewards, edges, outcomes = [(support, model.start[support])], {}, [], [], {}
 
     def observe(action, reached, weights):
-        """Yield the number of each belief that can follow, with its chance."""
+        """Yield the number of each belief that can follow, with its probability."""
         seen = model.observation[action, reached]
         for observation in set(seen.tolist()):
             fits = seen == observation
-            chance = weights[fits].sum()
-            belief = reached[fits], weights[fits] / chance
+            prob = weights[fits].sum()
+            belief = reached[fits], weights[fits] / prob
             if (belief[0] == belief[0][0]).all():
                 belief = belief[0][:1], np.ones(1)
             target = numbers.setdefault((belief[0].tobytes(), belief[1].round(11).tobytes()), len(beliefs))
             if target == len(beliefs):
                 beliefs.append(belief)
-            yield target, chance
+            yield target, prob
 
     for source, (states, weights) in enumerate(beliefs):
         rewards.append(model.reward[:, states] @ weights)
@@ -141,10 +141,10 @@ def first_q_values(model):
             if (key := (action, reached.tobytes(), rounded)) not in outcomes:  # many beliefs lead to the same states
                 outcomes[key] = list(observe(action, reached, weights))
             edges += [(source * len(model.reward) + action, *outcome) for outcome in outcomes[key]]
-    pairs, targets, chances = map(np.array, zip(*edges, strict=True))
+    pairs, targets, probs = map(np.array, zip(*edges, strict=True))
     rewards, value = np.array(rewards), np.zeros(len(beliefs))
     while True:
-        q = rewards + model.discount * np.bincount(pairs, chances * value[targets]).reshape(rewards.shape)
+        q = rewards + model.discount * np.bincount(pairs, probs * value[targets]).reshape(rewards.shape)
         change, value = np.abs(q.max(axis=1) - value).max(), q.max(axis=1)
         if change < 1e-8 * (1 - model.discount):
             return q[0]

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from plain_solver import solve_exactly
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from boxesworld.solver.exact import solve_exactly
 from boxesworld.world import BoxWorld, Move, Take
 
 REFERENCE = Path(__file__).resolve().parents[3] / "shared" / "reference" / "boxesworld"
@@ -43,8 +43,8 @@ def random_world(kind, seed, joint=False):
     """A world small enough for the plain solver."""
     rng = np.random.default_rng([KINDS.index(kind), seed, joint])
     items = int(rng.integers(6, 13) if kind == "many items" else rng.integers(1 if kind == "plain" else 2, 5))
-    most_boxes = 5 if joint or items <= 2 or kind == "stepping stones" else 4 if items <= 4 else 2
-    boxes = int(rng.integers(1 if kind == "plain" else max(2, most_boxes - 1), most_boxes + 1))
+    max_boxes = 5 if joint or items <= 2 or kind == "stepping stones" else 4 if items <= 4 else 2
+    boxes = int(rng.integers(1 if kind == "plain" else max(2, max_boxes - 1), max_boxes + 1))
 
     rewards = rng.uniform(-50, 60, items)
     positions = rng.uniform(-6, 6, (boxes, 2))
@@ -76,9 +76,9 @@ def random_world(kind, seed, joint=False):
     names = [f"item {item}" for item in range(items)]
     if joint:
         draws = {tuple(str(rng.choice(names, p=prior)) for prior in priors) for _ in range(rng.integers(1, 13))}
-        chances = rng.dirichlet(np.ones(len(draws))).tolist()
-        rows = zip(sorted(draws), chances, strict=True)
-        prior = {"joint_prior": [{"contents": row, "probability": chance} for row, chance in rows]}
+        probs = rng.dirichlet(np.ones(len(draws))).tolist()
+        rows = zip(sorted(draws), probs, strict=True)
+        prior = {"joint_prior": [{"contents": row, "probability": prob} for row, prob in rows]}
     else:
         prior = {"priors": [dict(zip(names, row, strict=True)) for row in priors.tolist()]}
     return BoxWorld(
@@ -110,32 +110,32 @@ def random_belief(world, rng):
     """The belief after a few random moves."""
     belief = world.initial_belief()
     for box in rng.integers(1, len(world.boxes) + 1, rng.integers(1, len(world.boxes) + 2)):
-        sights = list(belief.observation_probabilities(Move(box)))
-        belief = belief.update(Move(box), sights[rng.integers(len(sights))])
+        observations = list(belief.observation_probabilities(Move(box)))
+        belief = belief.update(Move(box), observations[rng.integers(len(observations))])
     return belief
 
 
 @cache
 def optimum(belief):
-    return solve_exactly(belief.world, belief)
+    return solve_exactly(belief)
 
 
 def policy_value(policy, start):
     """The exact value, loops included, from the Markov chain that the policy makes of the beliefs."""
     beliefs, numbers, rewards = [start], {start: 0}, []
-    chances, rows, columns = [], [], []
+    probs, rows, columns = [], [], []
     for number, belief in enumerate(beliefs):
         assert number < 100_000, "the policy reaches too many beliefs to list"
         action = Take() if belief.is_terminal else policy(belief)
         rewards.append(belief.expected_reward(action))
-        for observation, chance in belief.observation_probabilities(action).items():
+        for observation, prob in belief.observation_probabilities(action).items():
             after = belief.update(action, observation)
             if numbers.setdefault(after, len(beliefs)) == len(beliefs):
                 beliefs.append(after)
-            chances.append(chance)
+            probs.append(prob)
             rows.append(number)
             columns.append(numbers[after])
-    chain = sparse.csc_array((chances, (rows, columns)), shape=(len(beliefs), len(beliefs)))
+    chain = sparse.csc_array((probs, (rows, columns)), shape=(len(beliefs), len(beliefs)))
     return float(
         spsolve(sparse.eye_array(len(beliefs), format="csc") - start.world.discount * chain, np.array(rewards))[0]
     )

@@ -1,6 +1,6 @@
 """A world as a pomdp-py problem, and pomdp-py's POMCP as a policy.
 
-pomdp-py's states, actions and observations must be of its own classes, so each of ours travels as the `value` of one.
+pomdp-py's states, actions and observations must be of its own classes, so each wraps one of ours as its `value`.
 """
 
 import random
@@ -11,10 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from _boxcommon.checks import check_real, check_seed, check_whole
 from _boxcommon.imports import missing_extra
+from boxesworld._model.spaces import Action, Observation, State
 from boxesworld.belief import Belief
-from boxesworld.checks import number, optional_seed, whole_number
-from boxesworld.values import Action, Observation, State
 from boxesworld.world import BoxWorld
 
 try:
@@ -47,8 +47,8 @@ class PomdpObservation(pomdp_py.Observation):  # type: ignore[misc]
 
 def make_problem(world: BoxWorld, *, particles: int = 1000, seed: int | None = None) -> Any:
     """A `pomdp_py.POMDP`. The seed draws its environment's true state, and its agent's particles from the prior."""
-    particles = whole_number(particles, "particles", 1)
-    rng, belief = np.random.default_rng(optional_seed(seed)), world.initial_belief()
+    particles = check_whole("particles", particles, 1)
+    rng, belief = np.random.default_rng(check_seed(seed)), world.initial_belief()
     environment = pomdp_py.Environment(PomdpState(belief.sample(rng)), _Transitions(world), _Rewards(world))
     return pomdp_py.POMDP(_agent(belief, particles, rng), environment, name=world.name or "BoxesWorld")
 
@@ -69,16 +69,14 @@ class POMCPPolicy:
         particles: int = 200,
         seed: int | None = None,
     ) -> None:
-        self._simulations = whole_number(simulations, "simulations", 1)
-        self._max_depth = whole_number(max_depth, "max_depth", 1)
-        self._particles = whole_number(particles, "particles", 1)
-        self._exploration = None if exploration is None else number(exploration, "exploration")
-        if self._exploration is not None and self._exploration < 0:
-            raise ValueError(f"exploration={exploration} is negative; give 0 or more.")
+        self._simulations = check_whole("simulations", simulations, 1)
+        self._max_depth = check_whole("max_depth", max_depth, 1)
+        self._particles = check_whole("particles", particles, 1)
+        self._exploration = None if exploration is None else check_real("exploration", exploration, 0, 1e12)
         self.reset(seed)
 
     def reset(self, seed: int | None) -> None:
-        self._rng = np.random.default_rng(optional_seed(seed))
+        self._rng = np.random.default_rng(check_seed(seed))
 
     def __call__(self, belief: Belief) -> Action:
         world = belief.world
@@ -99,7 +97,7 @@ class POMCPPolicy:
 
 @contextmanager
 def _seeded_random(seed: int) -> Iterator[None]:
-    """pomdp-py draws from the `random` module's shared generator; lend it, and hand it back as it was."""
+    """pomdp-py draws from the `random` module's shared generator; seed it, and restore its state afterwards."""
     before = random.getstate()
     random.seed(seed)
     try:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from _boxcommon.imports import missing_extra
-from boxesworld.arrays import TAKE_COST, WorldArrays
+from boxesworld._model.arrays import TAKE_COST, WorldArrays
+from boxesworld._model.formatting import format_decimal
 
 MAX_BOXES = 6  # with four items; each further box multiplies Storm's time and memory by about ten
 PRECISION = 1e-6  # absolute, as is our own gap
@@ -34,7 +35,7 @@ def import_stormpy() -> ModuleType:
     return module
 
 
-def suits_storm(arrays: WorldArrays) -> bool:
+def fits_storm(arrays: WorldArrays) -> bool:
     """Whether the world is no larger than one of MAX_BOXES boxes and four items."""
     boxes = len(arrays.priors)
     return boxes <= MAX_BOXES and math.prod((np.count_nonzero(arrays.priors, axis=1) + 1).tolist()) <= 5**MAX_BOXES
@@ -75,30 +76,31 @@ def prism_program(arrays: WorldArrays) -> tuple[str, float]:
 
     # The last two places are not in the world: before the contents are drawn, and after the end.
     drawing, over, numbers = boxes + 1, boxes + 2, range(1, boxes + 1)
-    end = f"(place'={over}) & (shown'=0) & " + " & ".join(f"(box{box}'=0)" for box in numbers)
+    end = f"(place'={over}) & (seen'=0) & " + " & ".join(f"(box{box}'=0)" for box in numbers)
     draws = " + ".join(
-        f"{_number(probability)}: (place'=0)" + "".join(f" & (box{box}'={item})" for box, item in enumerate(row, 1))
+        f"{format_decimal(probability)}: (place'=0)"
+        + "".join(f" & (box{box}'={item})" for box, item in enumerate(row, 1))
         for row, probability in _listed_contents(arrays)
     )
-    survive, stop = _number(discount), f"(1 - {_number(discount)}): {end}"
+    survive, stop = format_decimal(discount), f"(1 - {format_decimal(discount)}): {end}"
     at_spawn = end if arrays.take_at_spawn_ends else f"{survive}: true + {stop}"
     lines = [
         "pomdp",
-        "observables place, shown endobservables",
+        "observables place, seen endobservables",
         "module world",
         f"place: [0..{over}] init {drawing};",
-        *(f"{name}: [0..{max(1, len(payoffs) - 1)}] init 0;" for name in ["shown", *(f"box{box}" for box in numbers)]),
+        *(f"{name}: [0..{max(1, len(payoffs) - 1)}] init 0;" for name in ["seen", *(f"box{box}" for box in numbers)]),
         f"[draw] place={drawing} -> {draws};",
-        *(f"[move{b}] place<{drawing} -> {survive}: (place'={b}) & (shown'=box{b}) + {stop};" for b in numbers),
+        *(f"[move{b}] place<{drawing} -> {survive}: (place'={b}) & (seen'=box{b}) + {stop};" for b in numbers),
         f"[take] place=0 -> {at_spawn};",
         f"[take] place>0 & place<{drawing} -> {end};",
         f"[rest] place={over} -> true;",
         "endmodule",
         f'label "over" = place={over};',
         "rewards",
-        *(f"[move{b}] place={p}: {_number(bonus - costs[p, b])};" for b in numbers for p in range(drawing)),
-        f"[take] place=0: {_number((offset if arrays.take_at_spawn_ends else bonus) - TAKE_COST)};",
-        *(f"[take] place>0 & shown={item}: {_number(max(0, offset + pay))};" for item, pay in enumerate(payoffs)),
+        *(f"[move{b}] place={p}: {format_decimal(bonus - costs[p, b])};" for b in numbers for p in range(drawing)),
+        f"[take] place=0: {format_decimal((offset if arrays.take_at_spawn_ends else bonus) - TAKE_COST)};",
+        *(f"[take] place>0 & seen={item}: {format_decimal(max(0, offset + pay))};" for item, pay in enumerate(payoffs)),
         "endrewards",
     ]
     return "\n".join(lines) + "\n", offset
@@ -111,7 +113,3 @@ def _listed_contents(arrays: WorldArrays) -> list[tuple[list[int], float]]:
     for prior in arrays.priors.tolist():
         listed = [([*row, item], mass * p) for row, mass in listed for item, p in enumerate(prior) if p > 0]
     return listed
-
-
-def _number(value: float) -> str:
-    return np.format_float_positional(value, trim="0")

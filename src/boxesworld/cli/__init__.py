@@ -1,15 +1,9 @@
-"""The `boxesworld` command. Its modules import NumPy and Numba only when they run, so that `--help` is quick."""
+"""The `boxesworld` command. It imports NumPy and Numba only when a command runs, so that `--help` is quick."""
 
 from collections.abc import Sequence
 
 from _boxcommon.cli import make_app, run_app
-from boxesworld.cli.bench import bench
-from boxesworld.cli.demo import demo
-from boxesworld.cli.export import export
-from boxesworld.cli.generate import generate
-from boxesworld.cli.plot import plot
-from boxesworld.cli.simulate import simulate
-from boxesworld.cli.solve import solve
+from boxesworld.cli.commands import bench, demo, export, generate, plot, simulate, solve
 
 app = make_app(
     "boxesworld",

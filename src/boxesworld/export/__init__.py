@@ -9,7 +9,7 @@ from boxesworld.world import BoxWorld
 
 __all__ = ["export_world"]
 
-_FORMATS = {".pomdp": (pomdp.check_size, pomdp.text), ".pomdpx": (pomdpx.check_size, pomdpx.text)}
+_FORMATS = {".pomdp": (pomdp.check_size, pomdp.chunks), ".pomdpx": (pomdpx.check_size, pomdpx.chunks)}
 
 
 def export_world(world: BoxWorld, path: str | os.PathLike[str]) -> None:
@@ -21,7 +21,7 @@ def export_world(world: BoxWorld, path: str | os.PathLike[str]) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in _FORMATS:
         raise ValueError(f"Cannot tell the format of {os.fspath(path)!r}; end its name in .pomdp or .pomdpx.")
-    check_size, text = _FORMATS[suffix]
+    check_size, chunks = _FORMATS[suffix]
     check_size(world)
     with atomic_write(path) as file:
-        file.writelines(piece.encode("ascii") for piece in text(world))
+        file.writelines(piece.encode("ascii") for piece in chunks(world))

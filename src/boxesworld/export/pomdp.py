@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from boxesworld.arrays import TAKE_COST, WorldArrays
-from boxesworld.export.notation import number, numbers, quoted
+from boxesworld._model.arrays import TAKE_COST, WorldArrays
+from boxesworld._model.formatting import escape_for_comment, format_decimal, format_decimals
 from boxesworld.world import BoxWorld
 
 MAX_PAIRS = 10_000_000  # states x actions; each takes three lines, about 80 bytes
@@ -23,26 +23,26 @@ def check_size(world: BoxWorld) -> None:
         )
 
 
-def text(world: BoxWorld) -> Iterator[str]:
+def chunks(world: BoxWorld) -> Iterator[str]:
     arrays = world.arrays
     boxes, items = arrays.priors.shape
-    yield from _key(world)
+    yield from _header_comment(world)
     yield (
-        f"discount: {number(arrays.discount)}\nvalues: reward\nstates: {world.num_states}\n"
+        f"discount: {format_decimal(arrays.discount)}\nvalues: reward\nstates: {world.num_states}\n"
         f"actions: {boxes + 1}\nobservations: {items + 1}\n"
     )
     for section in (_start, _transitions, _observations, _rewards):
         yield from section(arrays)
 
 
-def _key(world: BoxWorld) -> Iterator[str]:
+def _header_comment(world: BoxWorld) -> Iterator[str]:
     boxes, items = len(world.boxes), len(world.items)
-    yield f"# BoxesWorld{f' {quoted(world.name)}' if world.name else ''}\n"
+    yield f"# BoxesWorld{f' {escape_for_comment(world.name)}' if world.name else ''}\n"
     yield f"# Action a < {boxes} moves to box a + 1; action {boxes} takes.\n"
     yield f"# State = place * {items}^{boxes} + sum of (item in box b) * {items}^(b - 1); place 0 is the spawn.\n"
     yield "# The last state is terminal.\n"
     for index, item in enumerate(world.items):
-        yield f"# Observation {index}: {quoted(item)}\n"
+        yield f"# Observation {index}: {escape_for_comment(item)}\n"
     yield f"# Observation {items}: nothing seen\n"
 
 
@@ -75,10 +75,10 @@ def _start(arrays: WorldArrays) -> Iterator[str]:
         if place:
             yield "0.0 " * len(states)
         elif listed is not None:
-            yield numbers(listed.get(state, 0.0) for state in states) + " "
+            yield format_decimals(listed.get(state, 0.0) for state in states) + " "
         else:
             contents = np.array(states)[:, None] // strides % items
-            yield numbers(arrays.priors[np.arange(boxes), contents].prod(axis=1)) + " "
+            yield format_decimals(arrays.priors[np.arange(boxes), contents].prod(axis=1)) + " "
     yield "0.0\n"
 
 
@@ -110,16 +110,16 @@ def _observations(arrays: WorldArrays) -> Iterator[str]:
 def _rewards(arrays: WorldArrays) -> Iterator[str]:
     take, items = arrays.priors.shape
     for action in range(take):
-        from_place = [number(-cost) for cost in arrays.move_costs(action + 1)]
+        from_place = [format_decimal(-cost) for cost in arrays.move_costs(action + 1)]
         for place, states in _blocks(arrays):
             yield "".join(f"R: {action} : {state} : * : * {from_place[place]}\n" for state in states)
-    for_item = [number(reward - TAKE_COST) for reward in arrays.rewards]
+    for_item = [format_decimal(reward - TAKE_COST) for reward in arrays.rewards]
     for place, states in _blocks(arrays):
         if place:
             stride = items ** (place - 1)
             yield "".join(f"R: {take} : {state} : * : * {for_item[state // stride % items]}\n" for state in states)
         else:
-            invalid = number(-TAKE_COST)
+            invalid = format_decimal(-TAKE_COST)
             yield "".join(f"R: {take} : {state} : * : * {invalid}\n" for state in states)
     for action in range(take + 1):
         yield f"R: {action} : {_terminal(arrays)} : * : * 0.0\n"

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from _boxcommon.files import atomic_write, read_text
-from boxesworld.arrays import Knowledge
+from boxesworld._model.arrays import TAKE, Controller, InfoState
+from boxesworld._model.spaces import Action, Move, Take
 from boxesworld.belief import Belief
-from boxesworld.solver.controller import TAKE, Controller
-from boxesworld.values import Action, Move, Take
 from boxesworld.world import BoxWorld
 
 KIND, FORMAT = "boxesworld policy", 1
@@ -30,7 +29,7 @@ class Policy:
     def __init__(self, world: BoxWorld, controller: Controller) -> None:
         self.world = world
         self._controller = controller
-        self._detours: deque[Controller] = deque(maxlen=16)
+        self._detours: deque[Controller] = deque(maxlen=16)  # the latest replanned controllers
 
     def __call__(self, belief: Belief) -> Action:
         check_belief(self.world, belief)
@@ -40,11 +39,11 @@ class Policy:
         for controller in (self._controller, *self._detours):
             if (action := controller.action_at(knowledge)) is not None:
                 return as_action(action)
-        from boxesworld.solver.methods import certify
+        from boxesworld.solver.dispatch import certify
 
-        detour = certify(self.world.arrays, knowledge, REPLANNING_GAP, most_work=REPLANNING_WORK)[0].controller
-        self._detours.appendleft(detour)
-        return as_action(int(detour.actions[0]))
+        replanned = certify(self.world.arrays, knowledge, REPLANNING_GAP, max_work=REPLANNING_WORK)[0].controller
+        self._detours.appendleft(replanned)
+        return as_action(int(replanned.actions[0]))
 
     def __repr__(self) -> str:
         return f"Policy({len(self._controller.actions):,} nodes, for {len(self.world.boxes):,} boxes)"
@@ -80,21 +79,21 @@ def check_belief(world: BoxWorld, belief: Belief) -> None:
 
 def load_policy(path: str | os.PathLike[str]) -> Policy:
     """Read a file that `Policy.save` wrote. Its world is the policy's `world`."""
-    text, shown = read_text(path, MAX_FILE_BYTES), repr(os.fspath(path))
+    text, name = read_text(path, MAX_FILE_BYTES), repr(os.fspath(path))
     try:
         contents = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{shown} is damaged, or is not a policy file ({error}); solve and save it again.") from None
+        raise ValueError(f"{name} is damaged, or is not a policy file ({error}); solve and save it again.") from None
     if not isinstance(contents, dict) or contents.get("kind") != KIND:
-        raise ValueError(f"{shown} is not a policy file; write one with Policy.save, or `boxesworld solve`.")
+        raise ValueError(f"{name} is not a policy file; write one with Policy.save, or `boxesworld solve`.")
     if contents.get("format") != FORMAT:
-        raise ValueError(f"{shown} has format {contents.get('format')!r}, and this version reads {FORMAT}; upgrade it.")
+        raise ValueError(f"{name} has format {contents.get('format')!r}, and this version reads {FORMAT}; upgrade it.")
     try:
         world = BoxWorld.from_dict(contents["world"])
         return Policy(world, _read_controller(contents, len(world.boxes), len(world.items)))
     except (KeyError, ValueError, TypeError) as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise ValueError(f"{shown} is damaged: {fault}. Solve and save it again.") from None
+        raise ValueError(f"{name} is damaged: {fault}. Solve and save it again.") from None
 
 
 def _read_controller(contents: dict[str, Any], boxes: int, items: int) -> Controller:
@@ -112,7 +111,7 @@ def _read_controller(contents: dict[str, Any], boxes: int, items: int) -> Contro
     if contents["place"] not in (seen or [0]):
         raise ValueError("'place' should be a box of 'seen', or 0 if nothing is seen")
     return Controller(
-        Knowledge(contents["place"], seen),
+        InfoState(contents["place"], seen),
         numbers("actions", contents["actions"], nodes, 0, boxes),
         numbers("successors", contents["successors"], nodes * items, 0, nodes - 1).reshape(nodes, items),
     )

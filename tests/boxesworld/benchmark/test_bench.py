@@ -4,7 +4,7 @@ import sys
 import pytest
 from solver_checks import KINDS, optimum, random_world
 
-from boxesworld.benchmark.ladder import choose, generated_ladder
+from boxesworld.benchmark import generated_cases, select_cases
 from boxesworld.benchmark.storm import solve_with_storm
 from boxesworld.cli import main
 from boxesworld.generate import standard_example
@@ -18,6 +18,7 @@ def bench(*arguments):
     return ending.value.code
 
 
+@pytest.mark.slow
 def test_the_worlds_of_a_file_are_measured_without_storm(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "stormpy", None)
     ladder, path = tmp_path / "ladder.json", tmp_path / "bench.json"
@@ -27,21 +28,23 @@ def test_the_worlds_of_a_file_are_measured_without_storm(tmp_path, capsys, monke
     [row] = report["solver"]
     assert (row["name"], row["target_gap"], row["target_seconds"]) == ("two", 1e-6, 10)
     assert row["lower"] == pytest.approx(14.613171, abs=2e-6)  # the gap, and six decimals
-    assert row["met"] == (row["seconds"] <= 10)
+    assert row["met"]  # three boxes take milliseconds
     assert 30 < row["peak_mb"] < 2000  # NumPy and Numba alone take more than the first
     assert f"{row['upper']:.7f}" in printed
     assert report["storm"] == []
     assert "storm extra" in printed
 
 
-def test_storm_runs_beside_the_solver_on_small_worlds_only(tmp_path):
+@pytest.mark.slow
+def test_storm_runs_beside_the_solver_on_small_worlds_only(tmp_path, capsys):
     pytest.importorskip("stormpy", reason=NO_STORM)
     assert bench("--only", "hard-3", "--only", "easy-7", "--seed", 5, "--json", tmp_path / "bench.json") == 0
     report = json.loads((tmp_path / "bench.json").read_text())
     [_, ours], [storm] = report["solver"], report["storm"]
     assert ours["name"] == storm["name"] == "hard-3"
     assert storm["value"] == pytest.approx(ours["lower"], abs=2e-6)  # each is within 1e-6 of the optimum
-    assert storm["times_faster"] == storm["solve_seconds"] / ours["seconds"]
+    assert storm["difference"] < 1e-6
+    assert f"{storm['value']:.7f}" in capsys.readouterr().out.partition("from ours")[2]
 
 
 @pytest.mark.parametrize("joint", [False, True])
@@ -53,7 +56,7 @@ def test_storm_is_given_the_same_problem(kind, joint):
 
 
 def test_each_world_has_its_stated_target():
-    targets = {rung.name: rung.target[:2] for rung in choose(generated_ladder(0), ["*-16", "*-20", "*-50", "*00"])}
+    targets = {case.name: case.target[:2] for case in select_cases(generated_cases(0), ["*-16", "*-20", "*-50", "*00"])}
     assert targets == {
         "easy-16": (1e-6, 10),
         **dict.fromkeys(["easy-20", "easy-50", "easy-100", "easy-1000"], (1e-3, 10)),

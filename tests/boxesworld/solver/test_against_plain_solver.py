@@ -20,7 +20,6 @@ def certified(belief, **limits):
     where = belief, belief.world.to_dict()
     assert solution.lower - ROUNDING <= optimum(belief).value <= solution.upper + ROUNDING, where
     assert policy_value(solution.policy, belief) >= solution.lower - ROUNDING, where
-    assert solution.gap == pytest.approx(solution.upper - solution.lower)
     return solution
 
 

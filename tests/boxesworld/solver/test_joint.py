@@ -5,18 +5,17 @@ import numpy as np
 import pytest
 from solver_checks import KINDS, ROUNDING, listed_world, optimum, policy_value, random_belief, random_world
 
-from boxesworld.arrays import Knowledge
+from boxesworld._model.arrays import TAKE, InfoState
 from boxesworld.generate import standard_example
-from boxesworld.solver.controller import TAKE
 from boxesworld.solver.joint import check_joint_size, solve_joint
 from boxesworld.world import BoxWorld, Move, Take
 
-START = Knowledge(0, {})
+START = InfoState(0, {})
 
 
-def solved(belief, memory_limit=2e9, keep_going=lambda _: True):
+def solved(belief, memory_limit=2e9, should_continue=lambda _: True):
     """The bounds, once the controller has proved to be worth exactly the lower one."""
-    lower, upper, controller = solve_joint(belief.world.arrays, belief.knowledge, memory_limit, keep_going)
+    lower, upper, controller = solve_joint(belief.world.arrays, belief.knowledge, memory_limit, should_continue)
 
     def policy(reached):
         action = controller.action_at(reached.knowledge)
@@ -63,13 +62,13 @@ def test_a_table_that_fills_up_midway_gives_true_bounds():
 
 def test_it_stops_at_whichever_slice_it_is_told_to():
     belief, fractions = listed_world(np.eye(13), [-40, 100]).initial_belief(), []
-    value, _ = solved(belief, keep_going=lambda fraction: fractions.append(fraction) is None)
+    value, _ = solved(belief, should_continue=lambda fraction: fractions.append(fraction) is None)
     assert len(fractions) > 2
     assert fractions == sorted(fractions)
     assert 0 == fractions[0] < fractions[-1] <= 1
     for slices in range(len(fractions)):
         answers = iter([True] * slices + [False])  # one more call would raise
-        lower, upper = solved(belief, keep_going=lambda _, answers=answers: next(answers))
+        lower, upper = solved(belief, should_continue=lambda _, answers=answers: next(answers))
         assert lower - ROUNDING <= value < upper
 
 
@@ -81,11 +80,11 @@ def test_large_priors_are_solved_exactly(rows, boxes):
     assert loose_lower - ROUNDING <= lower == upper <= loose_upper + ROUNDING
 
 
-@pytest.mark.parametrize(("boxes", "most_rows"), [(12, 2889), (16, 105), (100, 17), (1000, 10)])
-def test_the_size_limit_is_as_stated(boxes, most_rows):
-    contents = np.random.default_rng(0).integers(50, size=(most_rows + 1, boxes))
+@pytest.mark.parametrize(("boxes", "max_rows"), [(12, 2889), (16, 105), (100, 17), (1000, 10)])
+def test_the_size_limit_is_as_stated(boxes, max_rows):
+    contents = np.random.default_rng(0).integers(50, size=(max_rows + 1, boxes))
     check_joint_size(listed_world(contents[:-1], range(50)).arrays, START)
-    with pytest.raises(ValueError, match=f"the limit is {most_rows:,}; list fewer"):
+    with pytest.raises(ValueError, match=f"the limit is {max_rows:,}; list fewer"):
         solve_joint(listed_world(contents, range(50)).arrays, START, math.inf, lambda _: True)
 
 
@@ -93,7 +92,7 @@ def test_opening_a_box_can_bring_a_world_within_the_limit():
     arrays = listed_world(np.eye(22), [-40, 100]).arrays
     with pytest.raises(ValueError, match="too large"):
         check_joint_size(arrays, START)
-    check_joint_size(arrays, Knowledge(1, {1: 0}))
+    check_joint_size(arrays, InfoState(1, {1: 0}))
 
 
 def test_too_many_boxes_are_refused():

@@ -54,9 +54,17 @@ def test_the_solution_says_which_limit_stopped_it(make_world, limits, reason):
     assert -math.inf < solution.lower < solution.upper < math.inf
 
 
+@pytest.fixture
+def sigint_handler():
+    """Python's usual answer to Ctrl-C, which it does not install if its parent ignores the signal."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield signal.default_int_handler
+    signal.signal(signal.SIGINT, inherited)
+
+
 @too_hard
-def test_ctrl_c_returns_the_best_so_far(make_world):
-    world, handler = make_world(), signal.getsignal(signal.SIGINT)
+def test_ctrl_c_returns_the_best_so_far(make_world, sigint_handler):
+    world = make_world()
     warm_up()
     quick = solve(world, time_limit=0)
     timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
@@ -70,7 +78,7 @@ def test_ctrl_c_returns_the_best_so_far(make_world):
     assert solution.stopped == "interrupt"
     assert quick.lower - ROUNDING <= solution.lower <= solution.upper <= quick.upper + ROUNDING
     assert solution.policy(world.initial_belief()) in world.actions
-    assert signal.getsignal(signal.SIGINT) is handler
+    assert signal.getsignal(signal.SIGINT) is sigint_handler
 
 
 def test_solve_works_outside_the_main_thread():

@@ -17,8 +17,8 @@ def written_both_ways(seed):
     priors, rows = [], 1
     for _ in range(boxes):
         size = min(int(rng.choice([1, 2, 2, 3])), 1000 // rows)
-        chances = rng.dirichlet(np.ones(size)).tolist()
-        priors.append(dict(zip(rng.choice(names, size, replace=False).tolist(), chances, strict=True)))
+        probs = rng.dirichlet(np.ones(size)).tolist()
+        priors.append(dict(zip(rng.choice(names, size, replace=False).tolist(), probs, strict=True)))
         rows *= size
     rewards = rng.uniform(-60, 60, 4) + rng.choice([-60, 0, 40])
     common = {
@@ -29,7 +29,7 @@ def written_both_ways(seed):
         "discount": float(rng.choice([0.5, 0.9, 0.95, 0.99, 0.999])),
     }
     listed = [
-        {"contents": [item for item, _ in row], "probability": math.prod(chance for _, chance in row)}
+        {"contents": [item for item, _ in row], "probability": math.prod(prob for _, prob in row)}
         for row in itertools.product(*(prior.items() for prior in priors))
     ]
     return BoxWorld(**common, priors=priors), BoxWorld(**common, joint_prior=listed)

@@ -26,9 +26,9 @@ def test_the_q_values_are_those_of_the_reference(case):
         assert upper - lower <= 1e-6, action
 
 
-@pytest.mark.parametrize("rung", reference("ladder.json"))
-def test_the_bounds_overlap_those_of_the_ladder(rung):
-    solution = solve(BoxWorld.from_dict(rung["world"]), time_limit=0.5)
+@pytest.mark.parametrize("case", reference("ladder.json"))
+def test_the_bounds_overlap_those_of_the_ladder(case):
+    solution = solve(BoxWorld.from_dict(case["world"]), time_limit=0.5)
     assert solution.lower <= solution.upper
-    assert solution.lower <= rung["upper"] + DIGITS
-    assert solution.upper >= rung["lower"] - DIGITS
+    assert solution.lower <= case["upper"] + DIGITS
+    assert solution.upper >= case["lower"] - DIGITS

@@ -1,0 +1,1 @@
+"""What the public modules share. Nothing here is public under this path."""

@@ -1,0 +1,265 @@
+"""Checks a world's description, and turns it into numbers. Each refusal names the place, the value and the remedy."""
+
+import math
+import unicodedata
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxesworld._model.arrays import WorldArrays, joint_marginals
+from boxesworld._model.formatting import short_repr
+
+MAX_BOXES = 100_000
+MAX_PRIOR_ENTRIES = 20_000_000  # boxes x items; the table of priors then takes 160 MB
+
+# A sum this near 1 is left alone, so that normalising twice changes nothing and a saved world loads exactly.
+_EXACT = 1e-12
+# A sum may be off by half a hundredth for each probability that has two decimals, within these limits.
+_MIN_ROUNDING, _MAX_ROUNDING = 0.01, 0.045
+
+_WITHOUT_VARIATION_SELECTORS = {0xFE0E: None, 0xFE0F: None}
+
+MAX_MAGNITUDE = 1e12  # of coordinates and rewards; beyond it, a float loses the cost of a step beside them
+
+
+class ItemNames:
+    """Numbers the items from 0, in the order given, and matches other Unicode spellings of their names."""
+
+    def __init__(self, names: Any) -> None:
+        listed = check_list(names, "items", 'names, as in ["lemon", "kiwi"]')
+        if not listed:
+            raise ValueError("items: the list is empty; name at least one item.")
+        self.names = tuple(check_text(name, f"items, item {count}") for count, name in enumerate(listed, 1))
+        self._indices: dict[str, int] = {}
+        self._caseless: dict[str, list[int]] = {}
+        for index, name in enumerate(self.names):
+            canonical = _canonical(name)
+            if not canonical:
+                raise ValueError(f"items, item {index + 1}: the name is empty; give it at least one character.")
+            if canonical in self._indices:
+                raise ValueError(
+                    f"items: {short_repr(name)} repeats item {self._indices[canonical] + 1}; list it once."
+                )
+            self._indices[name] = self._indices[canonical] = index
+            self._caseless.setdefault(canonical.casefold().strip(), []).append(index)
+
+    def index(self, name: Any, where: str, *, any_case: bool = False) -> int:
+        """With `any_case`, capitals and outer spaces do not matter, unless they tell two items apart."""
+        if isinstance(name, str):
+            if name in self._indices:
+                return self._indices[name]
+            canonical = _canonical(name)
+            if canonical in self._indices:
+                return self._indices[canonical]
+            if any_case and len(matches := self._caseless.get(canonical.casefold().strip(), [])) == 1:
+                return matches[0]
+        raise ValueError(f"{where}: {short_repr(name)} is not an item; use one of {short_repr(list(self.names))}.")
+
+
+def build_arrays(
+    items: ItemNames,
+    rewards: Any,
+    boxes: Any,
+    spawn: Any,
+    discount: Any,
+    take_at_spawn: Any,
+    priors: Any,
+    joint_prior: Any,
+) -> WorldArrays:
+    if priors is not None and joint_prior is not None:
+        raise ValueError("priors and joint_prior are both given; keep one.")
+    positions = _positions(boxes, spawn)
+    shape = len(positions) - 1, len(items.names)
+    if math.prod(shape) > MAX_PRIOR_ENTRIES:
+        raise ValueError(
+            f"items: {shape[1]:,} items in {shape[0]:,} boxes are too many; "
+            f"keep items x boxes within {MAX_PRIOR_ENTRIES:,}."
+        )
+    contents = probabilities = None
+    if joint_prior is not None:
+        contents, probabilities = _joint_prior(joint_prior, items, shape[0])
+        table = joint_marginals(contents, probabilities, shape[1])
+    elif priors is not None:
+        table = _priors(priors, items, shape[0])
+    else:
+        table = np.full(shape, 1 / shape[1])
+    return WorldArrays(
+        positions=positions,
+        rewards=_rewards(rewards, items),
+        priors=table,
+        joint_contents=contents,
+        joint_probabilities=probabilities,
+        discount=_discount(discount),
+        take_at_spawn_ends=_take_at_spawn_ends(take_at_spawn),
+    )
+
+
+def _point(value: Any, where: str) -> tuple[float, float]:
+    if isinstance(value, Mapping):
+        fields = check_table(value, where, ("x", "y"))
+        value = fields["x"], fields["y"]
+    pair = check_list(value, where, "a position, as in [1, 5]")
+    if len(pair) != 2:
+        raise ValueError(f"{where}: {short_repr(value)} is not a position; give two numbers, x and y.")
+    return _check_number(pair[0], where), _check_number(pair[1], where)
+
+
+def _positions(boxes: Any, spawn: Any) -> NDArray[np.float64]:
+    listed = check_list(boxes, "boxes", "positions, as in [[1, 5], [5, 5]]")
+    if not 1 <= len(listed) <= MAX_BOXES:
+        raise ValueError(f"boxes: there are {len(listed):,}; give from 1 to {MAX_BOXES:,}.")
+    places = {_point(spawn, "spawn"): 0}
+    for box, value in enumerate(listed, 1):
+        point = _point(value, f"boxes, box {box}")
+        if (other := places.setdefault(point, box)) != box:
+            occupant = f"box {other}" if other else "the spawn"
+            raise ValueError(f"boxes, box {box}: {occupant} is also at {point}; move one of them.")
+    return np.array(list(places), np.float64)
+
+
+def _by_item(value: Any, where: str, items: ItemNames) -> dict[int, float]:
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{where}: {short_repr(value)} is not a table; give a number under each item's name.")
+    numbers: dict[int, float] = {}
+    for name, entry in value.items():
+        item = items.index(name, where, any_case=True)
+        if item in numbers:
+            raise ValueError(f"{where}: the item {short_repr(items.names[item])} is given twice; keep one.")
+        numbers[item] = _check_number(entry, f"{where}, {name[:30]!r}")
+    return numbers
+
+
+def _rewards(value: Any, items: ItemNames) -> NDArray[np.float64]:
+    rewards = _by_item(value, "rewards", items)
+    for item, name in enumerate(items.names):
+        if item not in rewards:
+            raise ValueError(f"rewards: the item {short_repr(name)} has no reward; give every item one.")
+    return np.array([rewards[item] for item in range(len(rewards))], np.float64)
+
+
+def _discount(value: Any) -> float:
+    discount = _check_number(value, "discount")
+    if not 0 < discount < 1:
+        raise ValueError(
+            f"discount: {short_repr(value)} is not allowed; give a number above 0 and below 1, such as 0.95."
+        )
+    return discount
+
+
+def _take_at_spawn_ends(value: Any) -> bool:
+    rule = value.strip().lower() if isinstance(value, str) else None
+    if rule not in ("stay", "end"):
+        raise ValueError(f'take_at_spawn: {short_repr(value)} is not allowed; use "stay" or "end".')
+    return rule == "end"
+
+
+def _normalised(probabilities: Sequence[float], where: str) -> Sequence[float]:
+    total = math.fsum(probabilities)
+    if abs(total - 1) <= _EXACT:
+        return probabilities
+    rounding = 0.005 * sum(0 < prob == round(prob, 2) for prob in probabilities)
+    if abs(total - 1) > min(max(rounding, _MIN_ROUNDING), _MAX_ROUNDING) + _EXACT:
+        raise ValueError(f"{where}: the probabilities sum to {total:.6g}; make them sum to 1.")
+    return [prob / total for prob in probabilities]
+
+
+def _priors(value: Any, items: ItemNames, num_boxes: int) -> NDArray[np.float64]:
+    listed = check_list(value, "priors", "one table of probabilities for each box")
+    if len(listed) != num_boxes:
+        raise ValueError(f"priors: there are {len(listed):,} for {num_boxes:,} boxes; give one for each box.")
+    table = np.zeros((num_boxes, len(items.names)))
+    for box, prior in enumerate(listed, 1):
+        where = f"priors, box {box}"
+        probs = _by_item(prior, where, items)
+        for item, prob in probs.items():
+            if prob < 0:
+                raise ValueError(f"{where}, {short_repr(items.names[item])}: {prob} is negative; give 0 or more.")
+        table[box - 1, list(probs)] = _normalised(list(probs.values()), where)
+    return table
+
+
+def _joint_prior(value: Any, items: ItemNames, num_boxes: int) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    rows: dict[tuple[int, ...], float] = {}
+    for count, entry in enumerate(check_list(value, "joint_prior", "tables of contents and probability"), 1):
+        where = f"joint_prior, entry {count}"
+        fields = check_table(entry, where, ("contents", "probability"))
+        names = check_list(fields["contents"], f"{where}, contents", "one item for each box")
+        if len(names) != num_boxes:
+            raise ValueError(f"{where}, contents: {len(names):,} items for {num_boxes:,} boxes; give one for each box.")
+        row = tuple(items.index(name, f"{where}, contents", any_case=True) for name in names)
+        prob = _check_number(fields["probability"], f"{where}, probability")
+        if prob < 0:
+            raise ValueError(f"{where}, probability: {prob} is negative; give 0 or more.")
+        if prob > 0:
+            rows[row] = rows.get(row, 0.0) + prob
+    probabilities = _normalised(list(rows.values()), "joint_prior")
+    return np.array(list(rows), np.int32), np.array(probabilities, np.float64)
+
+
+def _canonical(name: str) -> str:
+    return unicodedata.normalize("NFC", name.translate(_WITHOUT_VARIATION_SELECTORS))
+
+
+def check_text(value: Any, where: str) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{where}: {short_repr(value)} is not a string; put it in quotes.")
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise ValueError(f"{where}: {short_repr(value)} holds half of a Unicode character; type it again.") from None
+    return str(value)
+
+
+def _check_number(value: Any, where: str) -> float:
+    """A finite number, which may be given as text."""
+    if type(value) is float and abs(value) <= MAX_MAGNITUDE:
+        return value + 0.0  # turns -0.0 into 0.0
+    try:
+        if isinstance(value, bool | np.bool_ | bytes):
+            raise TypeError
+        result = float(value.replace("\N{MINUS SIGN}", "-") if isinstance(value, str) else value)
+    except OverflowError:
+        result = math.inf
+    except (TypeError, ValueError):
+        hint = "with a decimal point and no commas" if isinstance(value, str) and "," in value else "such as 0.5"
+        raise ValueError(f"{where}: {short_repr(value)} is not a number; write one {hint}.") from None
+    if not abs(result) <= MAX_MAGNITUDE:
+        raise ValueError(
+            f"{where}: {short_repr(value)} is not allowed; give a finite number within +-{MAX_MAGNITUDE:g}."
+        )
+    return result + 0.0
+
+
+def check_list(value: Any, where: str, wanted: str) -> Sequence[Any]:
+    """An ordered collection. A string or a set is not one."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple) or (isinstance(value, Sequence) and not isinstance(value, str | bytes)):
+        return value
+    raise ValueError(f"{where}: {short_repr(value)} is not a list; give {wanted}.")
+
+
+def check_table(value: Any, where: str, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, Any]:
+    """A table with known keys, which may be capitalised or have spaces or hyphens for underscores."""
+    prefix, known = f"{where}: " if where else "", [*required, *optional]
+    if not isinstance(value, Mapping):
+        raise ValueError(f"{prefix}{short_repr(value)} is not a table; give one with the keys {', '.join(required)}.")
+    key_for = {key.replace("_", ""): key for key in known}
+    fields: dict[str, Any] = {}
+    for written, field in value.items():
+        letters = "".join(str(written).casefold().replace("_", "").replace("-", "").split())
+        key = key_for.get(letters)
+        if key is None:
+            close = get_close_matches(letters[:100], known, n=1, cutoff=0.75)
+            remedy = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}."
+            raise ValueError(f"{prefix}unknown key {short_repr(written)}; {remedy}")
+        if key in fields:
+            raise ValueError(f"{prefix}the key {key!r} is given twice, once as {short_repr(written)}; keep one.")
+        fields[key] = field
+    for key in required:
+        if key not in fields:
+            raise ValueError(f"{prefix}the key {key!r} is missing; {', '.join(required)} are all needed.")
+    return fields

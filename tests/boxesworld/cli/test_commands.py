@@ -1,0 +1,164 @@
+import dataclasses
+import inspect
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from pomdp_readers import first_q_values, read
+
+from boxesworld import (
+    BoxWorld,
+    State,
+    cli,
+    generate_world,
+    load_world,
+    plot_world,
+    save_world,
+    simulate,
+    solver,
+    standard_example,
+)
+from boxesworld.cli import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command line in a folder that holds the standard example, and returns its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    save_world(standard_example(), "world.json")
+
+    def run(line):
+        with pytest.raises(SystemExit) as ending:
+            main(line.split())
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_demo_prints_the_value_and_writes_its_pictures(run):
+    status, output, _ = run("demo")
+    assert status == 0
+    assert "14.61317" in output
+    assert "go back to box" in output
+    assert len(list(Path().glob("boxesworld-*"))) == 4
+
+
+def test_the_defaults_that_help_must_know_without_numpy_are_the_librarys():
+    def default(function, name):
+        return inspect.signature(function).parameters[name].default
+
+    for name, unit in (("gap", 1), ("time_limit", 1), ("memory_limit", 1e9)):
+        assert default(cli.solve, name) * unit == default(solver.solve, name)
+    assert default(cli.simulate, "max_steps") == default(simulate, "max_steps")
+
+
+def test_solve_prints_one_json_object(run):
+    result = json.loads(run("solve world.json --json")[1])
+    assert (result["lower"], result["upper"]) == pytest.approx((14.613171, 14.613171), abs=2e-6)
+    assert result["first_action"] in ("move 1", "move 3")
+    assert result["seconds"] >= 0
+
+
+def test_a_saved_policy_plays_as_the_solved_one_and_only_in_its_world(run):
+    assert run("solve world.json --save-policy policy.json")[0] == 0
+    solved = json.loads(run("simulate world.json --episodes 50 --json")[1])
+    assert json.loads(run("simulate world.json --episodes 50 --json --policy policy.json")[1]) == solved
+    run("generate -o other.json")
+    assert "another world" in run("simulate other.json --policy policy.json")[2]
+
+
+def test_ctrl_c_in_solve_still_gives_the_bounds(run, monkeypatch):
+    stopped = dataclasses.replace(solver.solve(standard_example()), stopped="interrupt")
+    monkeypatch.setattr(solver, "solve", lambda *arguments, **keywords: stopped)
+    status, output, errors = run("solve world.json --json")
+    assert (status, json.loads(output)["stopped"], errors) == (130, "interrupt", "Interrupted.\n")
+    assert run("simulate world.json") == (130, "", "Interrupted.\n")
+
+
+def test_simulate_lists_the_steps(run):
+    episode = json.loads(run("simulate world.json --policy nearest --seed 4 --json")[1])
+    assert episode["steps"][0] == {"action": "move 1", "observation": episode["contents"][0], "reward": -4}
+    assert "cut it short" in run("simulate world.json --policy nearest --max-steps 1")[1]
+
+
+def test_generate_prints_or_writes_the_world(run):
+    printed = run("generate --boxes 7 --family hard --seed 2")[1]
+    run("generate --boxes 7 --family hard --seed 2 -o hard.toml")
+    assert BoxWorld.from_dict(json.loads(printed)) == load_world("hard.toml") == generate_world(7, "hard", 2)
+
+
+@pytest.mark.parametrize("name", ["w.pomdp", "W.POMDPX"])
+def test_export_writes_a_file_that_solves_to_the_known_value(name, run):
+    assert run(f"export world.json -o {name}") == (0, f"Wrote {name}.\n", "")
+    assert first_q_values(read(Path(name))).max() == pytest.approx(14.613171, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("flags", "heading"),
+    [
+        ("", "the prior"),
+        ("--turned", "turned 45"),
+        ("--show Trajectory --policy random", "an episode"),
+        ("--show policy", "go to 1, take kiwi"),
+        ("--show policy --policy greedy --depth 1", "marks a cut"),
+    ],
+)
+def test_plot_draws_what_is_asked(flags, heading, run):
+    assert run(f"plot world.json -o p.svg {flags}") == (0, "Wrote p.svg.\n", "")
+    assert heading in Path("p.svg").read_text("utf-8")
+
+
+def test_plot_and_simulate_agree_on_a_seed(run):
+    episode = json.loads(run("simulate world.json --policy nearest --seed 5 --json")[1])
+    run("plot world.json -o contents.png --show contents --seed 5")
+    world = standard_example()
+    plot_world(world, "library.png", state=State(world.spawn, episode["contents"]))
+    assert Path("contents.png").read_bytes() == Path("library.png").read_bytes()
+    run("plot world.json -o episode.gif --policy nearest --seed 5")
+    with Image.open("episode.gif") as gif:
+        assert gif.n_frames == len(episode["steps"]) + 1
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("solve [/red].json --json", 1, "Cannot read '[/red].json'"),
+        ("solve world.json --gap nan", 2, "nan is not allowed"),
+        ("solve world.json --time-limit -1", 2, "above 0"),
+        ("solve world.json --save-policy world.json", 1, "would overwrite"),
+        ("solve world.json --save-policy nowhere/policy.json", 1, "no folder"),
+        ("simulate world.json --policy best", 1, "use optimal, greedy"),
+        ("simulate world.json --policy mine.py:plan", 1, "boxesworld.evaluate"),
+        ("simulate world.json --policy world.json", 1, "world.json"),
+        ("generate -o world.yaml", 1, ".json or .toml"),
+        ("generate --family medium -o new.json", 1, "'medium' is unknown"),
+        ("plot missing.json -o absent/p.png", 1, "absent"),
+        ("plot missing.json -o p.jpg", 1, ".png or .svg"),
+        ("plot world.json -o p.gif --show policy", 1, "only a trajectory"),
+        ("plot world.json -o p.png --depth 2", 2, "--show policy"),
+        ("plot world.json -o p.png --policy greedy", 2, "--show trajectory"),
+        ("plot world.json -o p.png --show policy --turned", 2, "leave it out"),
+        ("plot world.json -o p.png --show policy --policy random", 2, "no decision tree"),
+        ("export missing.json -o absent/w.pomdp", 1, "absent"),
+        ("export world.json -o w.txt", 1, ".pomdp or .pomdpx"),
+        ("demo -o nowhere", 1, "no folder"),
+    ],
+)
+def test_bad_input_gets_a_message_and_changes_nothing(run, line, status, message):
+    result = run(line)
+    assert result[:2] == (status, "")
+    assert message in result[2]
+    assert os.listdir() == ["world.json"]
+    assert load_world("world.json") == standard_example()
+
+
+def test_names_are_safe_on_an_ascii_terminal_and_never_markup(tmp_path):
+    item = "[/b]:smile:\x1b🍋"
+    save_world(BoxWorld(items=[item], rewards={item: 9}, boxes=[(1, 0)], spawn=(0, 0)), tmp_path / "w.json")
+    command = [sys.executable, "-m", "boxesworld", "simulate", tmp_path / "w.json", "--policy", "greedy"]
+    result = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}, check=True)
+    assert rb"[/b]:smile:\x1b\N{LEMON}" in result.stdout
