@@ -34,6 +34,7 @@ def test_beliefs_follow_bayes_rule_on_the_matrices(world, data):
             assert belief.marginals() == pytest.approx(marginals)
 
 
+@pytest.mark.slow
 @given(small_worlds())
 def test_samples_follow_the_belief(world):
     belief, rng = world.initial_belief(), np.random.default_rng(0)

@@ -39,6 +39,7 @@ def test_the_score_matches_one_worked_out_by_hand(solution):
     assert (score.truncated, score.truncation_error) == (0, 0)
 
 
+@pytest.mark.slow
 def test_the_optimal_policy_has_no_regret(solution):
     score = evaluate(WORLD, solution.policy, episodes=2000)
     assert abs(score.regret) < 4 * score.standard_error

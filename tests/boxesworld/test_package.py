@@ -3,6 +3,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 import boxesworld
 
 
@@ -24,6 +26,7 @@ def test_libraries_load_only_when_needed():
     assert not model & {"numba", "scipy", "matplotlib", "gymnasium", "boxjump"}
 
 
+@pytest.mark.slow
 def test_the_solver_loads_where_no_folder_is_writable(tmp_path, monkeypatch):
     shutil.copytree(boxesworld.__path__[0], tmp_path / "boxesworld", ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.chdir(tmp_path)

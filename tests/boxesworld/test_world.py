@@ -54,6 +54,7 @@ def test_states_are_the_locations_times_the_hidden_states(world):
     assert list(world.states[::-3]) == states[::-3]
 
 
+@pytest.mark.slow
 def test_the_largest_world_is_indexed_without_enumeration():
     world = generate_world(100_000)
     index = world.num_states // 7

@@ -116,6 +116,7 @@ _JUNK = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.sampled_from(_KEYS), _JUNK)
 def test_any_value_gives_a_world_or_a_refusal(key, junk):

@@ -31,11 +31,22 @@ KINDS = (
 )
 
 
+# Only the slow tests compile the solver for joint priors.
+KINDS_AND_PRIORS = [
+    pytest.param(kind, joint, id=kind + ", joint" * joint, marks=[pytest.mark.slow] * joint)
+    for kind in KINDS
+    for joint in (False, True)
+]
+
+
 def reference(file):
     """Test parameters: the entries of a file of reference data, or one that skips."""
     if not (REFERENCE / file).exists():
         return [pytest.param(None, marks=pytest.mark.skip(reason=f"../shared/reference/boxesworld/{file} is absent"))]
-    return [pytest.param(entry, id=entry["name"]) for entry in json.loads((REFERENCE / file).read_text("utf-8"))]
+    return [
+        pytest.param(entry, id=entry["name"], marks=[pytest.mark.slow] * ("joint_prior" in entry["world"]))
+        for entry in json.loads((REFERENCE / file).read_text("utf-8"))
+    ]
 
 
 @cache

@@ -149,7 +149,7 @@ class BranchAndBound:
                 break
 
     def _find_routes(self, gap: float, work: int) -> Iterator[None]:
-        """Spend about a quarter of `work` on each of two beam searches, and as much on local search from their routes."""
+        """Spend about a quarter of `work` on each of two beam searches, and as much on improving their routes."""
         min_weight = max(gap, self._min_gap()) / 100 / (1 + self._max_payoff - self._problem.wait_value)
         for no_recall in (True, False):
             if self._within(gap):

@@ -20,6 +20,7 @@ def test_a_missing_library_names_the_extra(monkeypatch):
         importlib.import_module(ADAPTER)
 
 
+@pytest.mark.slow
 @needs_pomdp_py
 def test_pomdp_pys_own_belief_update_agrees_with_ours():
     import pomdp_py
@@ -72,6 +73,7 @@ def test_a_seed_repeats_pomcp_and_leaves_the_shared_generator_alone():
     assert random.getstate() == before
 
 
+@pytest.mark.slow
 @needs_pomdp_py
 def test_the_example_reports_the_regret(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["pomcp_regret.py", "--simulations", "30", "--episodes", "10"])

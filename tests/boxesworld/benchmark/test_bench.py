@@ -47,6 +47,7 @@ def test_storm_runs_beside_the_solver_on_small_worlds_only(tmp_path, capsys):
     assert f"{storm['value']:.7f}" in capsys.readouterr().out.partition("from ours")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("joint", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
 def test_storm_is_given_the_same_problem(kind, joint):

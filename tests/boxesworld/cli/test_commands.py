@@ -39,6 +39,7 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_demo_prints_the_value_and_writes_its_pictures(run):
     status, output, _ = run("demo")
     assert status == 0
@@ -112,6 +113,7 @@ def test_plot_draws_what_is_asked(flags, heading, run):
     assert heading in Path("p.svg").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_plot_and_simulate_agree_on_a_seed(run):
     episode = json.loads(run("simulate world.json --policy nearest --seed 5 --json")[1])
     run("plot world.json -o contents.png --show contents --seed 5")

@@ -60,6 +60,7 @@ def test_the_example_solves_to_its_value(suffix, tmp_path):
     assert first_q_values(model).max() == pytest.approx(EXAMPLE_VALUE, abs=1e-6)
 
 
+@pytest.mark.slow
 @needs_reference
 @both_formats
 @pytest.mark.parametrize(
@@ -73,6 +74,7 @@ def test_exports_solve_to_the_known_q_values(case, suffix, tmp_path):
     assert q_values == pytest.approx([case["q_values"][str(action)] for action in world.actions], abs=1e-6)
 
 
+@pytest.mark.slow
 @both_formats
 @pytest.mark.parametrize("rule", ["stay", "end"])
 def test_a_larger_export_steps_as_the_model_does(suffix, rule, tmp_path, monkeypatch):
@@ -115,6 +117,7 @@ def test_pomdpx_observes_the_location_and_hides_each_box(tmp_path):
     assert [variable.get("fullyObs") for variable in variables] == ["true"] + ["false"] * 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("boxes", "name"), [(6, "w.pomdp"), (300, "w.pomdpx")])
 def test_a_file_is_never_held_in_memory(boxes, name, tmp_path):
     world = generate_world(boxes)

@@ -122,6 +122,7 @@ def test_a_gif_has_a_frame_for_each_step(tmp_path):
     assert all(before != after for before, after in pairwise(frames))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", [Move(1), Take()])
 def test_an_endless_episode_makes_a_short_gif(action, tmp_path, written):
     plot_trajectory(simulate(EXAMPLE, lambda belief: action, seed=0), tmp_path / "t.gif")
@@ -130,6 +131,7 @@ def test_an_endless_episode_makes_a_short_gif(action, tmp_path, written):
     assert any(text.startswith("Nothing taken in 1,000 steps") for text in written)
 
 
+@pytest.mark.slow
 def test_a_thousand_boxes_are_not_labelled_and_a_route_among_them_is_enlarged(tmp_path, written):
     world = generate_world(1000)
     plot_world(world, tmp_path / "w.png", state=world.initial_belief().sample(0))
@@ -140,7 +142,7 @@ def test_a_thousand_boxes_are_not_labelled_and_a_route_among_them_is_enlarged(tm
     assert str(nearest) in written
 
 
-@pytest.mark.parametrize("suffix", ["png", "svg"])
+@pytest.mark.parametrize("suffix", [pytest.param("png", marks=pytest.mark.slow), "svg"])
 def test_awkward_names_are_drawn_with_real_glyphs(suffix, tmp_path, written, no_cjk_font):
     rewards = {item: number for number, item in enumerate(AWKWARD)}
     world = BoxWorld(items=AWKWARD, rewards=rewards, boxes=[(1, 0)], spawn=(0, 0), name="$x^$ </svg> 🎉")
@@ -198,6 +200,7 @@ def test_a_policy_that_never_ends_has_a_finite_tree(policy, words, tmp_path, wri
     assert words in written
 
 
+@pytest.mark.slow
 def test_a_tree_too_large_to_draw_is_refused(tmp_path):
     world = generate_world(8)
     scattered = with_world(world, lambda b: Move(len(b.seen) + 1) if len(b.seen) < 7 else InOrder(world)(b))
@@ -230,6 +233,7 @@ def test_the_callers_style_does_not_change_a_picture(tmp_path):
     assert (tmp_path / "styled.png").read_bytes() == (tmp_path / "plain.png").read_bytes()
 
 
+@pytest.mark.slow
 def test_matplotlib_loads_late_and_pyplot_never(tmp_path):
     code = (
         "import sys; from boxesworld import plot_world, standard_example; assert 'matplotlib' not in sys.modules; "

@@ -10,6 +10,7 @@ from boxesworld.solver.dispatch import certify
 SPAWN = InfoState(0, {})
 
 
+@pytest.mark.slow
 def test_local_search_improves_a_route_for_the_real_problem():
     # Here the best route of the relaxation is worth 57.952, too little to reach the gap.
     certificate, stopped = certify(generate_world(100, "hard", 7).arrays, SPAWN, gap=0.05, max_work=2e9)
@@ -23,6 +24,7 @@ def test_a_route_is_found_before_any_table_is_made(boxes):
     assert solve(generate_world(boxes, "easy"), time_limit=0).lower > 0
 
 
+@pytest.mark.slow
 def test_a_policy_holds_the_common_end_of_its_routes_once():
     controller = certify(generate_world(26, "hard").arrays, SPAWN, gap=0, max_work=5e8)[0].controller
     nodes = list(zip(controller.actions.tolist(), map(tuple, controller.successors.tolist()), strict=True))

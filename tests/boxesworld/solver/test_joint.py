@@ -32,12 +32,14 @@ def beliefs(kind):
         yield random_belief(world, np.random.default_rng(seed))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_value_is_that_of_the_plain_solver(kind):
     for belief in beliefs(kind):
         assert solved(belief) == pytest.approx((optimum(belief).value,) * 2, abs=ROUNDING), belief.world.to_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_without_memory_the_bounds_still_hold(kind):
     for belief in beliefs(kind):
@@ -45,6 +47,7 @@ def test_without_memory_the_bounds_still_hold(kind):
         assert lower - ROUNDING <= optimum(belief).value <= upper + ROUNDING, belief.world.to_dict()
 
 
+@pytest.mark.slow
 def test_independent_boxes_written_as_a_joint_prior_keep_their_value():
     example = standard_example()
     rows = [{"contents": row, "probability": 1 / 64} for row in itertools.product(example.items, repeat=3)]
@@ -52,6 +55,7 @@ def test_independent_boxes_written_as_a_joint_prior_keep_their_value():
     assert solved(world.initial_belief()) == pytest.approx((14.613171,) * 2, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_a_table_that_fills_up_midway_gives_true_bounds():
     belief = listed_world(np.eye(8), [-40, 100]).initial_belief()
     value, _ = solved(belief)
@@ -60,6 +64,7 @@ def test_a_table_that_fills_up_midway_gives_true_bounds():
     assert {lower == upper for lower, upper in results} == {False, True}
 
 
+@pytest.mark.slow
 def test_it_stops_at_whichever_slice_it_is_told_to():
     belief, fractions = listed_world(np.eye(13), [-40, 100]).initial_belief(), []
     value, _ = solved(belief, should_continue=lambda fraction: fractions.append(fraction) is None)
@@ -72,6 +77,7 @@ def test_it_stops_at_whichever_slice_it_is_told_to():
         assert lower - ROUNDING <= value < upper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "boxes"), [(1000, 12), (4, 300)])
 def test_large_priors_are_solved_exactly(rows, boxes):
     world = listed_world(np.random.default_rng(1).integers(4, size=(rows, boxes)), [-40, 5, 15, 40])

@@ -7,14 +7,16 @@ import pytest
 from solver_checks import ROUNDING, listed_world, policy_value
 
 from boxesworld.generate import generate_world, standard_example
-from boxesworld.solver import q_values, solve, warm_up
+from boxesworld.solver import q_values, solve
 from boxesworld.world import BoxWorld, Move, Take
 
-TOO_HARD = {  # to solve to 1e-9 within seconds
-    "independent": lambda: generate_world(40, "hard"),
-    "joint": lambda: listed_world(np.eye(21), [-40, 100]),
-}
-too_hard = pytest.mark.parametrize("make_world", TOO_HARD.values(), ids=TOO_HARD)
+too_hard = pytest.mark.parametrize(  # to solve to 1e-9 within seconds
+    "make_world",
+    [
+        pytest.param(lambda: generate_world(40, "hard"), id="independent"),
+        pytest.param(lambda: listed_world(np.eye(21), [-40, 100]), id="joint", marks=pytest.mark.slow),
+    ],
+)
 
 
 def prize_hunt(boxes, rewards, discount):
@@ -32,6 +34,7 @@ def prize_hunt(boxes, rewards, discount):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("boxes", "rewards", "discount"),
     [(9, [-40, 20, 100], 0.99), (9, [-60, -20, -2], 0.95), (18, [-40, 100], 0.99), (40, [-40, 100], 0.99)],
@@ -65,7 +68,6 @@ def sigint_handler():
 @too_hard
 def test_ctrl_c_returns_the_best_so_far(make_world, sigint_handler):
     world = make_world()
-    warm_up()
     quick = solve(world, time_limit=0)
     timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
     try:

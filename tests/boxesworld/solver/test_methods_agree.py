@@ -35,6 +35,7 @@ def written_both_ways(seed):
     return BoxWorld(**common, priors=priors), BoxWorld(**common, joint_prior=listed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_independent_boxes_have_the_value_of_their_listed_contents(seed):
     world, listed = written_both_ways(seed)

@@ -3,7 +3,7 @@ import pickle
 
 import numpy as np
 import pytest
-from solver_checks import KINDS, ROUNDING, policy_value, random_belief, random_world
+from solver_checks import KINDS_AND_PRIORS, ROUNDING, policy_value, random_belief, random_world
 
 from boxesworld.generate import generate_world, standard_example
 from boxesworld.solver import load_policy, solve
@@ -22,8 +22,7 @@ def test_a_loaded_policy_keeps_its_world_and_its_value(saved):
     assert policy_value(policy, standard_example().initial_belief()) == pytest.approx(14.613171, abs=2e-6)
 
 
-@pytest.mark.parametrize("joint", [False, True])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("kind", "joint"), KINDS_AND_PRIORS)
 def test_a_loaded_policy_acts_as_the_saved_one(kind, joint, tmp_path):
     world, rng = random_world(kind, 0, joint), np.random.default_rng(0)
     for start in world.initial_belief(), random_belief(world, rng):

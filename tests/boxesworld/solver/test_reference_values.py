@@ -26,6 +26,7 @@ def test_the_q_values_are_those_of_the_reference(case):
         assert upper - lower <= 1e-6, action
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", reference("ladder.json"))
 def test_the_bounds_overlap_those_of_the_ladder(case):
     solution = solve(BoxWorld.from_dict(case["world"]), time_limit=0.5)
