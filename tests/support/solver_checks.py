@@ -31,9 +31,12 @@ KINDS = (
 )
 
 
-# Only the slow tests compile the solver for joint priors.
+# Only the slow tests compile the solver for joint priors, and try every kind.
+_QUICK_KINDS = ("plain", "all negative", "many items")
 KINDS_AND_PRIORS = [
-    pytest.param(kind, joint, id=kind + ", joint" * joint, marks=[pytest.mark.slow] * joint)
+    pytest.param(
+        kind, joint, id=kind + ", joint" * joint, marks=[pytest.mark.slow] * (joint or kind not in _QUICK_KINDS)
+    )
     for kind in KINDS
     for joint in (False, True)
 ]

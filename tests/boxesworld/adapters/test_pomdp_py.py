@@ -40,6 +40,7 @@ def test_pomdp_pys_own_belief_update_agrees_with_ours():
     assert [posterior[state] for state in prior] == pytest.approx([ours.probability(state.value) for state in prior])
 
 
+@pytest.mark.slow
 @needs_pomdp_py
 def test_a_large_problem_is_made_but_its_states_are_not_listed():
     from boxesworld.adapters.pomdp_py import make_problem
@@ -49,6 +50,7 @@ def test_a_large_problem_is_made_but_its_states_are_not_listed():
         problem.agent.transition_model.get_all_states()
 
 
+@pytest.mark.slow
 @needs_pomdp_py
 def test_pomcp_fetches_a_sure_prize():
     from boxesworld.adapters.pomdp_py import POMCPPolicy
@@ -59,6 +61,7 @@ def test_pomcp_fetches_a_sure_prize():
     assert [step.action for step in simulate(world, POMCPPolicy(), seed=0).steps] == [Move(2), Take()]
 
 
+@pytest.mark.slow
 @needs_pomdp_py
 def test_a_seed_repeats_pomcp_and_leaves_the_shared_generator_alone():
     from boxesworld.adapters.pomdp_py import POMCPPolicy

@@ -98,6 +98,7 @@ def test_export_writes_a_file_that_solves_to_the_known_value(name, run):
     assert first_q_values(read(Path(name))).max() == pytest.approx(14.613171, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "heading"),
     [
@@ -158,6 +159,7 @@ def test_bad_input_gets_a_message_and_changes_nothing(run, line, status, message
     assert load_world("world.json") == standard_example()
 
 
+@pytest.mark.slow
 def test_names_are_safe_on_an_ascii_terminal_and_never_markup(tmp_path):
     item = "[/b]:smile:\x1b🍋"
     save_world(BoxWorld(items=[item], rewards={item: 9}, boxes=[(1, 0)], spawn=(0, 0)), tmp_path / "w.json")

@@ -113,6 +113,7 @@ def test_a_trajectory_tells_each_step(tmp_path, written):
     assert any(text.startswith("Took kiwi from box 1 at step 5") for text in written)
 
 
+@pytest.mark.slow
 def test_a_gif_has_a_frame_for_each_step(tmp_path):
     plot_trajectory(simulate(EXAMPLE, InOrder(EXAMPLE), state=START), tmp_path / "t.Gif", turned=True)
     with Image.open(tmp_path / "t.Gif") as gif:
@@ -142,7 +143,8 @@ def test_a_thousand_boxes_are_not_labelled_and_a_route_among_them_is_enlarged(tm
     assert str(nearest) in written
 
 
-@pytest.mark.parametrize("suffix", [pytest.param("png", marks=pytest.mark.slow), "svg"])
+@pytest.mark.slow
+@pytest.mark.parametrize("suffix", ["png", "svg"])
 def test_awkward_names_are_drawn_with_real_glyphs(suffix, tmp_path, written, no_cjk_font):
     rewards = {item: number for number, item in enumerate(AWKWARD)}
     world = BoxWorld(items=AWKWARD, rewards=rewards, boxes=[(1, 0)], spawn=(0, 0), name="$x^$ </svg> 🎉")
@@ -225,6 +227,7 @@ def test_a_refusal_writes_nothing(name, options, error, message, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_callers_style_does_not_change_a_picture(tmp_path):
     plot_world(EXAMPLE, tmp_path / "plain.png")
     style = {"text.usetex": True, "font.family": "serif", "figure.facecolor": "black", "savefig.bbox": "tight"}

@@ -18,6 +18,7 @@ def test_local_search_improves_a_route_for_the_real_problem():
     assert certificate.lower > 57.97
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("boxes", [30, 20_000])
 def test_a_route_is_found_before_any_table_is_made(boxes):
     # Staying at the spawn is worth -20, and walking from box to nearest box is worth well over 0.

@@ -11,6 +11,7 @@ def is_quick(case):
     return case is None or len(case["world"]["boxes"]) <= 4 or case["name"] == "hop-pays-positive-value"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", [case for case in reference("cases.json") if is_quick(*case.values)])
 def test_the_plain_solver_finds_the_reference_values(case):
     solution = solve_exactly(BoxWorld.from_dict(case["world"]).initial_belief())
