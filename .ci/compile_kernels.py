@@ -10,6 +10,6 @@ if sys.argv[1] == "boxjump":
         envs.reset(seed=0)
         envs.state()
 else:
-    from boxesworld import BoxWorld, solve
+    from boxesworld.solver import warm_up
 
-    solve(BoxWorld(items=["a", "b"], rewards={"a": -1, "b": 9}, boxes=[(1, 3), (3, 1)], spawn=(1, 1)))
+    warm_up()

@@ -17,10 +17,14 @@ from boxesworld.world import BoxWorld
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Evaluation:
     episodes: int
-    mean_return: float  # discounted
-    standard_error: float  # of the mean return, and so of the regret
-    truncated: int  # episodes that the step limit cut short; they count with their return so far
-    truncation_error: float  # the most by which playing those out could change the mean return
+    mean_return: float
+    """Discounted."""
+    standard_error: float
+    """That of the mean return, and so of the regret."""
+    truncated: int
+    """Episodes that the step limit cut short; they count with their return so far."""
+    truncation_error: float
+    """The most by which playing those out could change the mean return."""
     optimum_lower: float
     optimum_upper: float
 

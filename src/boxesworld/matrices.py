@@ -14,10 +14,14 @@ MAX_STATE_ACTION_PAIRS = 10_000_000  # about 400 MB; 8 boxes with 4 items fit
 
 
 class Matrices(NamedTuple):
-    transitions: tuple[csr_array, ...]  # for each action, (states, next states)
-    observations: tuple[csr_array, ...]  # for each action, (next states, observations)
-    rewards: NDArray[np.float64]  # (states, actions)
-    initial_belief: NDArray[np.float64]  # (states,)
+    transitions: tuple[csr_array, ...]
+    """For each action, (states, next states)."""
+    observations: tuple[csr_array, ...]
+    """For each action, (next states, observations)."""
+    rewards: NDArray[np.float64]
+    """Shape (states, actions)."""
+    initial_belief: NDArray[np.float64]
+    """Shape (states,)."""
 
 
 def sparse_matrices(world: BoxWorld) -> Matrices:

@@ -31,7 +31,8 @@ class Step(NamedTuple):
 class History:
     steps: tuple[Step, ...]
     final_belief: Belief
-    contents: tuple[str, ...]  # what the boxes really held
+    contents: tuple[str, ...]
+    """What the boxes really held."""
 
     @property
     def world(self) -> BoxWorld:

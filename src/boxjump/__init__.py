@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from _boxcommon.imports import lazy_getattr
 from boxjump._compat import alias_removed_modules
-from boxjump._env.registration import register_environments
+from boxjump._env import register_environments
 
 if TYPE_CHECKING:
     from boxjump.box_env import BoxJumpEnvironment, env, parallel_env, raw_env

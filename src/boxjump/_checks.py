@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-from _boxcommon.checks import check_whole
+from _boxcommon.checks import check_seed
 from boxjump.kernels.game.constants import NUM_ACTIONS
 
 _ALLOWED = "use 0 (nothing), 1 (left), 2 (right) or 3 (jump)."
@@ -95,10 +95,6 @@ def _bad_shape(shape: tuple[int, ...], given: str) -> ValueError:
 
 def _describe_box(world: int, box: int) -> str:
     return f"box {box} of world {world}"
-
-
-def check_seed(seed: Any) -> int | None:
-    return None if seed is None else check_whole("seed", seed, 0)
 
 
 def check_seeds(seed: Any, count: int) -> Sequence[int | None] | None:

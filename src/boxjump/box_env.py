@@ -12,7 +12,8 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from boxjump._checks import ResetNeededError, check_action, check_agent_actions, check_seed
+from _boxcommon.checks import check_seed
+from boxjump._checks import ResetNeededError, check_action, check_agent_actions
 from boxjump._env.base import EnvBase
 from boxjump._env.spaces import agent_space, state_space
 from boxjump.config import RENDER_MODES, V0_KWARGS, Config, make_config

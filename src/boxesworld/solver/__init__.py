@@ -34,9 +34,11 @@ class Solution:
     lower: float
     upper: float
     policy: Policy
-    seconds: float  # compiling aside
+    seconds: float
+    """Compiling aside."""
     method: str
-    stopped: str  # why it ended: "gap", "time", "memory" or "interrupt"
+    stopped: str
+    """Why it ended: "gap", "time", "memory" or "interrupt"."""
 
     @property
     def gap(self) -> float:

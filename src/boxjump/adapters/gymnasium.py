@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium.spaces import Discrete, Tuple
 from numpy.typing import NDArray
 
-from boxjump._checks import ResetNeededError, check_action, check_seed
+from _boxcommon.checks import check_seed
+from boxjump._checks import ResetNeededError, check_action
 from boxjump._env.spaces import agent_space
 from boxjump.adapters import make_batch
 from boxjump.config import RENDER_MODES, make_config

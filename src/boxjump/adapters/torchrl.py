@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
+from _boxcommon.checks import check_seed
 from _boxcommon.imports import missing_extra
-from boxjump._checks import check_seed
 from boxjump.adapters import make_batch
 from boxjump.kernels.game.constants import NUM_ACTIONS
 

@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boxjump.benchmark.stages import STAGES, stage_shares
 from boxjump.benchmark.timing import (
     BOXES,
+    STAGES,
     WORKLOADS,
     Timer,
     Workload,
     median_microseconds,
+    stage_shares,
     time_batch,
     time_box2d,
     time_gpu,

@@ -1,5 +1,6 @@
-"""Times whole episodes, leaving out the policy."""
+"""Times whole episodes, leaving out the policy, and samples how that time divides among the stages of a step."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
@@ -10,12 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boxjump.backends.box2d import Box2DState
+from boxjump.backends.cpu import CpuBackend
 from boxjump.box_env import BoxJumpEnvironment
+from boxjump.kernels.physics.workspace import Stage
 from boxjump.policies import load_policy
 from boxjump.vector_env import BoxJumpVectorEnv
 
 BOXES = 16
 TURNS = 8  # parts of a round. A shared machine's speed changes from second to second, so timers take turns
+_IN_KERNEL = [stage for stage in Stage if stage is not Stage.OUTSIDE]
+STAGES = [*(stage.name.lower().replace("_", " ") for stage in _IN_KERNEL), "Python and allocation"]
+SAMPLE_SECONDS = 1e-4
 
 
 class Workload(NamedTuple):
@@ -154,3 +160,50 @@ def time_gpu(workload: Workload, seed: int, worlds: int) -> Round:
 
     seconds = timed(step, lambda seen: driver.upload(policy(seen), actions), obs, steps + 1)
     return Round(seconds, steps + 1, worlds * steps)
+
+
+def stage_shares(workload: Workload, worlds: int) -> dict[str, float]:
+    """Each stage's share of `BoxJumpVectorEnv.step`, over an episode."""
+    counts, outside = _count_stages(workload, worlds), _share_outside_kernel(workload, worlds)
+    return dict(zip(STAGES, [*(counts / max(1, counts.sum()) * (1 - outside)).tolist(), outside], strict=True))
+
+
+def _start_profiled(workload: Workload, worlds: int) -> tuple[BoxJumpVectorEnv, CpuBackend]:
+    envs = BoxJumpVectorEnv(worlds, threads=1, **workload.options())
+    envs.reset()  # loads the kernel
+    assert isinstance(envs._simulation.backend, CpuBackend)
+    return envs, envs._simulation.backend
+
+
+def _count_stages(workload: Workload, worlds: int) -> Any:
+    envs, backend = _start_profiled(workload, worlds)
+    backend_stage = backend.idle_scratch[1][0].workspaces.bodies["stage"]
+    counts, finished = np.zeros(len(Stage)), threading.Event()
+
+    def sample() -> None:
+        while not finished.wait(SAMPLE_SECONDS):
+            counts[backend_stage[0, 0]] += 1
+
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        sum(time_episode(envs, workload, 0).seconds)
+    finally:
+        finished.set()
+    return counts[_IN_KERNEL]
+
+
+def _share_outside_kernel(workload: Workload, worlds: int) -> float:
+    """Timed in an episode of its own, as a sampler would hold up Python."""
+    envs, backend = _start_profiled(workload, worlds)
+    kernel, calls = backend.kernel, []
+    assert kernel is not None
+
+    def timed(*arguments: Any) -> int:
+        began = time.perf_counter()
+        status = kernel(*arguments)
+        calls.append(time.perf_counter() - began)
+        return status
+
+    backend.kernel = timed
+    seconds = sum(time_episode(envs, workload, 0).seconds)
+    return 1 - sum(calls[1:]) / seconds  # the first call was the reset

@@ -75,9 +75,12 @@ class Evaluation:
     config: Config
     episodes: int
     seed: int
-    best_height: Estimate  # the red line at the end
-    best_stable_height: Estimate  # the greatest height at which a box was stable after a step
-    falls: Estimate  # boxes that are fallen at the end
+    best_height: Estimate
+    """The red line at the end."""
+    best_stable_height: Estimate
+    """The greatest height at which a box was stable after a step."""
+    falls: Estimate
+    """Boxes that are fallen at the end."""
     team_return: Estimate
     other_metrics: tuple[tuple[str, Estimate], ...] = field(default=(), repr=False)  # any without a field above
 

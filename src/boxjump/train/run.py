@@ -32,10 +32,12 @@ CHECKPOINT_SECONDS = 10.0  # about the most work that a kill can lose
 class Progress(NamedTuple):
     """Where a run stands, after a round."""
 
-    history: tuple[Row, ...]  # the rows of metrics.csv: one for each round, those before a resume included
+    history: tuple[Row, ...]
+    """The rows of metrics.csv: one for each round, those before a resume included."""
     finished: bool
     cost: Cost
-    policy: Path  # written at each checkpoint, and at the end
+    policy: Path
+    """Written at each checkpoint, and at the end."""
 
 
 def train(

@@ -5,8 +5,7 @@ import pytest
 
 from boxjump.benchmark import sections
 from boxjump.benchmark.sections import bytes_per_world
-from boxjump.benchmark.stages import stage_shares
-from boxjump.benchmark.timing import TURNS, Round, Workload, median_microseconds
+from boxjump.benchmark.timing import TURNS, Round, Workload, median_microseconds, stage_shares
 from boxjump.cli import main
 
 

@@ -1,8 +1,8 @@
 """Broad phase, by sort and sweep: boxes are kept sorted by x, so a box's neighbours are among the next few rows."""
 
 from boxjump.kernels.physics.constants import SKIN
-from boxjump.kernels.physics.geometry import clearance
 from boxjump.kernels.physics.narrow_phase import update_contact
+from boxjump.kernels.physics.rigid_body import clearance
 from boxjump.kernels.simd import Constants, Table, any_lane, floats, kernel, mask, swap_rows
 
 CONTACT_OVERFLOW = -1  # in place of a number of contacts

@@ -5,12 +5,18 @@ for the time that remains.
 """
 
 from boxjump.kernels.physics.constants import SLOP
-from boxjump.kernels.physics.geometry import box_rectangle, clearance, face_gaps, floor_rectangle, near_edge
 from boxjump.kernels.physics.islands import END, Tile, make_tile
-from boxjump.kernels.physics.motion import integrate_position, set_angle
 from boxjump.kernels.physics.narrow_phase import update_contact
-from boxjump.kernels.physics.solver import Correction, solve_positions, solve_velocities
-from boxjump.kernels.physics.warm_start import set_impulses
+from boxjump.kernels.physics.rigid_body import (
+    box_rectangle,
+    clearance,
+    face_gaps,
+    floor_rectangle,
+    integrate_position,
+    near_edge,
+    set_angle,
+)
+from boxjump.kernels.physics.solver import Correction, set_impulses, solve_positions, solve_velocities
 from boxjump.kernels.simd import (
     Constants,
     Floats,

@@ -4,7 +4,7 @@ A box's faces are numbered anticlockwise from its bottom, and face k runs from c
 """
 
 from boxjump.kernels.physics.constants import SKIN
-from boxjump.kernels.physics.geometry import Rectangle, box_rectangle, face_gaps, floor_rectangle, near_edge
+from boxjump.kernels.physics.rigid_body import Rectangle, box_rectangle, face_gaps, floor_rectangle, near_edge
 from boxjump.kernels.simd import (
     Constants,
     Floats,

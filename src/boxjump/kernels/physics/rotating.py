@@ -1,7 +1,7 @@
 """Solves one contact between rotating boxes: up to two points, with friction."""
 
 from boxjump.kernels.physics.constants import MAX_CORRECTION, RESTING_GAP, SKIN
-from boxjump.kernels.physics.geometry import Pose
+from boxjump.kernels.physics.rigid_body import Pose
 from boxjump.kernels.simd import Constants, Floats, Ints, Mask, Row, Table, any_lane, floats, inlined, where
 
 MAX_CONDITION = 1000.0  # two points whose responses are closer to parallel than this act as one
