@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
+from _boxcommon.checks import check_seed
 from _boxcommon.imports import missing_extra
-from boxjump._checks import check_seed
 from boxjump._env.base import synchronized
 from boxjump._env.options import ForwardedOptions
 from boxjump.adapters import make_batch

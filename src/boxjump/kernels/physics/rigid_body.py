@@ -1,0 +1,134 @@
+"""One rigid body: its pose, its shape and its free motion."""
+
+import math
+from typing import NamedTuple
+
+from boxjump.kernels.physics.constants import FLOOR_DEPTH, MAX_ROTATION, MAX_TRANSLATION
+from boxjump.kernels.simd import (
+    Constants,
+    Floats,
+    Mask,
+    Row,
+    any_lane,
+    floats,
+    floor,
+    inlined,
+    ints,
+    select_by_field,
+    sqrt,
+    where,
+)
+
+
+class Pose(NamedTuple):
+    x: Floats
+    y: Floats
+    cos: Floats
+    sin: Floats
+
+
+class Rectangle(NamedTuple):
+    """A rectangle about (x, y)."""
+
+    x: Floats
+    y: Floats
+    cos: Floats
+    sin: Floats
+    half_width: Floats
+    half_height: Floats
+
+
+@inlined
+def cos_sin(angle: Floats) -> tuple[Floats, Floats]:
+    """Good to about 1e-7: Taylor series over an eighth of a turn each way from the nearest quarter turn."""
+    quarters = floor(angle * (2 / math.pi) + 0.5)
+    rest = angle - quarters * 1.5703125 - quarters * (math.pi / 2 - 1.5703125)  # the first product is exact
+    square = rest * rest
+    sin = rest + rest * square * (-1 / 6 + square * (1 / 120 + square * (-1 / 5040 + square * (1 / 362880))))
+    cos = 1 + square * (-1 / 2 + square * (1 / 24 + square * (-1 / 720 + square * (1 / 40320))))
+    quadrant = ints(quarters)
+    odd, backwards = (quadrant & 1) != 0, (quadrant & 2) != 0
+    cos, sin = where(odd, -sin, cos), where(odd, cos, sin)
+    return where(backwards, -cos, cos), where(backwards, -sin, sin)
+
+
+@inlined
+def box_rectangle(physics: Constants, box: Row) -> Rectangle:
+    return Rectangle(box.x, box.y, box.cos, box.sin, floats(physics.half_width), floats(physics.half_height))
+
+
+@inlined
+def floor_rectangle(physics: Constants, x: Floats) -> Rectangle:
+    """The part of the floor around x. The whole floor can be too long for float32 to clip precisely."""
+    reach = floats(physics.radius) * 2 + FLOOR_DEPTH
+    near = min(max(x, physics.floor_left), physics.floor_right)
+    left, right = max(near - reach, physics.floor_left), min(near + reach, physics.floor_right)
+    half_depth = floats(FLOOR_DEPTH / 2)
+    return Rectangle((left + right) * 0.5, -half_depth, floats(1), floats(0), (right - left) * 0.5, half_depth)
+
+
+@inlined
+def near_edge(physics: Constants, box: Row) -> Mask:
+    """Whether a corner of the box could be beyond an end of the floor."""
+    return (box.x - physics.radius < physics.floor_left) | (box.x + physics.radius > physics.floor_right)
+
+
+@inlined
+def clearance(physics: Constants, box: Row) -> Floats:
+    """Metres from the floor's level up to the box's lowest corner."""
+    return box.y - abs(box.sin) * physics.half_width - abs(box.cos) * physics.half_height
+
+
+@inlined
+def face_gaps(own: Rectangle, other: Rectangle) -> tuple[Floats, Floats, Floats, Floats]:
+    """How far `other` lies beyond `own`'s nearer side and nearer end, and its centre, all in `own`'s frame."""
+    dx, dy = other.x - own.x, other.y - own.y
+    x, y = own.cos * dx + own.sin * dy, own.cos * dy - own.sin * dx
+    cos, sin = abs(own.cos * other.cos + own.sin * other.sin), abs(own.cos * other.sin - own.sin * other.cos)
+    gap_x = abs(x) - own.half_width - cos * other.half_width - sin * other.half_height
+    gap_y = abs(y) - own.half_height - sin * other.half_width - cos * other.half_height
+    return gap_x, gap_y, x, y
+
+
+@inlined
+def integrate_velocity(physics: Constants, box: Row, body: Row) -> None:
+    """Apply gravity, the box's force and damping, for one substep."""
+    moving = body.moving
+    box.vx = where(moving, box.vx + body.force_x * physics.inverse_mass * physics.dt, box.vx)
+    box.vy = where(moving, box.vy + (body.force_y * physics.inverse_mass - physics.gravity) * physics.dt, box.vy)
+    box.spin = where(moving, box.spin * physics.spin_decay, box.spin)
+
+
+@inlined
+def _rotate(contact: Row, box: Row, chosen: Mask, angle: Floats) -> None:
+    cos, sin = cos_sin(angle)
+    box.angle = where(chosen, angle, box.angle)
+    box.cos, box.sin = where(chosen, cos, box.cos), where(chosen, sin, box.sin)
+
+
+@inlined
+def _keep_angle(contact: Row, box: Row, chosen: Mask, angle: Floats) -> None:
+    pass
+
+
+# Sets a box's angle in the chosen lanes. Any contact will do as the first argument: only its layout counts.
+set_angle = select_by_field("two_points", present=_rotate, absent=_keep_angle)
+
+
+@inlined
+def integrate_position(contact: Row, box: Row, chosen: Mask, seconds: Floats) -> None:
+    """Move and turn a box at its velocity, slowing it first if it would go too far."""
+    square = (box.vx * box.vx + box.vy * box.vy) * seconds * seconds
+    too_far, too_fast = chosen & (square > MAX_TRANSLATION**2), chosen & (abs(box.spin) * seconds > MAX_ROTATION)
+    if any_lane(too_far | too_fast):
+        ratio = MAX_TRANSLATION / sqrt(square)
+        box.vx, box.vy = where(too_far, box.vx * ratio, box.vx), where(too_far, box.vy * ratio, box.vy)
+        box.spin = where(too_fast, where(box.spin < 0, -MAX_ROTATION, MAX_ROTATION) / seconds, box.spin)
+    box.x, box.y = where(chosen, box.x + box.vx * seconds, box.x), where(chosen, box.y + box.vy * seconds, box.y)
+    set_angle(contact, box, chosen, box.angle + box.spin * seconds)
+
+
+@inlined
+def wrap_angle(angle: Floats) -> Floats:
+    """The same direction within half a turn of 0, where float32 is precise."""
+    return angle - floor(angle * (1 / math.tau) + 0.5) * math.tau
