@@ -35,8 +35,6 @@ class BoxesWorldEnv(gymnasium.Env[dict[str, Any], int | np.integer[Any]]):
         observe_belief: bool = False,
         render_mode: str | None = None,
     ) -> None:
-        if render_mode not in (None, "rgb_array"):
-            raise ValueError(f'render_mode={short_repr(render_mode)} is unknown; use "rgb_array" or None.')
         if observe_belief not in (True, False):
             raise ValueError(f"observe_belief={short_repr(observe_belief)} is not allowed; use True or False.")
         if isinstance(world, str | os.PathLike):
@@ -57,6 +55,24 @@ class BoxesWorldEnv(gymnasium.Env[dict[str, Any], int | np.integer[Any]]):
         self.action_space = spaces.Discrete(boxes + 1)
         self._belief = world.initial_belief()
         self._state: State | None = None  # until the first reset
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "world" and "world" in vars(self):
+            sizes = len(self.world.boxes), len(self.world.items)
+            if not isinstance(value, BoxWorld) or (len(value.boxes), len(value.items)) != sizes:
+                raise ValueError(
+                    f"world={short_repr(value)} does not fit the spaces, which are for {sizes[0]} boxes and {sizes[1]} "
+                    "items; assign a BoxWorld of that size, or make a new environment."
+                )
+            self._state = None  # the episode under way was of the other world
+        elif name == "render_mode" and value not in (None, "rgb_array"):
+            raise ValueError(f'render_mode={short_repr(value)} is unknown; use "rgb_array" or None.')
+        super().__setattr__(name, value)
+
+    @property
+    def observe_belief(self) -> bool:
+        """Fixed once the environment is made, as the spaces depend on it."""
+        return self._observe_belief
 
     @property
     def belief(self) -> Belief:

@@ -98,3 +98,16 @@ def test_a_bad_action_changes_nothing(action):
 def test_a_bad_option_is_named(options):
     with pytest.raises(ValueError, match=f"{next(iter(options))}="):
         BoxesWorldEnv(**options)
+
+
+def test_an_assigned_option_takes_effect_or_is_refused():
+    env = gymnasium.make("boxesworld:BoxesWorld-v0")
+    env.reset(seed=0)
+    for name, value in {"observe_belief": True, "world": generate_world(5), "render_mode": "human"}.items():
+        with pytest.raises((AttributeError, ValueError), match=name):
+            env.unwrapped.set_wrapper_attr(name, value)
+    env.set_wrapper_attr("world", other := BoxWorld.from_dict(env.unwrapped.world.to_dict() | {"spawn": [9, 9]}))
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        env.step(0)
+    env.reset()
+    assert env.unwrapped.belief.world == other

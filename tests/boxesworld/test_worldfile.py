@@ -128,3 +128,10 @@ def test_any_value_gives_a_world_or_a_refusal(key, junk):
         assert BoxWorld.from_dict(world.to_dict()) == world
         return
     assert refusal.startswith((key, "rewards", "boxes"))  # new items or a new spawn can clash with those
+
+
+@pytest.mark.parametrize("name", ["a." * 40, "1" * 5000, "[[x]]\n= True", '"""\\'])
+def test_a_name_that_looks_like_toml_is_saved_as_text(tmp_path, name):
+    world = BoxWorld.from_dict(standard_example().to_dict() | {"name": name})
+    save_world(world, tmp_path / "world.toml")
+    assert load_world(tmp_path / "world.toml") == world

@@ -50,7 +50,9 @@ def make_problem(world: BoxWorld, *, particles: int = 1000, seed: int | None = N
     particles = check_whole("particles", particles, 1)
     rng, belief = np.random.default_rng(check_seed(seed)), world.initial_belief()
     environment = pomdp_py.Environment(PomdpState(belief.sample(rng)), _Transitions(world), _Rewards(world))
-    return pomdp_py.POMDP(_agent(belief, particles, rng), environment, name=world.name or "BoxesWorld")
+    return pomdp_py.POMDP(
+        _agent(belief, particles, rng, _AgentWithActionSet), environment, name=world.name or "BoxesWorld"
+    )
 
 
 class POMCPPolicy:
@@ -106,10 +108,16 @@ def _seeded_random(seed: int) -> Iterator[None]:
         random.setstate(before)
 
 
-def _agent(belief: Belief, particles: int, rng: np.random.Generator) -> Any:
+def _agent(belief: Belief, particles: int, rng: np.random.Generator, kind: Any = pomdp_py.Agent) -> Any:
     world = belief.world
     drawn = pomdp_py.Particles([PomdpState(belief.sample(rng)) for _ in range(particles)])
-    return pomdp_py.Agent(drawn, _RandomActions(world), _Transitions(world), _Observations(world), _Rewards(world))
+    return kind(drawn, _RandomActions(world), _Transitions(world), _Observations(world), _Rewards(world))
+
+
+class _AgentWithActionSet(pomdp_py.Agent):  # type: ignore[misc]
+    def valid_actions(self, state: PomdpState | None = None, history: Any = None) -> set[PomdpAction]:
+        """`PORollout` takes nothing but a set. `all_actions` stays a list, in the world's order."""
+        return set(self.all_actions)
 
 
 class _Transitions(pomdp_py.TransitionModel):  # type: ignore[misc]

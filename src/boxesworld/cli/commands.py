@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import boxesworld as bw
-from _boxcommon.files import check_writable, write_text
+from _boxcommon.files import check_writable, make_folder, write_text
 from boxesworld._model.formatting import pluralise
 from boxesworld.cli import printing
 from boxesworld.plot import EPISODE_SUFFIXES, IMAGE_SUFFIXES, MAX_TREE_DEPTH, check_picture_path
@@ -68,6 +68,7 @@ def demo(folder: Annotated[Path, _output(metavar="FOLDER", help="Where the pictu
     Also scores the baselines against the optimum. Needs no display.
     """
     world_path, policy_path, *episode_paths = paths = [folder / name for name in _DEMO_PICTURES]
+    make_folder(folder)
     for path in paths:
         check_writable(path)
 

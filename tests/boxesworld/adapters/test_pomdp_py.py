@@ -85,3 +85,15 @@ def test_the_example_reports_the_regret(monkeypatch, capsys):
     mean, _, _, regret = map(float, last.removeprefix("POMCP, 30 simulations").split())
     assert "14.61317" in first
     assert mean + regret == pytest.approx(14.613, abs=0.011)  # both are rounded
+
+
+@needs_pomdp_py
+@pytest.mark.parametrize("planner", ["PORollout", "POUCT", "POMCP"])
+def test_each_of_its_sampling_planners_plans(planner):
+    import pomdp_py
+
+    from boxesworld.adapters.pomdp_py import make_problem
+
+    agent = make_problem(standard_example(), particles=20, seed=0).agent
+    action = getattr(pomdp_py, planner)(num_sims=20, max_depth=3, rollout_policy=agent.policy_model).plan(agent)
+    assert action.value in standard_example().actions

@@ -41,11 +41,11 @@ def run(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.slow
 def test_demo_prints_the_value_and_writes_its_pictures(run):
-    status, output, _ = run("demo")
+    status, output, _ = run("demo -o new/pictures")
     assert status == 0
     assert "14.61317" in output
     assert "go back to box" in output
-    assert len(list(Path().glob("boxesworld-*"))) == 4
+    assert len(list(Path("new/pictures").glob("boxesworld-*"))) == 4
 
 
 def test_the_defaults_that_help_must_know_without_numpy_are_the_librarys():
@@ -148,7 +148,6 @@ def test_plot_and_simulate_agree_on_a_seed(run):
         ("plot world.json -o p.png --show policy --policy random", 2, "no decision tree"),
         ("export missing.json -o absent/w.pomdp", 1, "absent"),
         ("export world.json -o w.txt", 1, ".pomdp or .pomdpx"),
-        ("demo -o nowhere", 1, "no folder"),
     ],
 )
 def test_bad_input_gets_a_message_and_changes_nothing(run, line, status, message):
