@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from boxjump._checks import check_batch_actions, check_reset_mask
 from boxjump.kernels.game.observation import take_columns
@@ -21,11 +21,8 @@ class FinalResults(NamedTuple):
 
 
 class Arrays:
-    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Any:
-        return np.empty(shape, dtype)
-
-    def zeros(self, shape: tuple[int, int], dtype: DTypeLike) -> Any:
-        return np.zeros(shape, dtype)
+    empty: Any = staticmethod(np.empty)
+    zeros: Any = staticmethod(np.zeros)
 
     def from_numpy(self, values: NDArray[Any]) -> Any:
         return values

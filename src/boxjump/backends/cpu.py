@@ -65,7 +65,7 @@ class CpuBackend(Backend[State]):
         return min(self._max_threads, blocks, blocks * self.config.num_boxes // ROWS_PER_THREAD) or 1
 
     def _run(self, state: State, params: Params, actions: NDArray[np.int32], out: Outputs, task: int) -> None:
-        threads = self.threads_for(state)
+        threads = 1 if self._max_threads == 1 else self.threads_for(state)
         idle = self.idle_scratch[threads]
         try:
             scratch = idle.pop()
