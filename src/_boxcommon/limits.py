@@ -2,18 +2,25 @@
 
 import math
 import os
+import sys
 
-import proclimits
 import psutil
+
+if sys.platform == "linux":  # only Linux has cgroups; and its code for Windows does not load under Wine
+    import proclimits
 
 
 def available_cores() -> int:
     """The fewer of those that the process may run on, and those that its quota of CPU time can keep busy."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if sys.platform != "linux":
+        return os.cpu_count() or 1
+    allowed = len(os.sched_getaffinity(0))
     return min(allowed, max(1, math.floor(proclimits.get_cpu_limit() or allowed)))
 
 
 def available_memory() -> int:
     """In bytes."""
-    free, budget = psutil.virtual_memory().available, proclimits.get_memory_budget()
-    return free if budget is None else min(free, budget.available)
+    free = psutil.virtual_memory().available
+    if sys.platform == "linux" and (budget := proclimits.get_memory_budget()):
+        return min(free, budget.available)
+    return free
