@@ -14,7 +14,7 @@ from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from boxjump._checks import ResetNeededError, check_action, check_agent_actions, check_seed
 from boxjump._env.base import EnvBase, synchronized
-from boxjump._env.options import ForwardedOptions
+from boxjump._env.options import ForwardedOptions, check_reset_options
 from boxjump._env.spaces import Spaces
 from boxjump.config import RENDER_MODES, V0_KWARGS, make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
@@ -77,7 +77,8 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
     @synchronized
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Observations, Infos]:
         """Begin an episode. Without a seed, the random stream goes on."""
-        out = self._simulation.reset([self._choose_seed(check_seed(seed), not self._simulation.was_reset)])
+        check_reset_options(options, self)
+        out = self._simulation.reset([self._choose_seed(check_seed(seed))])
         self._set_under_way(True)
         self._render_if_human()
         return self._observations(out)
@@ -146,14 +147,6 @@ class _ForwardingMixin(ForwardedOptions):
         return self.unwrapped
 
     @property
-    def np_random(self) -> np.random.Generator:
-        return self.unwrapped.np_random
-
-    @np_random.setter
-    def np_random(self, generator: np.random.Generator) -> None:
-        self.unwrapped.np_random = generator
-
-    @property
     def highest_y(self) -> float:
         return self.unwrapped.highest_y
 
@@ -176,6 +169,16 @@ class _AECWrapper(_ForwardingMixin, parallel_to_aec_wrapper):  # type: ignore[mi
         super().__init__(parallel)
         self.agents: list[str] = []
 
+    @synchronized
+    def reset(self, seed: int | None = None, options: Any = None) -> None:
+        super().reset(seed, options)
+
+    @synchronized
+    def observe(self, agent: str) -> NDArray[np.float32]:
+        """A copy, as the observation is kept for the rest of the round."""
+        return np.array(super().observe(agent))
+
+    @synchronized
     def step(self, action: Any) -> None:
         _require_agents(self.agents)
         agent = self.agent_selection

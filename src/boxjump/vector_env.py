@@ -15,7 +15,7 @@ from _boxcommon.checks import check_choice, check_flag, check_whole, describe_un
 from _boxcommon.limits import available_cores
 from boxjump._checks import check_seeds
 from boxjump._env.base import EnvBase, synchronized
-from boxjump._env.options import OPTIONS, FixedOptionError
+from boxjump._env.options import OPTIONS, FixedOptionError, check_reset_options
 from boxjump._env.seeding import UNKNOWN_SEED
 from boxjump._env.spaces import Spaces
 from boxjump.config import make_config
@@ -98,12 +98,15 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
 
         World i gets `seed` + i, or the i-th of a list of seeds. Without a seed, its random stream goes on.
         """
+        check_reset_options(options, self)
         seeds = check_seeds(seed, self.num_envs)
         given = options.get("reset_mask") if isinstance(options, Mapping) else None
         mask = None if given is None else self._simulation.arrays.convert_mask(given, self.num_envs)
         if mask is not None:
             self._simulation.check_partial_reset(mask)
         out = self._simulation.reset(self._choose_seeds(seeds), mask)
+        if seeds and mask is not None and not np.all(np.asarray(mask)):
+            self._np_random_seed = UNKNOWN_SEED
         self._render_if_human()
         return out.obs, self._reset_info(out, mask)
 
@@ -166,7 +169,7 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
             return tuple(np.asarray(self.state(*args, **kwargs)))
         if name == "snapshot":
             with self._simulation.lock:
-                return tuple(map(self.snapshot, range(self.num_envs)))
+                return tuple(self.snapshot(world, *args, **kwargs) for world in range(self.num_envs))
         if name == "np_random_seed" and self.np_random_seed != UNKNOWN_SEED:
             return tuple(range(self.np_random_seed, self.np_random_seed + self.num_envs))
         value = getattr(self, f"single_{name}" if name.endswith("_space") and "single" not in name else name)
@@ -188,12 +191,17 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
             raise FixedOptionError(describe_unknown("option", name, sorted(OPTIONS)))
         setattr(self, name, values)
 
+    @synchronized
+    def _seed_next_episodes(self, seed: int | None) -> None:
+        if self._simulation.started:
+            self._simulation._seed(np.arange(self.num_envs), self._choose_seeds(check_seeds(seed, self.num_envs)))
+
     def _choose_seeds(self, seeds: Sequence[int | None] | None) -> Sequence[int | None] | None:
         if isinstance(seeds, list) and (given := [seed for seed in seeds if seed is not None]):
-            self._choose_seed(given[0], is_first_reset=False)
+            self._choose_seed(given[0])
             self._np_random_seed = UNKNOWN_SEED
             return seeds
-        first = self._choose_seed(seeds[0] if seeds else None, not self._simulation.was_reset)
+        first = self._choose_seed(seeds[0] if seeds else None)
         return None if first is None else range(first, first + self.num_envs)
 
     def _reset_info(self, out: Outputs, mask: Any = None) -> Info:

@@ -42,6 +42,7 @@ class EnvBase(OptionAttributes, Seeding):
 
     metadata: dict[str, Any]
     render_mode: str | None
+    _simulation: Simulation
     unbounded_observations = False
     _opened_viewer: "Viewer | None" = None  # Gymnasium 1.2 closes even a batch whose constructor refused
 
@@ -144,4 +145,5 @@ class EnvBase(OptionAttributes, Seeding):
 
     def _close_window(self) -> None:
         if self._opened_viewer is not None:
-            self._opened_viewer.close()
+            with self._simulation.lock:
+                self._opened_viewer.close()

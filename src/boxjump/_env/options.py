@@ -1,15 +1,18 @@
 """Options as attributes. Reading one gives its value; assigning one takes effect or is refused."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from boxjump.config import Config
+from boxjump.simulation import Simulation
 
 _GAME_OPTIONS = [field.name for field in fields(Config)]
-# An adapter passes these on to its environment.
-FORWARDED_OPTIONS = frozenset([*_GAME_OPTIONS, "max_cycles", "render_mode", "unbounded_observations", "threads"])
-OPTIONS = FORWARDED_OPTIONS | {"num_envs", "device", "autoreset_mode", "copy"}
+_BATCH_OPTIONS = ["num_envs", "threads", "device", "autoreset_mode", "copy"]
+OPTIONS = frozenset([*_GAME_OPTIONS, *_BATCH_OPTIONS, "max_cycles", "render_mode", "unbounded_observations"])
 
 
 class FixedOptionError(AttributeError, ValueError):
@@ -20,6 +23,18 @@ def refuse_assignment(name: str, value: Any) -> FixedOptionError:
     return FixedOptionError(
         f"{name} cannot be set to {value!r} once the environment is made; make a new one with {name}={value!r}."
     )
+
+
+def check_reset_options(options: Any, env: Any) -> None:
+    """Gymnasium and PettingZoo expect unknown keys to be ignored, but not those that a user may take for settings."""
+    for name, value in options.items() if isinstance(options, Mapping) else ():
+        if name == "seed":
+            raise ValueError(f"The options of a reset cannot hold seed={value!r}; pass the seed by itself.")
+        if name in OPTIONS and hasattr(env, name) and not np.array_equal(value, getattr(env, name)):
+            raise ValueError(
+                f"The options of a reset cannot change {name}; make an environment with {name}={value!r}. "
+                "Only max_timestep and render_mode can also be assigned, as attributes."
+            )
 
 
 class OptionAttributes:
@@ -48,17 +63,21 @@ for _name, _field in (dict(zip(_GAME_OPTIONS, _GAME_OPTIONS, strict=True)) | {"m
 
 
 class ForwardedOptions(OptionAttributes):
-    """For a wrapper or an adapter, whose options are those of the environment inside it."""
+    """For a wrapper or an adapter, whose options, seeds and lock are those of the environment inside it."""
 
     @property
     def _inner(self) -> Any:
         raise NotImplementedError
 
     @property
+    def _simulation(self) -> Simulation:
+        simulation: Simulation = self._inner._simulation
+        return simulation
+
+    @property
     def config(self) -> Config:
         """Every option, with the defaults filled in."""
-        config: Config = self._inner.config
-        return config
+        return self._simulation.config
 
     def _declare_spaces(self) -> None:
         """Copy the inner environment's, which a longer episode widens."""
@@ -66,11 +85,19 @@ class ForwardedOptions(OptionAttributes):
     def _assign_option(self, name: str, value: Any) -> None:
         if name in ("autoreset_mode", "copy"):
             raise FixedOptionError(f"{type(self).__name__} does not take {name}; use BoxJumpVectorEnv itself.")
-        if name in FORWARDED_OPTIONS:
+        if name == "num_envs":  # an adapter may count them in its own way
+            if getattr(self, name, value) != value:
+                raise refuse_assignment(name, value)
+            vars(self)[name] = value
+        else:
             setattr(self._inner, name, value)
-        elif name in vars(self) and vars(self)[name] != value:
-            raise refuse_assignment(name, value)
         if name in ("max_timestep", "max_cycles"):
             self._declare_spaces()
-        elif name not in _GAME_OPTIONS:
-            super(OptionAttributes, self).__setattr__(name, value)
+
+
+def _forward(name: str) -> property:
+    return property(attrgetter(f"_inner.{name}"), lambda self, value: setattr(self._inner, name, value))
+
+
+for _name in ("render_mode", "unbounded_observations", "threads", "np_random", "np_random_seed"):
+    setattr(ForwardedOptions, _name, _forward(_name))

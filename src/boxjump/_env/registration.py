@@ -10,9 +10,10 @@ _GYMNASIUM_FORMS: dict[str, dict[str, object]] = {
         "entry_point": "boxjump.adapters.gymnasium:BoxJumpTeamEnv",
         "vector_entry_point": "boxjump.vector_env:BoxJumpVectorEnv",
     },
-    # Gymnasium's checker would warn that the reward is a list.
-    "BoxJumpTuple": {"entry_point": "boxjump.adapters.gymnasium:BoxJumpTupleEnv", "disable_env_checker": True},
+    "BoxJumpTuple": {"entry_point": "boxjump.adapters.gymnasium:BoxJumpTupleEnv"},
 }
+# The environments check their own calls, and an option assigned to one of Gymnasium's wrappers would stay there.
+_NO_WRAPPERS = {"order_enforce": False, "disable_env_checker": True}
 # Older releases of PettingZoo have no registry.
 _PETTINGZOO_FORMS = {"aec": "env", "parallel": "parallel_env"} if hasattr(pettingzoo, "register") else {}
 
@@ -20,6 +21,6 @@ _PETTINGZOO_FORMS = {"aec": "env", "parallel": "parallel_env"} if hasattr(pettin
 def register_environments() -> None:
     for version in RULE_SETS:
         for name, spec in _GYMNASIUM_FORMS.items():
-            gymnasium.register(f"{name}-{version}", kwargs={"version": version}, **spec)  # type: ignore[arg-type]
+            gymnasium.register(f"{name}-{version}", kwargs={"version": version}, **spec, **_NO_WRAPPERS)  # type: ignore[arg-type]
         for form, constructor in _PETTINGZOO_FORMS.items():
             pettingzoo.register(form, f"boxjump-{version}", f"boxjump.boxjump_{version}:{constructor}")

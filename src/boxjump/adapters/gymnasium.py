@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from boxjump._checks import ResetNeededError, check_action, check_seed
 from boxjump._env.base import synchronized
-from boxjump._env.options import ForwardedOptions
+from boxjump._env.options import ForwardedOptions, check_reset_options
 from boxjump._env.seeding import Seeding
 from boxjump._env.spaces import row_space
 from boxjump.adapters import make_batch
 from boxjump.config import RENDER_MODES, make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
-from boxjump.simulation import Simulation
 from boxjump.vector_env import BoxJumpVectorEnv
 
 __all__ = ["BoxJumpTeamEnv", "BoxJumpTupleEnv"]
@@ -25,7 +24,7 @@ Info = dict[str, Any]
 _Observation = TypeVar("_Observation")
 
 
-class _OneWorld(ForwardedOptions, Seeding, gymnasium.Env[_Observation, Any], Generic[_Observation]):
+class _OneWorld(Seeding, ForwardedOptions, gymnasium.Env[_Observation, Any], Generic[_Observation]):
     """A batch of one, without its first axis. The two forms differ only in how they hand out a step's results."""
 
     metadata = {"render_modes": list(RENDER_MODES), "render_fps": 40}  # noqa: RUF012
@@ -50,10 +49,6 @@ class _OneWorld(ForwardedOptions, Seeding, gymnasium.Env[_Observation, Any], Gen
     def _inner(self) -> BoxJumpVectorEnv:
         return self._batch
 
-    @property
-    def _simulation(self) -> Simulation:
-        return self._batch._simulation
-
     def _declare_spaces(self) -> None:
         self.observation_space, self.state_space = self._spaces()[0], self._batch.single_state_space
 
@@ -67,7 +62,8 @@ class _OneWorld(ForwardedOptions, Seeding, gymnasium.Env[_Observation, Any], Gen
     @synchronized
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[_Observation, Info]:
         """Begin an episode. Without a seed, the random stream goes on."""
-        obs, info = self._batch.reset(seed=self._choose_seed(check_seed(seed), not self._simulation.was_reset))
+        check_reset_options(options, self)
+        obs, info = self._batch.reset(seed=self._choose_seed(check_seed(seed)))
         self._under_way = True
         first, _, info = self._convert(obs[0], 0.0, info)
         return first, info
@@ -127,9 +123,8 @@ class BoxJumpTupleEnv(_OneWorld[tuple[NDArray[np.float32], ...]]):
         return self.config.num_boxes
 
     def _spaces(self) -> tuple[Any, Any]:
-        return Tuple([row_space(self._batch.single_observation_space)] * self.n_agents), Tuple(
-            Discrete(NUM_ACTIONS) for _ in self._agents
-        )
+        row = row_space(self._batch.single_observation_space)
+        return Tuple([row] * self.n_agents), Tuple(Discrete(NUM_ACTIONS) for _ in self._agents)
 
     def _convert(
         self, obs: NDArray[np.float32], team_reward: float, info: Info

@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 
 from _boxcommon.checks import check_whole
 from _boxcommon.imports import missing_extra
-from boxjump._env.options import OPTIONS, ForwardedOptions
+from boxjump._env.base import synchronized
+from boxjump._env.options import OPTIONS, ForwardedOptions, check_reset_options
 from boxjump._env.spaces import row_space
 from boxjump.adapters import make_batch
 from boxjump.kernels.game.constants import NUM_ACTIONS
-from boxjump.policies.evaluation import Evaluation, evaluate
+from boxjump.policies.evaluation import EVALUATION_SEED, Evaluation, evaluate
 from boxjump.vector_env import BoxJumpVectorEnv
 
 try:
+    import torch
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 except ImportError as error:
     raise missing_extra("This adapter", "sb3") from error
@@ -60,20 +62,30 @@ class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
         """At the next reset, world i takes `seed` + i. Returns the seed of each row's world."""
         seeds = super().seed(seed if seed is None else check_whole("seed", seed, 0))
         self._seeds = [seeds[row // self._boxes] for row in range(self.num_envs)]
-        return self._seeds
+        return self._seeds.copy()
 
+    def set_options(self, options: list[Info] | Info | None = None) -> None:
+        """A reset takes none, so this only refuses a game option."""
+        for each in options if isinstance(options, list) else [options]:
+            check_reset_options(each, self.batch)
+
+    @synchronized
     def reset(self) -> NDArray[np.float32]:
-        obs, _ = self.batch.reset(seed=self._seeds[:: self._boxes])
+        obs, _ = self.batch.reset(seed=self._seeds[0])
         self._reset_seeds()
-        self._reset_options()
+        self.reset_infos: list[Info] = [{} for _ in range(self.num_envs)]
         return obs.reshape(self.num_envs, -1)
+
+    @synchronized
+    def step(self, actions: NDArray[Any]) -> VecEnvStepReturn:
+        return super().step(actions)
 
     def step_async(self, actions: NDArray[Any]) -> None:
         if np.shape(actions) not in ((self.num_envs,), (self.num_envs, 1)):
             raise ValueError(
                 f"actions must have shape ({self.num_envs},), one for each box of each world; got {np.shape(actions)}."
             )
-        self._actions = np.reshape(actions, (-1, self._boxes))
+        self._actions = np.array(actions).reshape(-1, self._boxes)
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, _, terminated, truncated, info = self.batch.step(self._actions)
@@ -99,6 +111,9 @@ class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
     # The rows share one batch, so these three read it for any rows, but change it only for all.
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        if attr_name == "np_random_seed":
+            seeds = self.batch.get_attr(attr_name)
+            return [seeds[row // self._boxes] for row in self._get_indices(indices)]
         value = getattr(self.batch, attr_name)
         return [value for _ in self._get_indices(indices)]
 
@@ -119,18 +134,28 @@ class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
             raise ValueError(f"indices={indices!r} is not allowed, as all rows share one batch; leave it out.")
 
 
-def evaluate_model(model: Any, *, deterministic: bool = False, normalize: Any = None, **options: Any) -> Evaluation:
+def evaluate_model(
+    model: Any, *, deterministic: bool = False, normalize: Any = None, seed: int = EVALUATION_SEED, **options: Any
+) -> Evaluation:
     """Score a Stable-Baselines3 model as a team, over whole episodes from held-out seeds.
 
-    Its own `evaluate_policy` would count each box of one world as an episode. `normalize` is the `VecNormalize` that
-    the model was trained in; by default, that of its own environment, if it has one. Other keywords are those of
-    `boxjump.policies.evaluate`: `episodes`, `seed` and the game's options.
+    Its own `evaluate_policy` would count each box of one world as an episode. The model may control one box or, if
+    trained on `BoxJump-v2`, all. `normalize` is the `VecNormalize` that it was trained in; by default, that of its own
+    environment, if it has one. Other keywords are those of `boxjump.policies.evaluate`: `episodes` and the game's
+    options.
     """
-    normalize = normalize or model.get_vec_normalize_env()
+    normalize, shape = normalize or model.get_vec_normalize_env(), model.observation_space.shape
 
     def team(obs: NDArray[np.float32]) -> NDArray[Any]:
-        rows = obs.reshape(-1, obs.shape[-1])
+        if shape not in (obs.shape[1:], obs.shape[2:]):
+            raise ValueError(
+                f"The model takes observations of shape {shape}, and this game gives {obs.shape[2:]} a box; "
+                "pass the options that it was trained with. Stacked or flattened observations are not supported."
+            )
+        rows = obs.reshape(-1, *shape)
         actions, _ = model.predict(normalize.normalize_obs(rows) if normalize else rows, deterministic=deterministic)
         return np.reshape(actions, obs.shape[:-1])
 
-    return evaluate(team, **options)
+    with torch.random.fork_rng():  # the model samples its actions from PyTorch's global generator
+        torch.manual_seed(check_whole("seed", seed, 0) % 2**64)
+        return evaluate(team, seed=seed, **options)

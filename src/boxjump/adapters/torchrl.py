@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from _boxcommon.imports import missing_extra
 from boxjump._checks import check_seed
 from boxjump._env.base import synchronized
-from boxjump._env.options import ForwardedOptions
+from boxjump._env.options import FixedOptionError, ForwardedOptions, check_reset_options
 from boxjump.adapters import make_batch
 from boxjump.kernels.game.constants import NUM_ACTIONS
-from boxjump.simulation import Simulation
 from boxjump.vector_env import BoxJumpVectorEnv
 
 try:
@@ -53,7 +52,7 @@ class BoxJumpTorchRLEnv(ForwardedOptions, EnvBase):  # type: ignore[misc]
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if "_ended" not in saved:  # an old pickle, which has the last results instead
-            last = saved.pop("_last")
+            last, _ = saved.pop("_last"), saved.pop("_over")
             saved["_ended"] = np.array(last[2:]) if last else np.zeros((2, saved["batch"].num_envs), np.bool_)
         super().__setstate__(saved)
 
@@ -65,9 +64,10 @@ class BoxJumpTorchRLEnv(ForwardedOptions, EnvBase):  # type: ignore[misc]
     def _inner(self) -> BoxJumpVectorEnv:
         return self.batch
 
-    @property
-    def _simulation(self) -> Simulation:
-        return self.batch._simulation
+    def _assign_option(self, name: str, value: Any) -> None:
+        if name == "device":  # the tensors', not the batch's
+            raise FixedOptionError(f"device cannot be assigned; call to({value!r}).")
+        super()._assign_option(name, value)
 
     def _declare_spaces(self) -> None:
         def bounded(space: Any) -> Bounded:
@@ -91,11 +91,14 @@ class BoxJumpTorchRLEnv(ForwardedOptions, EnvBase):  # type: ignore[misc]
             {}, **{flag: Categorical(2, column, dtype=torch.bool) for flag in ("done", "terminated", "truncated")}
         )
 
+    @synchronized
     def _set_seed(self, seed: int | None) -> None:
         self._next_seed = check_seed(seed)
+        self.batch._seed_next_episodes(seed)
 
     @synchronized
-    def _reset(self, tensordict: TensorDictBase | None = None, seed: int | None = None, **_: Any) -> TensorDictBase:
+    def _reset(self, tensordict: TensorDictBase | None = None, seed: int | None = None, **other: Any) -> TensorDictBase:
+        check_reset_options(other.get("options", other), self.batch)
         wanted = _mask(tensordict, "_reset")
         obs, info = self.batch.reset(seed=self._next_seed if seed is None else seed, options={"reset_mask": wanted})
         self._next_seed = None
