@@ -354,3 +354,23 @@ def test_a_finished_world_restored_in_same_step_mode_begins_anew():
     obs, _ = envs.restore(finished.snapshot())
     assert (obs == finished.reset()[0]).all()
     assert envs.step([[0] * 4] * 2)[3].all()
+
+
+def test_an_assigned_generator_reaches_autoresets_and_leaves_the_episode_under_way(engine):
+    def play(seed, generator):
+        envs = BoxJumpVectorEnv(2, max_timestep=2, engine=engine)
+        envs.reset(seed=seed)
+        if generator:
+            envs.np_random = np.random.default_rng(generator)
+        envs.restore(envs.snapshot())
+        return [envs.step(np.zeros((2, 4)))[0].tobytes() for _ in range(3)]
+
+    assert play(0, 5)[:2] == play(0, None)[:2]
+    assert play(0, 5)[2] == play(1, 5)[2] != play(0, 6)[2]
+
+
+def test_no_one_seed_replays_a_batch_that_was_seeded_in_part():
+    envs = BoxJumpVectorEnv(2)
+    envs.reset(seed=0)
+    envs.reset(seed=3, options={"reset_mask": np.array([True, False])})
+    assert envs.np_random_seed == -1

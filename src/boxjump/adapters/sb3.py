@@ -122,9 +122,12 @@ class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
         setattr(self if attr_name in OPTIONS | {"num_worlds"} else self.batch, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        """Call a method of the batch, once."""
+        """Call a method of the batch, once. Gymnasium's `get_wrapper_attr` and `set_wrapper_attr` work too."""
+        if method_name == "get_wrapper_attr":
+            return self.get_attr(args[0], indices)
         self._require_every_row(indices)
-        return [getattr(self.batch, method_name)(*args, **kwargs)] * self.num_envs
+        method = self.set_attr if method_name in ("set_attr", "set_wrapper_attr") else getattr(self.batch, method_name)
+        return [method(*args, **kwargs)] * self.num_envs
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]

@@ -139,8 +139,9 @@ class BoxJumpTorchRLEnv(ForwardedOptions, EnvBase):  # type: ignore[misc]
         return next_tensordict_out
 
     def render(self) -> Any:
-        """As `BoxJumpVectorEnv.render`."""
-        return self.batch.render()
+        """As `BoxJumpVectorEnv.render`, but the pictures are one array, which TorchRL's recorders need."""
+        pictures = self.batch.render()
+        return np.stack(pictures) if pictures else None
 
     def close(self, *, raise_if_closed: bool = True) -> None:
         self.batch.close()

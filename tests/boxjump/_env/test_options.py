@@ -22,8 +22,8 @@ FORMS = {
     "aec": boxjump.env,
     "raw": boxjump.raw_env,
     "batch": lambda **options: BoxJumpVectorEnv(2, **options),
-    "team": lambda **options: gymnasium.make("BoxJump-v2", **options).unwrapped,
-    "tuple": lambda **options: gymnasium.make("BoxJumpTuple-v2", **options).unwrapped,
+    "team": lambda **options: gymnasium.make("BoxJump-v2", **options),
+    "tuple": lambda **options: gymnasium.make("BoxJumpTuple-v2", **options),
     "sb3": _adapter("sb3", "BoxJumpSB3Env"),
     "torchrl": _adapter("torchrl", "BoxJumpTorchRLEnv"),
 }
@@ -110,7 +110,7 @@ def test_the_batchs_autoreset_mode_takes_effect_by_name():
     assert envs.metadata["autoreset_mode"] is gymnasium.vector.AutoresetMode.SAME_STEP
 
 
-@pytest.mark.parametrize("name", ["autoreset_mode", "copy", "gravity", "num_envs"])
+@pytest.mark.parametrize("name", ["autoreset_mode", "copy", "gravity", "num_envs", "device", "threads"])
 def test_stable_baselines_set_attr_refuses_what_would_break_the_adapter(name):
     with pytest.raises(ValueError, match=name):
         FORMS["sb3"]().set_attr(name, 0)
@@ -124,3 +124,30 @@ def test_unbounded_observations_have_the_same_space_at_any_episode_length(form):
     )
     assert short == long
     assert np.isinf(gymnasium.spaces.flatten_space(short).high).all()
+
+
+@pytest.mark.parametrize("name", ["gravity", "max_timestep", "seed"])
+@pytest.mark.parametrize("form", FORMS)
+def test_an_option_given_to_reset_is_refused(form, name):
+    env = FORMS[form]()
+    reset = env.set_options if form == "sb3" else env.reset
+    reset(options={"gravity": 10, "unknown": 1})
+    with pytest.raises(ValueError, match=name):
+        reset(options={name: 3})
+
+
+@pytest.mark.parametrize("name", ["gravity", "unbounded_observations"])
+def test_set_wrapper_attr_reaches_the_environment(name):
+    with pytest.raises(ValueError, match=name):
+        gymnasium.make("BoxJump-v2", max_episode_steps=9).set_wrapper_attr(name, 1)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_takes_a_generator_and_refuses_an_assigned_seed(form):
+    envs = FORMS[form](), FORMS[form]()
+    for env in envs:
+        env.np_random = np.random.default_rng(1)
+        env.reset()
+        with pytest.raises(AttributeError, match="np_random_seed"):
+            env.np_random_seed = 3
+    assert np.array_equal(*(getattr(env, "batch", env).state() for env in envs))

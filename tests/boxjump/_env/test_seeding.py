@@ -55,3 +55,9 @@ def test_a_seed_also_seeds_the_generator_for_wrappers(make):
 def test_copies_of_a_new_environment_differ(make):
     env = make()
     assert starts(copy.deepcopy(env)) != starts(env)
+
+
+def test_reading_the_generator_does_not_make_copies_alike(make):
+    env = make()
+    env.np_random.random()
+    assert starts(copy.deepcopy(env)) != starts(env)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import warnings
+from contextlib import closing
 
 import gymnasium
 import numpy as np
@@ -87,6 +88,30 @@ def test_a_step_outside_an_episode_says_to_reset(form):
     env.step([0])
     with pytest.raises(ResetNeeded, match="reset"):
         env.step([0])
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("DelayObservation", [2]),
+        ("FlattenObservation", []),
+        ("FrameStackObservation", [3]),
+        ("MaxAndSkipObservation", []),
+        ("NormalizeObservation", []),
+        ("RecordEpisodeStatistics", []),
+        ("RescaleObservation", [np.float32(-1), np.float32(1)]),
+        ("StickyAction", [0.5]),
+    ],
+)
+@pytest.mark.parametrize("mode", ["sync", pytest.param("async", marks=pytest.mark.slow)])
+def test_a_wrapper_plays_an_episode_in_gymnasiums_vectors(name, arguments, mode):
+    wrappers = [lambda env: getattr(gymnasium.wrappers, name)(env, *arguments)]
+    with closing(gymnasium.make_vec("boxjump:BoxJump-v2", 2, mode, wrappers=wrappers)) as envs:
+        envs.set_attr("max_timestep", 4)
+        envs.reset(seed=0)
+        steps = [envs.step(envs.action_space.sample()) for _ in range(4)]
+    assert all(obs in envs.observation_space for obs, *_ in steps)
+    assert sum(truncated.all() for *_, truncated, _ in steps) == (2 if name == "MaxAndSkipObservation" else 1)
 
 
 def test_our_policies_play_the_single_controller():

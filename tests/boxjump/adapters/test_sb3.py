@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,6 +10,9 @@ from boxjump import BoxJumpEnvironment
 pytest.importorskip("stable_baselines3", reason="Stable-Baselines3 is missing; install the sb3 extra")
 
 from stable_baselines3 import PPO
+from stable_baselines3.common.env_checker import check_env
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
 
 from boxjump.adapters.sb3 import BoxJumpSB3Env, evaluate_model
@@ -41,6 +46,7 @@ def test_a_seed_serves_one_reset():
     first, second = env.reset(), env.reset()
     env.seed(3)
     assert np.array_equal(env.reset(), first)
+    assert env.get_attr("np_random_seed") == [3] * 4 + [4] * 4
     assert not np.array_equal(second, first)
 
 
@@ -69,6 +75,37 @@ def test_a_model_is_evaluated_over_whole_episodes_with_its_normalisation(torch):
     assert np.max(seen) == -env.clip_obs
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # the checker would prefer a flat observation
+def test_the_single_controller_is_checked_trained_and_evaluated_repeatably(torch):
+    game = {"num_boxes": 2, "max_timestep": 30}
+    envs = make_vec_env("boxjump:BoxJump-v2", 2, env_kwargs=game)
+    check_env(envs.envs[0].unwrapped)
+    model = PPO("MlpPolicy", envs, n_steps=8, batch_size=16, device="cpu", seed=0).learn(16)
+    first, again, other = (evaluate_model(model, episodes=8, seed=seed, **game).best_height for seed in (1, 1, 2))
+    assert first == again != other
+    with pytest.raises(ValueError, match=r"shape \(2, 13\).*options that it was trained with"):
+        evaluate_model(model, num_boxes=4)
+
+
+def test_evaluate_policy_with_an_episode_for_each_row_covers_every_world(torch):
+    env = VecMonitor(BoxJumpSB3Env(8, num_boxes=3, max_timestep=30))
+    model = PPO("MlpPolicy", env, device="cpu", seed=0)
+    returns, _ = evaluate_policy(model, env, env.num_envs, deterministic=False, return_episode_rewards=True)
+    by_world = np.reshape(returns, (8, 3))
+    assert not np.ptp(by_world, axis=1).any()
+    assert np.ptp(by_world[:, 0])
+
+
+def test_a_thread_cannot_replace_the_actions_of_anothers_step():
+    env = BoxJumpSB3Env(num_boxes=1)
+    env.reset()
+    with ThreadPoolExecutor(1) as pool, env.batch._simulation.lock:
+        env.step_async(np.array([3]))
+        with pytest.raises(TimeoutError):
+            pool.submit(env.step, np.array([0])).result(0.1)
+        assert env.step_wait()[1] > 0.1  # the jump
+
+
 def test_stable_baselines_own_wrappers_apply():
     bare = BoxJumpSB3Env(2, num_boxes=2, max_timestep=30)
     env = VecFrameStack(VecNormalize(VecMonitor(bare, info_keywords=("best_height",))), 2)
@@ -83,6 +120,8 @@ def test_stable_baselines_own_wrappers_apply():
 
 def test_attributes_reach_the_batch_and_each_world_is_drawn_once():
     env = BoxJumpSB3Env(2, num_boxes=3, render_mode="rgb_array")
+    env.env_method("set_wrapper_attr", "max_timestep", 2)
+    assert env.env_method("get_wrapper_attr", "max_timestep", indices=0) == [2]
     env.set_attr("max_timestep", 1)
     assert env.get_attr("max_timestep", [0, 5]) == [1, 1]
     assert not env.has_attr("action_masks")

@@ -18,6 +18,33 @@ def test_wrapped_it_still_passes_pettingzoos_test():
     assert env.observation_space("box_0").shape == (2 * 13 + 3,)
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("delay_observations_v0", [2]),
+        ("dtype_v0", [np.float64]),
+        ("frame_skip_v0", [(2, 5)]),
+        ("max_observation_v0", [2]),
+        ("normalize_obs_v0", []),
+        ("pad_observations_v0", []),
+        ("sticky_actions_v0", [0.5]),
+    ],
+)
+def test_a_wrapper_passes_pettingzoos_test(name, arguments):
+    parallel_api_test(getattr(supersuit, name)(BoxJumpEnvironment(3, max_timestep=10), *arguments), num_cycles=15)
+
+
+def test_a_seed_replays_random_frame_skips():
+    env = supersuit.frame_skip_v0(BoxJumpEnvironment(1), (2, 5))
+
+    def skips(seed):
+        env.reset(seed=seed)
+        return np.diff([env.step({"box_0": 0}) and env.timestep for _ in range(30)]).tolist()
+
+    assert skips(0) == skips(0) != skips(1)
+    assert set(skips(0)) == {2, 3, 4, 5}
+
+
 def test_unseeded_copies_are_different_worlds():
     assert len(set(vector(4).reset()[0][:, 0])) == 8
 

@@ -1,12 +1,17 @@
+import pickle
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from boxjump import BoxJumpEnvironment
+from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv
 
 pytest.importorskip("torchrl", reason="TorchRL is missing; install the torchrl extra")
 
 from tensordict import TensorDict
-from torchrl.envs import GymEnv, PettingZooWrapper, RewardSum, TransformedEnv, check_env_specs
+from torchrl.collectors import Collector
+from torchrl.envs import GymEnv, GymWrapper, PettingZooWrapper, RewardSum, SerialEnv, TransformedEnv, check_env_specs
+from torchrl.record import PixelRenderTransform
 
 from boxjump.adapters.torchrl import BoxJumpTorchRLEnv
 
@@ -98,6 +103,47 @@ def test_writing_into_returned_tensors_changes_no_later_step(torch):
         return torch.stack(results)
 
     assert (play(spoil=True) == play(spoil=False)).all()
+
+
+def test_a_seed_reaches_the_worlds_that_are_reset_later(torch):
+    env = BoxJumpTorchRLEnv(2)
+    seeded, state = env.reset(seed=3)["state"], env.reset()
+    env.set_seed(3)
+    for mask in torch.eye(2, dtype=torch.bool):
+        state = env.reset(state.set("_reset", mask[:, None]))
+    assert (state["state"] == seeded).all()
+
+
+def test_a_pickle_from_the_release_goes_on(torch):
+    """It was made after the five steps below, by when world 0 had finished."""
+    old = pickle.loads(Path(__file__).with_name("torchrl-ebe31d8.pickle").read_bytes())
+    new = BoxJumpTorchRLEnv(2, **GAME | {"max_timestep": 50})
+    new.reset(seed=1)
+    move = TensorDict({("agents", "action"): torch.tensor([[3, 3], [0, 1]])}, [2])
+    for _ in range(5):
+        after = new.step(move.clone())["next"]
+    assert after["done"].flatten().tolist() == [True, False]
+    for _ in range(5):
+        torch.testing.assert_close(*(env.step(move.clone())["next"].to_dict() for env in (old, new)))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: GymWrapper(BoxJumpVectorEnv(2, autoreset_mode="disabled", max_timestep=3)),
+        lambda: GymWrapper(BoxJumpVectorEnv(2, autoreset_mode="same_step", max_timestep=3)),
+        lambda: SerialEnv(2, lambda: BoxJumpTorchRLEnv(1, max_timestep=3)),
+    ],
+    ids=["disabled", "same_step", "serial"],
+)
+def test_torchrls_collector_gathers_whole_episodes(make):
+    (batch,) = Collector(make(), frames_per_batch=12, total_frames=12)
+    assert batch["next", "truncated"].reshape(2, 6).tolist() == [[False, False, True] * 2] * 2
+
+
+def test_torchrls_recorder_gets_a_picture_of_each_world():
+    env = TransformedEnv(BoxJumpTorchRLEnv(2, render_mode="rgb_array"), PixelRenderTransform())
+    assert env.rollout(1)["pixels"].shape == (2, 1, *env.batch.render()[0].shape)
 
 
 def test_torchrls_own_gymnasium_wrapper_takes_the_registered_name():
