@@ -1,4 +1,6 @@
+import os
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -32,3 +34,22 @@ def quick_jax():
     jax.config.update("jax_disable_most_optimizations", True)
     yield jax
     jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture
+def open_elsewhere(monkeypatch):
+    """A set of patterns. As on Windows while it is open, a file that matches one cannot be replaced or removed."""
+    patterns = set()
+
+    def refusing(function):
+        def call(*paths, **keywords):
+            if os.path.exists(paths[-1]) and any(map(Path(paths[-1]).match, patterns)):
+                raise PermissionError(13, "Access is denied")
+            return function(*paths, **keywords)
+
+        return call
+
+    monkeypatch.setattr("_boxcommon.files._RETRY_SECONDS", ())
+    for name in ("replace", "unlink"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))
+    return patterns

@@ -1,7 +1,6 @@
 """What the two programs share: their options, their exit statuses, and errors without a traceback."""
 
 import io
-import signal
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +9,9 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-_INTERRUPTED = 128 + signal.SIGINT
+from _boxcommon.interrupts import INTERRUPTED, reliable_interrupts
+from _boxcommon.text import print_line
+
 _FAILURES = (ValueError, OSError, RuntimeError, ImportError, MemoryError)  # the library's refusals, which give a remedy
 
 
@@ -48,21 +49,25 @@ def run_app(app: typer.Typer, arguments: Sequence[str] | None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="namereplace")  # a terminal without emoji gets \N{LEMON}
     try:
-        with warnings.catch_warnings():
-            say_once = cache(lambda message: print(f"Warning: {message}", file=sys.stderr))
+        with reliable_interrupts(), warnings.catch_warnings():
+            say_once = cache(lambda message: _report(f"Warning: {message}"))
             warnings.showwarning = lambda message, *_, **__: say_once(str(message))
             app(args=arguments, prog_name=app.info.name)
     except KeyboardInterrupt:
-        _stop("Interrupted.", _INTERRUPTED)
+        _stop("Interrupted.", INTERRUPTED)
     except SystemExit as ending:
-        if ending.code == _INTERRUPTED:  # Typer's own, silent answer to Ctrl-C
-            _stop("Interrupted.", _INTERRUPTED)
+        if ending.code == INTERRUPTED:  # Typer's own, silent answer to Ctrl-C
+            _stop("Interrupted.", INTERRUPTED)
         raise
     except _FAILURES as error:
         silent = "Out of memory; ask for fewer worlds, boxes or steps." if type(error) is MemoryError else repr(error)
-        _stop(f"Error: {' '.join(str(error).splitlines()) or silent}", 1)
+        _stop(f"Error: {str(error).strip() or silent}", 1)
 
 
 def _stop(message: str, status: int) -> NoReturn:
-    print(message, file=sys.stderr)  # not through Rich, which would read a user's [brackets] as markup
+    _report(message)
     sys.exit(status)
+
+
+def _report(message: str) -> None:
+    print_line(message.replace("\n", " "), sys.stderr)  # not through Rich, which would read [brackets] as markup

@@ -2,24 +2,33 @@
 
 import csv
 import io
+import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 
+from _boxcommon.text import printable
+
 _WIDEST_TABLE = 10_000  # characters
+_FORMULA = re.compile(r"(?!-[\d.]+(e[-+]?\d+)?\Z)(\s*[-=+@]| *[\t\r])")  # a spreadsheet runs these, unless a number
 
 
 def csv_text(rows: Sequence[Mapping[str, object]], columns: Sequence[str] | None = None) -> str:
-    """By default the columns are the first row's. A row may leave some out."""
+    """By default the columns are the first row's. A row may leave some out. Text never becomes a formula."""
+    columns = columns or list(rows[0])
+    return "".join(map(_csv_line, [columns, *([row.get(name) for name in columns] for row in rows)]))
+
+
+def _csv_line(cells: Sequence[object]) -> str:
     text = io.StringIO()
-    writer = csv.DictWriter(text, columns or list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    # The writer quotes only the line breaks that are in its own line ending, so that must keep both kinds.
+    csv.writer(text).writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells)
+    return text.getvalue().removesuffix("\r\n") + "\n"
 
 
 def markdown_text(rows: Sequence[Sequence[str]], figures: Container[int], *, padded: bool = False) -> str:
     """The first row is the headings. The columns in `figures` are set to the right; `padded` lines them all up."""
     columns, rules = [], []
-    for index, cells in enumerate(zip(*rows, strict=True)):
+    for index, column in enumerate(zip(*rows, strict=True)):
+        cells = [printable(re.sub(r"[\\|<]|(?<=\])\(", r"\\\g<0>", cell)) for cell in column]  # no cell, tag or link
         width = max(map(len, cells)) if padded else 0
         pad, end = (str.rjust, ":") if index in figures else (str.ljust, "-")
         columns.append([pad(cell, width) for cell in cells])
@@ -34,11 +43,13 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], title: s
     from rich.console import Console
     from rich.table import Table
 
+    headings = ["\n".join(map(printable, heading.split("\n"))) for heading in headings]
+    title, caption = printable(title), printable(caption)
     table = Table(headings[0], title=title, caption=caption, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
     for heading in headings[1:]:
         table.add_column(heading, justify="right")
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.measure(table, options=console.options.update_width(_WIDEST_TABLE)).maximum
     console.print(table)

@@ -1,5 +1,10 @@
+import errno
 import os
 import stat
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import DEFAULT, Mock
 
 import pytest
 
@@ -109,3 +114,60 @@ def test_a_file_may_reach_the_limit_but_not_pass_it(tmp_path):
 def test_bad_toml_is_refused_with_the_files_name(text, message):
     with pytest.raises(ValueError, match=message), files.errors_in("in.toml"):
         files.parse_toml(text)
+
+
+@posix_only
+@pytest.mark.parametrize("output", ["in", "./sub/../in", "link", "hard", "here/in"])
+def test_no_name_for_an_input_may_be_an_output(tmp_path, monkeypatch, output):
+    monkeypatch.chdir(tmp_path)
+    Path("sub").mkdir()
+    Path("in").touch()
+    os.symlink("in", "link")
+    os.symlink(".", "here")
+    os.link("in", "hard")
+    with pytest.raises(ValueError, match=r"would replace the input .*in'"):
+        files.check_outputs([None, output], [None, tmp_path / "in"])
+    files.check_outputs(["other", "sub/in"], [output])
+
+
+@posix_only
+def test_two_outputs_that_do_not_exist_yet_may_not_be_one_file(tmp_path):
+    (tmp_path / "link").symlink_to("new")
+    with pytest.raises(ValueError, match="would replace the output"):
+        files.check_outputs([tmp_path / "new", tmp_path / "link"])
+
+
+def test_letter_case_does_not_tell_new_files_apart_on_a_mac(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(ValueError, match="would replace the output"):
+        files.check_outputs([tmp_path / "a.csv", tmp_path / "A.CSV"])
+
+
+def test_the_file_that_standard_output_goes_to_is_an_output_too(tmp_path):
+    code = "from _boxcommon.files import check_outputs; check_outputs(['log'])"
+    with (tmp_path / "log").open("w") as log:
+        done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, stdout=log, stderr=subprocess.PIPE)
+    assert b"would replace standard output" in done.stderr
+
+
+def test_what_a_killed_write_left_is_removed_but_not_a_write_to_another_file(tmp_path):
+    code = "import os; from _boxcommon.files import atomic_write\nwith atomic_write('out'): os._exit(9)"
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path)
+    assert [path.suffix for path in tmp_path.iterdir()] == [".part"]
+    with files.atomic_write(tmp_path / "other"):
+        files.check_outputs([tmp_path / "out"])
+    assert os.listdir(tmp_path) == ["other"]
+
+
+def test_a_full_disk_is_reported_with_the_files_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    with pytest.raises(OSError, match=r"out': No space left on device; free some space"):
+        files.write_text(tmp_path / "out", "new")
+    assert not os.listdir(tmp_path)
+
+
+def test_a_write_waits_for_a_file_that_is_open_for_a_moment(tmp_path, monkeypatch):
+    replace = Mock(wraps=os.replace, side_effect=[PermissionError, PermissionError, DEFAULT])
+    monkeypatch.setattr(os, "replace", replace)
+    files.write_text(tmp_path / "out", "new")
+    assert (tmp_path / "out").read_text() == "new"

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from _boxcommon.files import check_writable, write_text
+from _boxcommon.files import check_outputs, write_text
 from _boxcommon.imports import install_hint
 from _boxcommon.progress import tracked
+from _boxcommon.text import print_line
 
 REPORT_FORMAT = 1
 
@@ -34,8 +35,7 @@ def bench(
     The cuda section needs a GPU, and runs only if named.
     Times marked us are microseconds per world and step.
     """
-    if json_path is not None:
-        check_writable(json_path)
+    check_outputs([json_path])
 
     from _boxcommon.checks import check_choice
     from boxjump.backends.cuda import require_gpu
@@ -58,7 +58,7 @@ def bench(
         _print_table(title, report[name])
     if json_path is not None:
         write_text(json_path, json.dumps(report, indent=2) + "\n")
-        print(f"Wrote {json_path}.")
+        print_line(f"Wrote {json_path}.")
 
 
 def _print_table(title: str, rows: list[dict[str, Any]]) -> None:

@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from _boxcommon.files import check_outputs
 from _boxcommon.progress import tracked
 from _boxcommon.tables import print_table
+from _boxcommon.text import print_line, printable
 from boxjump.cli import options as flags
 from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_options, option
+from boxjump.cli.teams import UserPolicy, find_team
 from boxjump.cli.watch import Game, record_gif
 from boxjump.policies import Policy
 from boxjump.policies.evaluation import MAIN_METRIC
-from boxjump.policies.loading import SCRIPTED, load_policy
+from boxjump.policies.loading import SCRIPTED
 from boxjump.render.scene import Scene
 from boxjump.train.settings import DEFAULT_BOXES
 
@@ -52,21 +55,23 @@ def demo(
     from boxjump.render.gif import check_gif_path
 
     options = game_options(boxes, fixed_rotation, steps)
+    teams = [find_team(name) for name in dict.fromkeys(policies or SCRIPTED)]
     check_gif_path(output)
+    check_outputs([output], [file for team in teams for file in team.files])
     seed = seed or 0
 
     from boxjump.vector_env import BoxJumpVectorEnv
 
     with closing(BoxJumpVectorEnv(num_envs=worlds, **options)) as envs:
-        teams = {team: load_policy(team, envs, seed=seed) for team in policies or SCRIPTED}
-        trials = [_run_trial(team, policy, envs, seed) for team, policy in teams.items()]
+        loaded = {team.name: team.load(envs, seed) for team in teams}
+        trials = [_run_trial(team, policy, envs, seed) for team, policy in loaded.items()]
     _print_table(trials, f"{worlds:,} worlds of {boxes} boxes, {steps:,} steps each")
     best = max(trials, key=lambda trial: trial.best_height)
     record_gif(output, _replay(best, options, seed), steps + 1, caption=f"{best.team}, best of {worlds:,} worlds")
-    print(f"Wrote {output}: {best.team} reaches height {best.best_height:.2f} in world {best.best_world}.")
+    print_line(f"Wrote {output}: {best.team} reaches height {best.best_height:.2f} in world {best.best_world}.")
 
 
-def _run_trial(team: str, policy: Policy, envs: "BoxJumpVectorEnv", seed: int) -> _Trial:
+def _run_trial(team: str, policy: Policy | UserPolicy, envs: "BoxJumpVectorEnv", seed: int) -> _Trial:
     steps, worlds, boxes = envs.config.max_timestep, envs.num_envs, envs.config.num_boxes
     try:
         history = np.empty((steps, worlds, boxes), np.uint8)
@@ -76,8 +81,9 @@ def _run_trial(team: str, policy: Policy, envs: "BoxJumpVectorEnv", seed: int) -
     envs.step(np.zeros((worlds, boxes), np.int64))  # a first step may compile, which must not be timed
 
     observations, info = envs.reset(seed=seed)
+    policy.reset()
     seconds = 0.0
-    with tracked(range(steps), f"Playing {team}", total=steps) as counted_steps:
+    with tracked(range(steps), f"Playing {printable(team)}", total=steps) as counted_steps:
         for step in counted_steps:
             history[step] = actions = policy(observations)
             started = time.perf_counter()
@@ -92,7 +98,7 @@ def _run_trial(team: str, policy: Policy, envs: "BoxJumpVectorEnv", seed: int) -
 
 def _replay(trial: _Trial, options: dict[str, Any], seed: int) -> Iterator[Scene]:
     """World i of a batch plays exactly as a single environment seeded with seed + i."""
-    with closing(Game(options, trial.team, seed + trial.best_world)) as game:
+    with closing(Game(options, find_team("random"), seed + trial.best_world)) as game:  # each action is overridden
         yield game.scene
         for actions in trial.best_actions:
             game.step(dict(enumerate(actions.tolist())))

@@ -8,13 +8,14 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from _boxcommon.files import check_writable, write_text
+from _boxcommon.files import check_outputs, write_text
 from _boxcommon.progress import tracked
 from _boxcommon.tables import csv_text, print_table
+from _boxcommon.text import print_line
 from boxjump.cli import options as flags
 from boxjump.cli.leaderboard import write_leaderboard
 from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_options, option
-from boxjump.cli.user_policy import UserPolicy, names_a_function
+from boxjump.cli.teams import NamedTeam, find_team
 from boxjump.config import describe_rotation
 from boxjump.policies import POLICY_NAMES, evaluation
 from boxjump.policies.estimates import CONFIDENCE, Estimate
@@ -22,13 +23,9 @@ from boxjump.policies.evaluation import DEFAULT_EPISODES, EVALUATION_SEED, Evalu
 from boxjump.train.settings import DEFAULT_BOXES
 
 REPORT_FORMAT = 1
-_POLICIES_HELP = (
-    f"Any of {POLICY_HELP}; or your own function, as file.py:function or module:function. "
-    "By default, every named policy that fits the game."
-)
+_POLICIES_HELP = f"Any of {POLICY_HELP}. By default, every named policy that fits the game."
 _ENGINES_HELP = "native (the default), box2d, or native,box2d."
 _LEADERBOARD_HELP = "Score the named policies on the standard games, into this Markdown page's tables."
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run a cell that begins with one
 
 
 class _Score(NamedTuple):
@@ -63,24 +60,22 @@ def evaluate(
                 "--leaderboard chooses its own policies and games; add only --episodes, --seed or --threads."
             )
         write_leaderboard(leaderboard, sampling)
-        print(f"Wrote {leaderboard}.")
+        print_line(f"Wrote {leaderboard}.")
         return
 
     games = [
         game_options(_team_size(size), fixed_rotation, steps, engine, settings)
         for engine, size in product(_listed(engines, "native"), _listed(boxes, str(DEFAULT_BOXES)))
     ]
-    if json_path is not None and csv_path is not None and json_path.resolve() == csv_path.resolve():
-        raise ValueError(f"--json and --csv both name {str(csv_path)!r}; give each a file of its own.")
-    for output in filter(None, (json_path, csv_path)):
-        check_writable(output)
+    teams = [find_team(name) for name in dict.fromkeys(policies or POLICY_NAMES)]
+    check_outputs([json_path, csv_path], [file for team in teams for file in team.files])
 
-    scores = _score(policies, games, sampling)
+    scores = _score(teams, games, sampling, skip_unfit=not policies)
     _print_scores(scores)
     for path, as_text in ((json_path, _as_json), (csv_path, _as_csv)):
         if path is not None:
             write_text(path, as_text(scores))
-            print(f"Wrote {path}.")
+            print_line(f"Wrote {path}.")
 
 
 def _listed(given: list[str] | None, default: str) -> list[str]:
@@ -95,19 +90,20 @@ def _team_size(word: str) -> int:
         raise ValueError(f"--boxes {word!r} is not allowed; use whole numbers, as in --boxes 4,16,64.") from None
 
 
-def _score(policies: list[str] | None, games: list[dict[str, Any]], sampling: dict[str, Any]) -> list[_Score]:
+def _score(
+    teams: list[NamedTeam], games: list[dict[str, Any]], sampling: dict[str, Any], skip_unfit: bool
+) -> list[_Score]:
     """Every policy is tried against every game first, so that a mistake shows before any scoring."""
-    teams = {name: UserPolicy(name) if names_a_function(name) else name for name in policies or POLICY_NAMES}
     rows = []
-    for game, (name, team) in product(games, teams.items()):
-        if (error := evaluation.compatibility_error(team, **game)) is None:
-            rows.append((name, game))
-        elif policies:
-            raise error
-        else:
+    for game, team in product(games, teams):
+        if (error := evaluation.compatibility_error(team.source, **game)) is None:
+            rows.append((team, game))
+        elif skip_unfit:
             warnings.warn(f"{error} It is left out.", stacklevel=1)
+        else:
+            raise error
     with tracked(rows, "Scoring", total=len(rows)) as counted_rows:
-        return [_Score(name, evaluation.evaluate(teams[name], **sampling, **game)) for name, game in counted_rows]
+        return [_Score(team.name, evaluation.evaluate(team.source, **sampling, **game)) for team, game in counted_rows]
 
 
 def _print_scores(scores: list[_Score]) -> None:
@@ -139,8 +135,6 @@ def _as_csv(scores: list[_Score]) -> str:
     rows = []
     for score in scores:
         row = _heading(score)
-        if score.policy.lstrip(" ").startswith(_FORMULA_STARTS):
-            row["policy"] = f"'{score.policy}"
         for name, estimate in score.evaluation.metrics.items():
             row |= {f"{name}_{part}": value for part, value in _interval(estimate).items()}
         rows.append(row | asdict(score.evaluation.config) | {"format": REPORT_FORMAT})

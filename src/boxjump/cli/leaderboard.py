@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from _boxcommon.files import atomic_write, check_writable
+from _boxcommon.files import atomic_write, check_outputs
 from _boxcommon.progress import tracked
 from _boxcommon.tables import markdown_text
 from boxjump.cli.options import game_flags
@@ -38,7 +38,7 @@ def write_leaderboard(path: Path, sampling: dict[str, Any]) -> None:
     """Replace the text between the page's two markers, or start a new page. `sampling` has keywords for `evaluate`."""
     from boxjump.vector_env import BoxJumpVectorEnv
 
-    check_writable(path)
+    check_outputs([path], SHIPPED.values())
     _split_page(path)
     BoxJumpVectorEnv(**dict(_BOX2D)).close()  # a missing extra should show before any scoring
 

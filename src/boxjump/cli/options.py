@@ -8,7 +8,10 @@ from boxjump.config import MAX_BOXES, Config, make_config, read_value
 from boxjump.policies.loading import SCRIPTED
 
 DEFAULT_STEPS = Config.max_timestep
-POLICY_HELP = f"{', '.join(SCRIPTED)}, a trained team such as mappo-16, or the path of a saved one"
+POLICY_HELP = (
+    f"{', '.join(SCRIPTED)}, a trained team such as mappo-16, the path of a saved one, "
+    "or your own function, as file.py:function or module:function"
+)
 _FLAG_FOR = {
     "num_boxes": "--boxes",
     "fixed_rotation": "--fixed-rotation",

@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from _boxcommon.locks import locked_folder
 from _boxcommon.progress import tracked
+from _boxcommon.text import print_line
 from boxjump.cli.options import argument, option
 from boxjump.sweep.grid import Run, read_grid
 from boxjump.sweep.runs import Outcome
@@ -34,20 +36,25 @@ def sweep(
     from boxjump.sweep.report import SweepReport
 
     grid, output = read_grid(file), output or Path(f"{file.stem}-results")
-    report = SweepReport(output, grid)
-    print(f"Runs: {len(grid.runs):,}, of which {len(report.pending):,} to do.", file=sys.stderr)
-    if dry_run:
-        print(*(f"{run.name}: {grid.title(run)}" for run in grid.runs), sep="\n")
-        return
-    with _outcomes(report.pending, output, workers, scheduler, fetch_every) as outcomes:
-        report.create()
-        try:
-            with tracked(outcomes, "Training", len(report.pending)) as counted_outcomes:
-                for outcome in counted_outcomes:
-                    print(report.record(outcome), file=sys.stderr, flush=True)
-        finally:
-            table, paths = report.write()
-    print(f"{table}\nWrote {', '.join(map(str, paths))}.")
+    with nullcontext() if dry_run else locked_folder(output):
+        report = SweepReport(output, grid)
+        print(f"Runs: {len(grid.runs):,}, of which {len(report.pending):,} to do.", file=sys.stderr)
+        if dry_run:
+            print(*(f"{run.name}: {grid.title(run)}" for run in grid.runs), sep="\n")
+            return
+        with _outcomes(report.pending, output, workers, scheduler, fetch_every) as outcomes:
+            report.create(file)
+            try:
+                with tracked(outcomes, "Training", len(report.pending)) as counted_outcomes:
+                    for outcome in counted_outcomes:
+                        print_line(report.record(outcome), sys.stderr)
+            except BaseException:
+                with suppress(OSError):  # or a full disk would hide the first failure
+                    report.write()
+                raise
+        table, paths = report.write()
+    print(table)
+    print_line(f"Wrote {', '.join(map(str, paths))}.")
     if report.failed:
         raise RuntimeError(
             f"{len(report.failed):,} of {len(grid.runs):,} runs failed. Each has an error.txt under "

@@ -6,14 +6,16 @@ from typing import Annotated, Any
 import typer
 
 from _boxcommon.checks import check_choice
-from _boxcommon.files import errors_in
+from _boxcommon.files import check_distinct, errors_in
 from _boxcommon.progress import reported
+from _boxcommon.text import print_line
 from boxjump import train as training
 from boxjump.cli.options import DEFAULT_STEPS, FixedRotation, Threads, argument, option, parse_setting, with_rotation
 from boxjump.config import read_value
 from boxjump.policies.evaluation import MAIN_METRIC, metric_label
 from boxjump.policies.saved import SHIPPED
 from boxjump.sweep.grid import make_grid
+from boxjump.train.folder import REPLACED_FILES
 from boxjump.train.settings import ALIASES, DEFAULT_BOXES, LEARNERS, OPTION_NAMES, TrainSettings, read_table
 
 _LEARNER_HELP = f"One of {', '.join(LEARNERS)}. By default {TrainSettings.learner}."
@@ -44,6 +46,7 @@ def train(
     flags |= {"max_timestep": steps}
     given = {name: value for name, value in flags.items() if value is not None}
     settings = _settings(file, given | with_rotation(dict(map(_parse_other, others or ())), fixed_rotation))
+    check_distinct([output / name for name in REPLACED_FILES], [file])
     with reported(settings.rounds) as report:
 
         def show(progress: training.Progress) -> None:
@@ -54,7 +57,7 @@ def train(
     cost = result.cost
     print(f"Trained {settings.title}: {cost.world_steps:,} world-steps in {cost.wall_seconds:,.0f} s.")
     print(f"The last round's mean {metric_label(MAIN_METRIC)} was {result.history[-1][MAIN_METRIC]:.2f}.")
-    print(f"Wrote {result.policy}, with its metrics{', curve and GIF' * pictures} beside it.")
+    print_line(f"Wrote {result.policy}, with its metrics{', curve and GIF' * pictures} beside it.")
 
 
 def _parse_other(setting: str) -> tuple[str, Any]:

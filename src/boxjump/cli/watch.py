@@ -7,11 +7,13 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from _boxcommon.files import check_outputs
 from _boxcommon.progress import tracked
+from _boxcommon.text import print_line
 from boxjump.cli import options as flags
 from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_options, option
+from boxjump.cli.teams import NamedTeam, find_team
 from boxjump.kernels.game.constants import JUMP, LEFT, NOOP, RIGHT
-from boxjump.policies.loading import find_policy, load_policy
 from boxjump.render.scene import Scene
 from boxjump.train.settings import DEFAULT_BOXES
 
@@ -40,15 +42,16 @@ def watch(
 
     Prints each episode's best height. Press Esc, or close the window, to stop.
     """
-    options = game_options(boxes, fixed_rotation, steps, engine, settings)
+    options, team = game_options(boxes, fixed_rotation, steps, engine, settings), find_team(policy)
     if record is None:
-        with _window() as viewer, closing(Game(options, policy, seed)) as game:
+        with _window() as viewer, closing(Game(options, team, seed)) as game:
             _show(viewer, game, episodes, caption=policy)
     else:
         from boxjump.render.gif import check_gif_path
 
         check_gif_path(record)
-        with closing(Game(options, policy, seed)) as game:
+        check_outputs([record], team.files)
+        with closing(Game(options, team, seed)) as game:
             _record(record, game, episodes or 1, caption=policy)
 
 
@@ -66,20 +69,19 @@ def play(
     Left and right arrows, or A and D, push. The up arrow, W or Space jumps. R restarts, and Esc quits.
     The clock starts with your first move.
     """
-    options = game_options(boxes, fixed_rotation, steps, engine, settings)
-    with _window() as viewer, closing(Game(options, policy, seed)) as game:
+    options, team = game_options(boxes, fixed_rotation, steps, engine, settings), find_team(policy)
+    with _window() as viewer, closing(Game(options, team, seed)) as game:
         _play_loop(viewer, game, caption=f"you and {policy}")
 
 
 class Game:
     """One world and the team that plays it. It starts reset, and later episodes continue the seed's stream."""
 
-    def __init__(self, options: dict[str, Any], team: str, seed: int | None) -> None:
-        find_policy(team)  # a wrong name need not wait for the engine
+    def __init__(self, options: dict[str, Any], team: NamedTeam, seed: int | None) -> None:
         from boxjump.box_env import BoxJumpEnvironment
 
         self._env = BoxJumpEnvironment(**options)
-        self._policy = load_policy(team, self._env, seed=seed)
+        self._policy = team.load(self._env, seed)
         self.reset(seed)
 
     @property
@@ -175,7 +177,7 @@ def _record(path: Path, game: Game, episodes: int, caption: str) -> None:
     record_gif(path, scenes(), episodes * (game.scene.max_timestep + 1), caption)
     for episode, height in enumerate(heights, 1):
         _print_result(episode, height)
-    print(f"Wrote {path}.")
+    print_line(f"Wrote {path}.")
 
 
 def _play_loop(viewer: "Viewer", game: Game, caption: str) -> None:

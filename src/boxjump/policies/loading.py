@@ -51,12 +51,14 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
 
 
 def find_policy(name: str | os.PathLike[str]) -> type[Policy] | Path:
-    """A scripted team's class, or a trained team's file. A name that has a folder or a suffix is a path."""
+    """A scripted team's class, or a trained team's file. Any other name is a path, if it exists or looks like one."""
     if isinstance(name, str) and name in POLICY_NAMES:
         return SCRIPTED.get(name) or SHIPPED[name]
     if isinstance(name, str | os.PathLike) and name and os.path.isfile(in_run := Path(name, POLICY_FILE)):
         return in_run
-    if isinstance(name, os.PathLike) or (isinstance(name, str) and (Path(name).suffix or Path(name).name != name)):
+    if isinstance(name, os.PathLike) or (
+        isinstance(name, str) and (Path(name).suffix or Path(name).name != name or os.path.exists(name))
+    ):
         if not os.path.exists(name):
             raise FileNotFoundError(
                 f"There is no file {os.fspath(name)!r}; give the path of a saved policy, "

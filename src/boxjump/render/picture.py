@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from _boxcommon.files import atomic_write
+from _boxcommon.text import printable
 from boxjump.render import theme
 from boxjump.render.boxes import draw_boxes
 from boxjump.render.camera import SIDE_MARGIN, Camera, red_line_y
@@ -136,7 +137,7 @@ def _draw_title(image: Image.Image, scene: Scene, caption: str) -> None:
     boxes, fallen = len(scene.in_play), int((~scene.in_play).sum())
     count = f"{boxes} {'box' if boxes == 1 else 'boxes'}" + (f", {fallen} fallen" if fallen else "")
     title_width = _text(image, (_MARGIN - 2, _TITLE_ROW), "Box Jump", 22, theme.WHITE)
-    details = f"{caption}, {count}" if caption else count
+    details = f"{printable(caption)}, {count}" if caption else count
     _text(image, (_MARGIN + title_width + 12, _TITLE_ROW + 3), details, 14, theme.MUTED)
 
 

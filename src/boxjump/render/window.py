@@ -14,6 +14,12 @@ os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SDL turns SIGTERM int
 
 import pygame
 
+if not hasattr(pygame, "Window"):  # the two distributions install into one folder, and the later one wins
+    raise ImportError(
+        "The window needs pygame-ce, but plain pygame has replaced it; run `pip uninstall -y pygame pygame-ce`, "
+        "and then `pip install pygame-ce`, which also serves programs written for pygame."
+    )
+
 _KEY_EVENTS = (pygame.KEYDOWN, pygame.KEYUP)
 _open_windows: "weakref.WeakSet[Window]" = weakref.WeakSet()
 

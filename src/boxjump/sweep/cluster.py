@@ -5,16 +5,19 @@ A task trains for a limited time, so a lost worker costs only that much, and a r
 
 import logging
 import tempfile
+import time
 import uuid
 import warnings
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from _boxcommon.files import atomic_write
+from _boxcommon.files import atomic_write, check_outputs, skipped_if_in_use
 from _boxcommon.imports import missing_extra
+from _boxcommon.locks import locked_folder
 from boxjump.policies.saved import POLICY_FILE
 from boxjump.sweep.grid import Run
 from boxjump.sweep.runs import RESULT_FILE, Outcome, run_folder, train_and_evaluate
@@ -29,6 +32,9 @@ Files = dict[str, bytes]
 
 _TRAINING_FILES = (CHECKPOINT_FILE, SETTINGS_FILE, METRICS_FILE, POLICY_FILE)
 _ALL_FILES = (*_TRAINING_FILES, RESULT_FILE)  # written in this order, so that a result is never there without the rest
+_SPARE_TASKS = 2  # sent beyond one for each of the workers' threads. Each holds a checkpoint in the scheduler's memory
+_POLL_SECONDS = 0.1
+_LOST = "The scheduler was lost, or cancelled the runs; the same command resumes from what has come back."
 
 
 @contextmanager
@@ -85,16 +91,37 @@ def _run_batch(runs: Sequence[Run], output: Path, client: Any, seconds: float) -
         # Earlier runs go first, so that one under way is finished before another starts.
         tasks.add(client.submit(_run_on_worker, run, files, seconds, key=key, priority=-index))
 
-    for index in range(len(runs)):
-        submit(index)
-    for task in tasks:
-        run = runs[index := index_of.pop(task.key)]
-        files, error = _fetch(task)
-        _write(run_folder(output, run), files)
-        if error is None and RESULT_FILE not in files:
-            submit(index)
+    waiting, threads = deque(range(len(runs))), 0
+    while waiting or index_of:
+        if tasks.has_ready():
+            task = next(tasks)
+            run = runs[index := index_of.pop(task.key)]
+            files, error = _fetch(task)
+            _write(run_folder(output, run), files)
+            if error is None and RESULT_FILE not in files:
+                waiting.appendleft(index)
+            else:
+                yield Outcome(run, error)
+            continue
+        threads = _count_threads(client, before=threads)
+        if waiting and len(index_of) < threads + _SPARE_TASKS:
+            submit(waiting.popleft())
         else:
-            yield Outcome(run, error)
+            time.sleep(_POLL_SECONDS)
+
+
+def _count_threads(client: Any, before: int) -> int:
+    try:
+        threads: int = sum(client.nthreads().values())
+    except Exception:  # which one depends on how far the client has got with closing
+        raise ConnectionError(_LOST) from None
+    if before and not threads:
+        warnings.warn(
+            f"All of the scheduler's workers had left by {time.strftime('%H:%M:%S')}; the runs go on when some join. "
+            "Or press Ctrl-C, and resume later with the same command.",
+            stacklevel=1,
+        )
+    return threads
 
 
 def _fetch(task: Any) -> tuple[Files, str | None]:
@@ -103,16 +130,14 @@ def _fetch(task: Any) -> tuple[Files, str | None]:
     except Exception as failure:  # such as KilledWorker: Dask gives up on a task after it has cost several workers
         if task.status == "error":
             return {}, f"{type(failure).__name__}: {failure}"
-        raise ConnectionError(
-            "The scheduler was lost, or cancelled the runs; the same command resumes from what has come back."
-        ) from None
+        raise ConnectionError(_LOST) from None
     finally:
         task.release()
     return files, error
 
 
 def _run_on_worker(run: Run, files: Files, seconds: float) -> tuple[Files, str | None]:
-    with tempfile.TemporaryDirectory(prefix="boxjump-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="boxjump-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch, run.name)
         _write(folder, files)
         error = train_and_evaluate(run, folder, seconds=seconds)
@@ -124,8 +149,8 @@ def _read(folder: Path, names: Iterable[str]) -> Files:
 
 
 def _write(folder: Path, files: Files) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in _ALL_FILES:
-        if name in files:
-            with atomic_write(folder / name) as file:
+    with locked_folder(folder):
+        check_outputs(folder / name for name in _ALL_FILES)
+        for name in filter(files.__contains__, _ALL_FILES):
+            with skipped_if_in_use() if name == METRICS_FILE else nullcontext(), atomic_write(folder / name) as file:
                 file.write(files[name])

@@ -2,14 +2,17 @@
 
 import json
 import os
+import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections import deque
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from subprocess import PIPE, Popen
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
+
+import psutil
 
 from boxjump.kernels.thread_pool import available_cores
 from boxjump.sweep.grid import Run
@@ -17,6 +20,7 @@ from boxjump.sweep.runs import Outcome, run_folder, train_and_evaluate
 from boxjump.train import TrainSettings
 
 _POLL_SECONDS = 0.05
+_SWEEP_POLL_SECONDS = 0.25  # how long a run may outlive a sweep that was killed
 
 
 def run_locally(runs: Sequence[Run], output: Path, workers: int | None) -> Generator[Outcome]:
@@ -38,39 +42,49 @@ def run_locally(runs: Sequence[Run], output: Path, workers: int | None) -> Gener
 
 class _Process:
     def __init__(self, run: Run, output: Path, threads: int) -> None:
-        self._run, self._output = run, tempfile.TemporaryFile()  # noqa: SIM115 - `close` does
-        job = [run.settings.to_dict(), run.episodes, os.fspath(run_folder(output, run)), threads]
+        job = [run.settings.to_dict(), run.episodes, os.fspath(run_folder(output, run)), threads, os.getpid()]
+        self._run, self._lines = run, list[str]()
         self._child = Popen(
             [sys.executable, "-P", "-m", __name__, json.dumps(job)],
-            env={"OMP_NUM_THREADS": str(threads)} | dict(os.environ),  # for NumPy's matrix products
-            stdin=PIPE,
-            stdout=self._output,
-            stderr=self._output,
+            # The threads are for NumPy's matrix products.
+            env={"OMP_NUM_THREADS": str(threads)} | dict(os.environ) | {"PYTHONIOENCODING": "utf-8"},
+            stdin=DEVNULL,
+            stdout=PIPE,  # a file would lose the news that the disk is full
+            stderr=STDOUT,
+            encoding="utf-8",
+            errors="replace",
             start_new_session=True,  # only the sweep handles Ctrl-C
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
         )
+        self._reader = threading.Thread(target=self._lines.extend, args=[self._child.stdout], daemon=True)
+        self._reader.start()
 
     def ended(self) -> bool:
         return self._child.poll() is not None
 
     def close(self) -> Outcome:
-        with self._child, self._output:
+        with self._child:
             self._child.kill()
             status = self._child.wait()
-            self._output.seek(0)
-            text = self._output.read().decode(errors="replace")
+            self._reader.join()
+        text = "".join(self._lines)
         if status not in (0, 1) or (status and not text.strip()):
             text += f"\nIts process died with status {status}; if memory ran out, lower --workers.\n"
         return Outcome(self._run, text if status else None)
 
 
-def _exit_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)  # returns when the sweep's end of the pipe closes, however the sweep died
+def _exit_with_sweep(pid: int) -> None:
+    """It polls, since on Windows a thread that waits on standard input stops SciPy's libraries from loading."""
+    with suppress(psutil.NoSuchProcess):
+        sweep = psutil.Process(pid)
+        while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_SWEEP_POLL_SECONDS)
     os._exit(1)
 
 
 def _child_main() -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    settings, episodes, folder, threads = json.loads(sys.argv[1])
+    settings, episodes, folder, threads, sweep_pid = json.loads(sys.argv[1])
+    threading.Thread(target=_exit_with_sweep, args=[sweep_pid], daemon=True).start()
     sys.exit(train_and_evaluate(Run(TrainSettings.from_dict(settings), episodes), Path(folder), threads))
 
 

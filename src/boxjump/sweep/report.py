@@ -10,14 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from _boxcommon.files import check_writable, make_folder, write_text
+from _boxcommon.files import check_distinct, check_outputs, make_folder, remove_file, skipped_if_in_use, write_text
 from _boxcommon.tables import csv_text, markdown_text
 from boxjump.policies.estimates import estimate_mean
 from boxjump.policies.evaluation import MAIN_METRIC, METRICS, metric_label
 from boxjump.policies.saved import Cost
 from boxjump.render.charts import COLOURS, save_chart, style_learning_curves
 from boxjump.sweep.grid import Grid, Run
-from boxjump.sweep.runs import ERROR_FILE, Outcome, Result, read_result, run_folder
+from boxjump.sweep.runs import ERROR_FILE, RESULT_FILE, Outcome, Result, read_result, run_folder
+from boxjump.train.folder import REPLACED_FILES
 
 RUNS_CSV, SUMMARY = "results.csv", "summary.md"
 _LINES_IN_PANEL, _PANELS_IN_ROW, _PANELS_IN_PICTURE = len(COLOURS), 3, 12
@@ -31,33 +32,46 @@ class SweepReport:
         self.failed: set[str] = set()
         self.pending = [run for run in grid.runs if not self._collect(run)]
 
-    def create(self) -> None:
-        """Refuses a folder that no sweep has used, if the report would replace a file in it."""
+    def create(self, source: Path) -> None:
+        """Refuses to replace `source`, which is the sweep's file, or any file in a folder that no sweep has used."""
         if not (self._path / "runs").is_dir():
             for conflict in (path for name in (RUNS_CSV, SUMMARY, "curves*.png") for path in self._path.glob(name)):
                 raise ValueError(f"The sweep would replace {str(conflict)!r}; choose another folder with --output.")
+        most_pictures = math.ceil(len(self._grid.groups()) / _PANELS_IN_PICTURE)
+        pictures = {_picture_path(self._path, number + 1) for number in range(most_pictures)}
+        reports = [self._path / RUNS_CSV, self._path / SUMMARY, *pictures.union(self._path.glob("curves-*.png"))]
+        names = (*REPLACED_FILES, RESULT_FILE, ERROR_FILE)
+        of_runs = [run_folder(self._path, run) / name for run in self._grid.runs for name in names]
+        check_distinct(of_runs + reports, [source])
+        check_outputs(reports)
         make_folder(self._path / "runs")
-        check_writable(self._path / RUNS_CSV)
 
     def record(self, outcome: Outcome) -> str:
         """Record a run that has ended, and return a line that says how it went."""
         run, folder = outcome.run, run_folder(self._path, outcome.run)
         title = self._grid.title(run)
         if outcome.error is None and self._collect(run):
-            (folder / ERROR_FILE).unlink(missing_ok=True)
+            with skipped_if_in_use():
+                remove_file(folder / ERROR_FILE)
             return f"{title}: {metric_label(MAIN_METRIC)} {self._results[run.name].scores[MAIN_METRIC]:.2f}"
         self.failed.add(run.name)
         error = (outcome.error or "It left no result.").strip()
+        line = f"{title}: FAILED. {error.splitlines()[-1]}"
         if not folder.is_file():
-            folder.mkdir(exist_ok=True)
-            write_text(folder / ERROR_FILE, error + "\n")
-        return f"{title}: FAILED. {error.splitlines()[-1]}"
+            try:
+                make_folder(folder)
+                with skipped_if_in_use():
+                    write_text(folder / ERROR_FILE, error + "\n")
+            except OSError as failure:  # on a full disk, the run's own error must still be seen
+                raise type(failure)(f"{line} {failure}") from None
+        return line
 
     def write(self) -> tuple[str, list[Path]]:
         """Write the CSV, the table and the curves. Returns the table, and the files' paths."""
         table = _summary_table(self._grid, self._results)
-        write_text(self._path / RUNS_CSV, _runs_csv(self._grid, self._results, self.failed))
-        write_text(self._path / SUMMARY, table)
+        for name, text in ((RUNS_CSV, _runs_csv(self._grid, self._results, self.failed)), (SUMMARY, table)):
+            with skipped_if_in_use():
+                write_text(self._path / name, text)
         curves = _draw_curves(self._path, self._grid, self._results)
         return table, [self._path / RUNS_CSV, self._path / SUMMARY, *curves]
 
@@ -119,10 +133,12 @@ def _draw_curves(output: Path, grid: Grid, results: Mapping[str, Result]) -> lis
         figure.axes[0].set_ylim(0, max(1, 1.2 * highest))  # a band from few seeds can be far taller than the lines
         figure.supylabel(f"{metric_label(MAIN_METRIC).capitalize()} while training (boxes)", fontsize="medium")
         figure.supxlabel("World-steps. Lines are means over seeds; bands are 95 % intervals.", fontsize="medium")
-        save_chart(figure, paths[-1])
+        with skipped_if_in_use():
+            save_chart(figure, paths[-1])
     number = len(paths) + 1
     while (stale := _picture_path(output, number)).is_file():
-        stale.unlink()  # from an earlier grid
+        with skipped_if_in_use():
+            remove_file(stale)  # from an earlier grid
         number += 1
     return paths
 

@@ -7,11 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
-from _boxcommon.files import write_text
+from _boxcommon.files import check_outputs, write_text
 from boxjump.policies.evaluation import MAIN_METRIC, METRICS, evaluate
 from boxjump.policies.saved import Cost
 from boxjump.sweep.grid import Run
 from boxjump.train import train
+from boxjump.train.folder import RUN_FILES
 
 FORMAT = 1
 RESULT_FILE, ERROR_FILE = "result.json", "error.txt"
@@ -40,6 +41,7 @@ def train_and_evaluate(run: Run, folder: Path, threads: int = 1, seconds: float 
     """
     try:
         progress = train(run.settings, folder, threads=threads, seconds=seconds, pictures=False)
+        check_outputs([folder / RESULT_FILE, folder / ERROR_FILE], [folder / name for name in RUN_FILES])
         if progress.finished:
             scored = evaluate(progress.policy, episodes=run.episodes, threads=threads, **asdict(run.settings.env))
             scores = {name: estimate.mean for name, estimate in scored.metrics.items()}

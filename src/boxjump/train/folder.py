@@ -1,13 +1,14 @@
 """A run's folder. Its checkpoint is the whole state between two rounds, from which every other file is written."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from _boxcommon.files import write_text
+from _boxcommon.files import make_folder, remove_file, skipped_if_in_use, write_text, writing_to
 from _boxcommon.tables import csv_text
 from boxjump.policies.network import Network
 from boxjump.policies.saved import POLICY_FILE, Cost, SavedPolicy, write_saved
@@ -18,7 +19,9 @@ FORMAT = 1
 REMEDY = "restore a copy of it, or train into another folder"
 CHECKPOINT_FILE, SETTINGS_FILE, METRICS_FILE = "checkpoint.safetensors", "settings.toml", "metrics.csv"
 TENSORBOARD_FOLDER, CURVE_FILE, EPISODE_FILE = "tensorboard", "curve.png", "episode.gif"
-_OUTPUTS = (POLICY_FILE, METRICS_FILE, TENSORBOARD_FOLDER, CURVE_FILE, EPISODE_FILE)
+REPLACED_FILES = (CHECKPOINT_FILE, POLICY_FILE, METRICS_FILE, CURVE_FILE, EPISODE_FILE)  # the settings are written once
+RUN_FILES = (*REPLACED_FILES, SETTINGS_FILE)
+_FLUSH_SECONDS = 10  # for TensorBoard
 
 Row = dict[str, float]  # a round's metrics, by name
 
@@ -35,9 +38,7 @@ def find_checkpoint(folder: Path, settings: TrainSettings) -> Checkpoint | None:
     """The checkpoint to resume from, if any. Raises if a run in this folder would replace what is not its own."""
     if (folder / CHECKPOINT_FILE).exists():
         return read_checkpoint(folder / CHECKPOINT_FILE, settings)
-    if folder.exists() and not folder.is_dir():
-        raise NotADirectoryError(f"{str(folder)!r} is a file; name a folder to train into.")
-    conflicts = [name for name in _OUTPUTS if (folder / name).exists()]
+    conflicts = [name for name in (*REPLACED_FILES, TENSORBOARD_FOLDER) if (folder / name).exists()]
     if (folder / SETTINGS_FILE).exists() and not _has_settings(folder / SETTINGS_FILE, settings):
         conflicts.append(SETTINGS_FILE)
     if conflicts:
@@ -61,7 +62,8 @@ def save_run(folder: Path, settings: TrainSettings, state: Checkpoint, network: 
     if not (folder / SETTINGS_FILE).exists():
         write_text(folder / SETTINGS_FILE, settings_toml(settings))
     if state.history:
-        write_text(folder / METRICS_FILE, csv_text([_rounded(row) for row in state.history], list(state.history[-1])))
+        with skipped_if_in_use():
+            write_text(folder / METRICS_FILE, csv_text(list(map(_rounded, state.history)), list(state.history[-1])))
         policy = SavedPolicy(network, settings.hold, settings.view, settings.to_dict(), state.cost)
         write_saved(folder / POLICY_FILE, policy)
 
@@ -103,18 +105,34 @@ def _flat(settings: TrainSettings) -> dict[str, Any]:
 @contextmanager
 def tensorboard_log(folder: Path, history: Sequence[Row]) -> Iterator[Callable[[Row], None]]:
     """Rewrite the events from `history`, so that no round appears twice, and yield a function that logs another."""
-    from tensorboardX import FileWriter
+    from tensorboardX import RecordWriter  # its FileWriter has a thread, whose death on a failed write hangs the run
+    from tensorboardX.proto.event_pb2 import Event
     from tensorboardX.summary import scalar
 
+    make_folder(folder)
     for earlier in folder.glob("events.out.tfevents.*"):
-        earlier.unlink()
-    with closing(FileWriter(str(folder), flush_secs=10)) as writer:
+        with skipped_if_in_use():
+            remove_file(earlier)
+    path, flushed_at = folder / f"events.out.tfevents.{time.time():.6f}.boxjump", time.monotonic()
 
-        def log(row: Row) -> None:
+    def log(row: Row) -> None:
+        nonlocal flushed_at
+        with writing_to(path):
             for name, value in row.items():
                 if name not in ("round", "world_steps"):
-                    writer.add_summary(scalar(name, value), int(row["world_steps"]))
+                    event = Event(wall_time=time.time(), step=int(row["world_steps"]), summary=scalar(name, value))
+                    writer.write(event.SerializeToString())
+            if time.monotonic() - flushed_at > _FLUSH_SECONDS:
+                writer.flush()
+                flushed_at = time.monotonic()
 
+    with writing_to(path):
+        writer = RecordWriter(str(path.absolute()))  # it would take a folder named s3:x for a bucket
+        writer.write(Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString())
+    try:
         for row in history:
             log(row)
         yield log
+    finally:
+        with writing_to(path):
+            writer.close()

@@ -8,8 +8,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from _boxcommon.files import make_folder
+from _boxcommon.files import check_outputs, skipped_if_in_use
 from _boxcommon.imports import missing_extra
+from _boxcommon.locks import locked_folder
 from boxjump.policies.saved import POLICY_FILE, Cost
 from boxjump.policies.tensor_files import Tensors
 from boxjump.train.folder import (
@@ -17,6 +18,7 @@ from boxjump.train.folder import (
     CURVE_FILE,
     EPISODE_FILE,
     REMEDY,
+    RUN_FILES,
     TENSORBOARD_FOLDER,
     Checkpoint,
     Row,
@@ -52,14 +54,35 @@ def train(
     `threads` is the batch's. `progress` is called after each round; if it raises, the run is saved and stops.
     It also stops, unfinished, after the round in which this call passes `seconds`. `pictures` adds the learning curve
     and a GIF once it has finished. Raises ValueError, with nothing changed, if the directory holds another run or a
-    damaged checkpoint.
+    damaged checkpoint, and OSError if a run is under way in it or a file cannot be written.
     """
-    started = time.perf_counter(), time.process_time()
     if not isinstance(settings, TrainSettings):
         raise ValueError(f"train takes a TrainSettings, not a {type(settings).__name__}; use TrainSettings.from_dict.")
     _check_memory(settings)
     folder = Path(directory)
+    with locked_folder(folder):
+        state = _run_rounds(settings, folder, threads, progress, seconds)
+        result = _progress(folder, settings, state)
+        if pictures and result.finished:
+            from boxjump.train.pictures import draw_curve, record_episode
+
+            with skipped_if_in_use():
+                draw_curve(folder / CURVE_FILE, settings, state.history)
+            with skipped_if_in_use():
+                record_episode(folder / EPISODE_FILE, settings, folder / POLICY_FILE)
+    return result
+
+
+def _run_rounds(
+    settings: TrainSettings,
+    folder: Path,
+    threads: int | None,
+    progress: Callable[[Progress], None] | None,
+    seconds: float,
+) -> Checkpoint:
+    started = time.perf_counter(), time.process_time()
     resumed = find_checkpoint(folder, settings)
+    check_outputs(folder / name for name in RUN_FILES)
     require_train_extra()
     from boxjump.train.trainer import Trainer
 
@@ -67,7 +90,6 @@ def train(
     state = resumed or Checkpoint(trainer.initial_arrays, (), Cost())
     if _shapes(state.arrays) != _shapes(trainer.initial_arrays):
         raise ValueError(f"The networks in {str(folder / CHECKPOINT_FILE)!r} do not fit {settings.learner}; {REMEDY}.")
-    make_folder(folder)
     save_run(folder, settings, state, trainer.network(state.arrays))
 
     earlier, saved_at = state.cost, time.perf_counter()
@@ -92,13 +114,7 @@ def train(
                     break
         finally:
             save_run(folder, settings, state, trainer.network(state.arrays))
-    result = _progress(folder, settings, state)
-    if pictures and result.finished:
-        from boxjump.train.pictures import draw_curve, record_episode
-
-        draw_curve(folder / CURVE_FILE, settings, state.history)
-        record_episode(folder / EPISODE_FILE, settings, folder / POLICY_FILE)
-    return result
+    return state
 
 
 def _check_memory(settings: TrainSettings) -> None:

@@ -213,3 +213,73 @@ def test_the_leaderboard_ranks_what_is_shipped_and_its_commands_give_its_figures
     assert trained[-2] == "2.5 M world-steps, 1.5 min (2.5 CPU min)"
     for _, *figures, _, command in (trained, tables["16 fixed boxes, 400 steps"][1]):
         assert re.search(" +".join(figures), boxjump(command.strip("`").removeprefix("boxjump"))[1])
+
+
+def all_files():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file() and path.suffix != ".pyc"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "eval run --csv run/policy.safetensors",
+        "eval run --json run/../run/checkpoint.safetensors",
+        "eval run/policy.safetensors --csv run/metrics.csv",
+        "eval crowd link.gif --csv run/policy.safetensors",
+        "eval my_team.py:jump --csv my_team.py",
+        "eval my_team:jump --json ./my_team.py",
+        "eval outer.py:jump --json my_team.py",
+        "watch run --record link.gif",
+        "demo run --output link.gif",
+        "train other/metrics.csv --output other",
+        "sweep other/summary.md --output other",
+    ],
+)
+def test_no_output_replaces_an_input(boxjump, line, monkeypatch):
+    monkeypatch.setattr("boxjump.cli.sweep.require_train_extra", lambda: None)
+    Path("other/runs").mkdir(parents=True)
+    Path("run").mkdir()
+    Path("link.gif").symlink_to(save_jumpers("run/policy.safetensors"))
+    for name in ("run/checkpoint.safetensors", "run/metrics.csv", "other/metrics.csv", "other/summary.md"):
+        Path(name).write_text("seed = 1")
+    Path("outer.py").write_text("from my_team import jump")
+    before = all_files()
+    status, _, errors = boxjump(line)
+    assert (status, "would replace the input" in errors) == (1, True)
+    assert all_files() == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such names")
+@pytest.mark.parametrize(
+    "policy", ["my_team.py:jump", "my_team:remembering", "mappo:final", "run.py", "bare", "Lone-Jumper"]
+)
+def test_every_command_names_a_policy_in_the_same_way(boxjump, policy):
+    for folder in ("mappo:final", "run.py"):
+        Path(folder).mkdir()
+        save_jumpers(f"{folder}/policy.safetensors")
+    save_jumpers("bare")
+    game = f"{policy} --steps 4 --seed 0"
+    assert boxjump(f"eval {game} --episodes 1 --json a.json")[0] == 0
+    height = scores_in("a.json")[0]["best_height"]["mean"]
+    assert height > 0.3
+    assert f"best height {height:.2f}" in boxjump(f"watch {game} --record a.gif")[1]
+    assert f"reaches height {height:.2f}" in boxjump(f"demo {game} --worlds 1")[1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such names")
+def test_control_characters_in_a_name_reach_no_terminal_and_split_no_row(boxjump):
+    name = "a\rb\nc\x1b[2J"
+    Path(name).mkdir()
+    save_jumpers(f"{name}/policy.safetensors")
+    for line, expected in [
+        (f"eval '{name}' {QUICK} --csv '{name}.csv'", 0),
+        (f"demo '{name}' --worlds 1 --steps 2 --output '{name}.gif'", 0),
+        (f"watch '{name}' --steps 2 --record '{name}.gif'", 0),
+        (f"eval '{name}.py'", 1),
+    ]:
+        status, output, errors = boxjump(line)
+        assert (status, re.findall("[\r\x1b]", output + errors)) == (expected, [])
+        assert r"c\x1b[2J" in output + errors
+    with open(f"{name}.csv", newline="") as file:
+        assert [row["policy"] for row in csv.DictReader(file)] == [name]

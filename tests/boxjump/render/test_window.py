@@ -110,3 +110,8 @@ def test_no_display_is_an_error_that_suggests_rgb_array(monkeypatch, tmp_path):
 def test_a_process_with_a_window_can_still_be_terminated():
     code = "from boxjump.render.window import Window; import signal; w = Window(); signal.raise_signal(signal.SIGTERM)"
     assert run_python(code, SDL_VIDEODRIVER="dummy").returncode == -signal.SIGTERM
+
+
+def test_plain_pygame_in_place_of_pygame_ce_is_an_error_with_the_remedy():
+    result = run_python("import pygame; del pygame.Window, pygame.Event; import boxjump.render.window")
+    assert result.stderr.splitlines()[-1].startswith("ImportError: The window needs pygame-ce")

@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -149,3 +150,33 @@ def test_a_run_blamed_for_anothers_dead_workers_is_tried_alone(sweep, monkeypatc
     monkeypatch.setattr(cluster, "_run_batch", run_batch)
     outcomes = cluster.run_on_cluster(sweep.runs, sweep.output, None, 1)
     assert [(outcome.run, outcome.error is None) for outcome in outcomes] == [(killer, False), (bystander, True)]
+
+
+def test_a_resume_sends_only_the_runs_that_can_soon_start_and_says_when_the_workers_leave(sweep, cluster, monkeypatch):
+    from boxjump.sweep.cluster import connected, run_on_cluster
+
+    sweep.write(seed=list(range(20)))
+    with connected(cluster.scheduler_address) as client:
+        submit = Mock(wraps=client.submit)
+        monkeypatch.setattr(client, "submit", submit)
+        monkeypatch.setattr(client, "nthreads", Mock(side_effect=[{"a": 2, "b": 1}] * 8 + [{}] * 2 + [OSError]))
+        with pytest.warns(UserWarning, match="workers had left") as said, pytest.raises(ConnectionError):
+            list(run_on_cluster(sweep.runs, sweep.output, client, 1))
+    assert (submit.call_count, len(said)) == (3 + 2, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_quick_runs")
+@pytest.mark.filterwarnings("default:All of the scheduler")
+def test_the_sweep_says_that_the_last_worker_has_left_and_goes_on_with_the_next(
+    sweep, cluster, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    sweep.write(seed=[0, 1, 2, 3])
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(sweep.run, "--scheduler", cluster.scheduler_address)
+        with worker(cluster, "a", tmp_path / "a"):
+            wait_for(lambda: len(cluster.scheduler.tasks) >= 3, unless=running.done)
+        wait_for(lambda: "workers had left" in capsys.readouterr().err, unless=running.done)
+        with worker(cluster, "b", tmp_path / "b"):
+            assert running.result(600) == 0

@@ -2,11 +2,13 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from dataclasses import asdict
 
 import psutil
 import pytest
 
+from _boxcommon.locks import locked_folder
 from boxjump.policies.evaluation import evaluate
 from boxjump.sweep import local
 
@@ -84,3 +86,50 @@ def test_a_file_that_no_sweep_wrote_is_not_replaced(sweep, capsys, name):
     assert sweep.run() == 1
     assert name in capsys.readouterr().err
     assert [path.read_text() for path in sweep.output.iterdir()] == ["mine"]
+
+
+def test_a_second_sweep_in_the_folder_is_refused(sweep, capsys):
+    sweep.write()
+    with locked_folder(sweep.output):
+        assert sweep.run() == 1
+        assert "Another run is using 'grid-results'" in capsys.readouterr().err
+        assert sweep.run("--dry-run") == 0
+
+
+def test_a_report_that_is_open_elsewhere_does_not_fail_the_sweep(sweep, open_elsewhere, capsys):
+    sweep.write()
+    sweep.leave_result(0, 1.0)
+    (sweep.output / "results.csv").write_text("old")
+    open_elsewhere.add("results.csv")
+    with warnings.catch_warnings(action="default"):
+        assert sweep.run() == 0
+    assert "results.csv': it is protected, or open in another program" in capsys.readouterr().err
+    assert (sweep.output / "summary.md").exists()
+
+
+def test_a_run_waits_on_no_input_and_ends_when_its_sweep_has():
+    code = "import os, sys; os.close(0); from boxjump.sweep import local; print(flush=True); "
+    code += "local._exit_with_sweep(int(sys.argv[1]))"
+    with (
+        subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as parent,
+        subprocess.Popen([sys.executable, "-c", code, str(parent.pid)], stdout=subprocess.PIPE) as child,
+    ):
+        try:
+            child.stdout.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                child.wait(0.3)
+            parent.kill()
+            assert child.wait(60) == 1
+        finally:
+            child.kill()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits")
+def test_a_runs_failed_write_is_named_even_if_nothing_else_can_be_written(sweep):
+    sweep.write()
+    code = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)); import boxjump.cli as c; c.main()"
+    done = subprocess.run([sys.executable, "-Bc", code, "sweep", "grid.toml"], capture_output=True, timeout=600)
+    assert done.returncode == 1
+    assert b"checkpoint.safetensors': File too large" in done.stderr.splitlines()[-1]
+    assert not list(sweep.output.rglob(".*"))

@@ -4,6 +4,7 @@ import shutil
 import struct
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from boxjump.policies.evaluation import METRICS, Metric
 from boxjump.policies.saved import read_saved
 from boxjump.policies.tensor_files import read_tensors, write_tensors
 from boxjump.train import TrainSettings, run, train
-from boxjump.train.folder import read_checkpoint, write_checkpoint
+from boxjump.train.folder import read_checkpoint, tensorboard_log, write_checkpoint
 
 TABLE = {"learner": "vdn", "worlds": 4, "world_steps": 720, "hidden": [8], "minibatch": 8}
 TABLE["env"] = {"num_boxes": 3, "max_timestep": 30, "termination_max_height": 1.85}
@@ -91,6 +92,7 @@ def test_a_run_killed_while_saving_resumes_to_the_same_result(whole, tmp_path):
     rounds = []
     train(SETTINGS, tmp_path, progress=lambda now: rounds.append(len(now.history)), pictures=False)
     assert rounds == [3, 4, 5, 6]
+    assert not list(tmp_path.glob(".*"))  # no lock, and no temporary file
     np.testing.assert_equal(outcome(tmp_path), outcome(whole))
 
 
@@ -178,5 +180,55 @@ def test_a_round_that_diverges_is_not_saved(whole, tmp_path, monkeypatch):
         patch.setattr("boxjump.train.trainer.shaped_rewards", lambda rollout, *_: rollout.rewards * np.nan)
         with pytest.raises(RuntimeError, match="diverged in round 2"):
             train(SETTINGS, tmp_path)
+    train(SETTINGS, tmp_path, pictures=False)
+    np.testing.assert_equal(outcome(tmp_path), outcome(whole))
+
+
+def test_a_second_run_in_the_folder_is_refused_and_the_first_is_unharmed(whole, tmp_path):
+    def start_others(_):
+        for settings in (SETTINGS, replace(SETTINGS, seed=1)):
+            with pytest.raises(OSError, match="Another run is using"):
+                train(settings, tmp_path)
+
+    train(SETTINGS, tmp_path, progress=start_others, pictures=False)
+    np.testing.assert_equal(outcome(tmp_path), outcome(whole))
+
+
+@contextmanager
+def file_size_limit(size):
+    resource = pytest.importorskip("resource", reason="needs POSIX limits")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def test_a_checkpoint_that_cannot_be_written_ends_the_run_and_the_last_resumes(whole, tmp_path):
+    train(SETTINGS, tmp_path, seconds=0)
+    size = (tmp_path / "checkpoint.safetensors").stat().st_size
+    with pytest.raises(OSError, match=r"checkpoint.safetensors': File too large"), file_size_limit(size + 16):
+        train(SETTINGS, tmp_path)
+    assert not list(tmp_path.glob(".*"))
+    train(SETTINGS, tmp_path, pictures=False)
+    np.testing.assert_equal(outcome(tmp_path), outcome(whole))
+
+
+@pytest.mark.usefixtures("quick_jax")
+@pytest.mark.parametrize("rounds", [10, 1000])  # the failure shows on closing, or on the way
+def test_events_that_cannot_be_written_are_an_error_with_the_files_name(tmp_path, rounds):
+    history = [{"world_steps": 1, "height": 1.0}] * rounds
+    failure = pytest.raises(OSError, match=r"tfevents.*': File too large")
+    with failure, file_size_limit(100), tensorboard_log(tmp_path, history):
+        pass
+
+
+def test_files_that_are_open_elsewhere_do_not_stop_the_run(whole, tmp_path, open_elsewhere):
+    train(SETTINGS, tmp_path, seconds=0)
+    open_elsewhere |= {"*.csv", "events.*"}
+    with pytest.warns(UserWarning, match="open in another program"):
+        assert train(SETTINGS, tmp_path, pictures=False).finished
+    open_elsewhere.clear()
     train(SETTINGS, tmp_path, pictures=False)
     np.testing.assert_equal(outcome(tmp_path), outcome(whole))
