@@ -20,7 +20,7 @@ _IMPORT_SECONDS = 3.0  # the longest that Ctrl-C waits for an import
 
 def guard_startup() -> None:
     """If this process is one of the commands, Ctrl-C ends it at once while there is nothing to clean up."""
-    started_as = sys.argv[0] if sys.argv else ""
+    started_as = sys.argv[0].removesuffix(f"{os.sep}__main__.py") if sys.argv else ""
     if started_as == "-m":  # Python is still importing the package that holds `__main__`
         started_as = sys.orig_argv[-len(sys.argv)].removeprefix("-m").removesuffix(".__main__")
     if os.path.basename(started_as).removesuffix(".exe") in _PROGRAMS and _may_handle():

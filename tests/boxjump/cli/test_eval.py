@@ -237,7 +237,7 @@ def all_files():
     ],
 )
 def test_no_output_replaces_an_input(boxjump, line, monkeypatch):
-    monkeypatch.setattr("boxjump.cli.sweep.require_train_extra", lambda: None)
+    monkeypatch.setattr("boxjump.train.run.find_spec", bool)
     Path("other/runs").mkdir(parents=True)
     Path("run").mkdir()
     Path("link.gif").symlink_to(save_jumpers("run/policy.safetensors"))
