@@ -1,8 +1,8 @@
 """A pytest plugin that stands in for the CUDA driver: `pytest -p stand_in_gpu`.
 
 The simulator never touches the compiled one-lane type, nor numba-cuda's real arrays and launches. Here all of those
-run. Each kernel is compiled to PTX as for an H100; then the LLVM code behind that PTX is built for this CPU, and run
-one thread after another. It shows nothing about NVIDIA's code generation, or about anything happening at once.
+run. Each kernel is compiled and linked as for an H100; then the LLVM code behind it is built for this CPU, and run one
+thread after another. It shows nothing about what NVIDIA's machine code does, or about anything happening at once.
 """
 
 import contextlib
@@ -91,6 +91,8 @@ def pytest_configure():
     vars(driver.driver).update(
         cuMemcpyHtoD=None,  # looked up, but not called
         cuMemcpyDtoH=None,
+        cuMemcpyDtoD=None,
+        cuMemcpyDtoDAsync=_copy("copy"),
         cuMemcpyHtoDAsync=_copy("upload"),
         cuMemcpyDtoHAsync=_copy("download"),
         cuStreamSynchronize=lambda stream: calls.append(("wait", int(stream))),
@@ -99,7 +101,7 @@ def pytest_configure():
     )
     driver._to_core_stream = lambda stream: stream
     dispatcher.LaunchConfig, dispatcher.launch = SimpleNamespace, _launch
-    dispatcher._Kernel.bind = lambda kernel: None
+    dispatcher._Kernel.bind = lambda kernel: kernel._codelibrary.get_cubin()  # all but loading it
     codegen.CUDACodeLibrary.get_cufunc = _build_for_this_cpu
     our_driver.dlpack_exporter = host_dlpack_exporter
     compiling.version = lambda package: f"{version(package)} stand-in"  # cache files that no real GPU will load

@@ -1,5 +1,10 @@
 """The native engine on an NVIDIA GPU. The modules here need numba-cuda, so call `require_gpu` before importing one."""
 
+import re
+from functools import cache
+
+import numpy as np
+
 from _boxcommon.imports import missing_extra
 
 _FALLBACK = "or use device='cpu'"
@@ -16,6 +21,11 @@ def require_gpu() -> None:
         from numba import cuda
     except ImportError as error:
         raise missing_extra("device='cuda'", "cuda", f", {_FALLBACK}") from error
+    if tuple(map(int, np.__version__.split(".")[:2])) >= (2, 5):  # or the first kernel fails with an AttributeError
+        raise RuntimeError(
+            f"device='cuda' needs NumPy below 2.5, as numba-cuda does, and this is NumPy {np.__version__}; "
+            f'run `pip install "numpy<2.5"`, {_FALLBACK}.'
+        )
     if cuda.config.ENABLE_CUDASIM:
         raise NoGpuError(f"device='cuda' does not run in Numba's simulator; unset NUMBA_ENABLE_CUDASIM, {_FALLBACK}.")
     if not cuda.is_available():
@@ -24,3 +34,26 @@ def require_gpu() -> None:
             f"device='cuda' found no usable NVIDIA GPU ({reason}). Check that `nvidia-smi` lists one, with a driver "
             f"for CUDA 13, and that CUDA_VISIBLE_DEVICES does not hide it; {_FALLBACK}."
         )
+    _check_linker()
+
+
+def _check_linker() -> None:
+    """pip lets the two differ, as when PyTorch has already brought an older nvJitLink."""
+    from cuda.bindings import nvjitlink
+
+    if (linker := nvjitlink.version()) < (compiler := _nvvm_release()):
+        old, new = (f"{major}.{minor}" for major, minor in (linker, compiler))
+        raise RuntimeError(
+            f"device='cuda' cannot link its kernels: NVIDIA's linker, nvJitLink {old}, is older than its compiler, "
+            f'NVVM {new}. Run `pip install "nvidia-nvjitlink>={new}"`, or, if another package needs that linker, '
+            f'`pip install "cuda-toolkit[nvvm]=={old}.*"`; {_FALLBACK}.'
+        )
+
+
+@cache
+def _nvvm_release() -> tuple[int, ...]:
+    """The CUDA release that the compiler is from. Only its output says: `nvvmVersion` is the same in all of them."""
+    from numba import cuda
+
+    ptx, _ = cuda.compile_ptx(lambda: None, ())
+    return tuple(map(int, re.findall(r"release (\d+)\.(\d+)", ptx)[0]))

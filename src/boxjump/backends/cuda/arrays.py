@@ -55,8 +55,25 @@ class DeviceArray:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        if copy or dl_device not in (None, self._pool.device):
-            raise BufferError("This array can only be shared on its own GPU; copy it afterwards, or use numpy.asarray.")
+        """Shares the memory, unless `copy` is true or `dl_device` is the CPU."""
+        if dl_device in (None, self._pool.device):
+            if not copy:
+                return self._share(stream, max_version)
+            capsule = self._pool.copy(self)._share(stream, max_version)
+            if stream == driver.NO_ORDERING:  # the consumer cannot have ordered itself after this copy
+                driver.wait_for_our_stream()
+        elif dl_device != (driver.CPU, 0):
+            raise BufferError(
+                f"This array is on GPU {self._pool.device[1]}, and cannot go to DLPack's device {dl_device}; "
+                "take it on that GPU or on the CPU, and then move it."
+            )
+        elif copy is False:
+            raise BufferError("This array is on the GPU, so the CPU can only have a copy; leave out copy=False.")
+        else:
+            capsule = driver.download(self.memory).__dlpack__(max_version=max_version)
+        return driver.mark_copied(capsule) if max_version and max_version[0] >= 1 else capsule
+
+    def _share(self, stream: int | None, max_version: tuple[int, int] | None) -> Any:
         if stream not in (None, 0, driver.STREAM):  # some libraries call the default stream 0
             self._pool.used_by_other_streams = True
             if stream != driver.NO_ORDERING:
@@ -110,11 +127,14 @@ class CudaArrays(Arrays):
         driver.upload(values, array.memory)
         return array
 
+    def copy(self, source: DeviceArray) -> DeviceArray:
+        self._require_own_gpu()
+        array = self._writable(source.shape, source.dtype)
+        driver.copy(source.memory, array.memory)
+        return array
+
     def new_outputs(self, obs_shape: tuple[int, int, int]) -> Outputs:
-        if (current := driver.device()) != self.device:
-            raise RuntimeError(
-                f"These worlds are on GPU {self.device[1]}, and GPU {current[1]} is now current; switch back."
-            )
+        self._require_own_gpu()
         return super().new_outputs(obs_shape)
 
     def convert_actions(self, given: Any, shape: tuple[int, int]) -> Any:
@@ -159,6 +179,12 @@ class CudaArrays(Arrays):
         out = self._writable((len(obs), len(columns)), np.float32)
         driver.launch(entry_points.take_columns, math.prod(out.shape), obs.memory, columns.memory, out.memory)
         return out
+
+    def _require_own_gpu(self) -> None:
+        if (current := driver.device()) != self.device:
+            raise RuntimeError(
+                f"These worlds are on GPU {self.device[1]}, and GPU {current[1]} is now current; switch back."
+            )
 
     def _writable(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         array = self.empty(shape, dtype)

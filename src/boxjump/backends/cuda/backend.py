@@ -1,10 +1,12 @@
 """The GPU's copy of the state, and the launches that step it."""
 
+import math
+from bisect import bisect_right
 from typing import Any
 
 import numpy as np
 
-from boxjump.backends.base import Backend
+from boxjump.backends.base import Backend, BatchTooLargeError
 from boxjump.backends.cuda import driver
 from boxjump.backends.cuda.arrays import CudaArrays, DeviceArray, device_memory
 from boxjump.config import Config, describe_rotation
@@ -15,6 +17,27 @@ from boxjump.kernels.step import OBSERVE, RESET, RESUME, STEP, Outputs, Params, 
 
 SCRATCH_SHARE = 1 / 8  # of the GPU's free memory: the most that is spent to give every pair of boxes a contact row
 CONTACTS_PER_BOX = 8  # rows to begin with, where that is too much
+
+
+class Scratch:
+    """The size of the workspaces of the grid that steps `num_worlds` worlds. Each thread has its own."""
+
+    def __init__(self, config: Config, num_worlds: int) -> None:
+        self._num_boxes, self.layouts = config.num_boxes, entry_points.workspace_layouts(config)
+        self._rows_of_threads = driver.blocks_for(num_worlds) * driver.THREADS_PER_BLOCK // LANES
+        self.max_contacts = math.comb(config.num_boxes + 1, 2) + 1  # pairs, the floor's, and one for impacts
+
+    def first_contact_rows(self, free_bytes: int) -> int:
+        affordable = self._rows_of_threads * self.max_contacts * self.layouts[-1].itemsize <= SCRATCH_SHARE * free_bytes
+        return self.max_contacts if affordable else CONTACTS_PER_BOX * self._num_boxes
+
+    def shapes(self, contact_rows: int) -> list[tuple[int, int]]:
+        rows = self._num_boxes, self._num_boxes, min(contact_rows, self.max_contacts)
+        return [(self._rows_of_threads, count) for count in rows]
+
+    def bytes_needed(self, free_bytes: int) -> int:
+        tables = zip(self.shapes(self.first_contact_rows(free_bytes)), self.layouts, strict=True)
+        return sum(math.prod(shape) * int(layout.itemsize) for shape, layout in tables)
 
 
 class CudaState(State):
@@ -29,14 +52,8 @@ class CudaState(State):
         self._is_on_host = False
         self.first_world = driver.FirstIndex()  # that a kernel reports
 
-        self._num_boxes, self._layouts = config.num_boxes, entry_points.workspace_layouts(config)
-        self._rows_of_threads = driver.blocks_for(num_worlds) * driver.THREADS_PER_BLOCK // LANES
-        self._max_contacts = (
-            config.num_boxes * (config.num_boxes + 1) // 2 + 1
-        )  # pairs, the floor's, and one for impacts
-        needed = self._rows_of_threads * self._max_contacts * self._layouts[-1].itemsize
-        affordable = needed <= SCRATCH_SHARE * driver.free_bytes()
-        self.allocate_workspaces(self._max_contacts if affordable else CONTACTS_PER_BOX * config.num_boxes)
+        self._scratch = Scratch(config, num_worlds)
+        self.allocate_workspaces(self._scratch.first_contact_rows(driver.free_bytes()))
 
     @property
     def tables(self) -> Tables:
@@ -60,10 +77,8 @@ class CudaState(State):
         return self.first_world.pop()
 
     def allocate_workspaces(self, contact_rows: int) -> None:
-        rows = self._num_boxes, self._num_boxes, min(contact_rows, self._max_contacts)
-        shapes = [(self._rows_of_threads, count) for count in rows]
-        self.workspaces = Workspace(*map(driver.allocate, shapes, self._layouts))
-        self.may_overflow = contact_rows < self._max_contacts
+        self.workspaces = Workspace(*map(driver.allocate, self._scratch.shapes(contact_rows), self._scratch.layouts))
+        self.may_overflow = contact_rows < self._scratch.max_contacts
 
 
 class CudaBackend(Backend[CudaState]):
@@ -94,7 +109,19 @@ class CudaBackend(Backend[CudaState]):
         self._launch(state, params, self._no_actions, out, OBSERVE)
 
     def check_memory(self, num_worlds: int) -> None:
-        self._require_bytes(num_worlds, self.bytes_needed(num_worlds), driver.free_bytes(), "on the GPU")
+        free = driver.free_bytes()
+
+        def needed(worlds: int) -> int:
+            return self.bytes_needed(worlds) + Scratch(self.config, worlds).bytes_needed(free)
+
+        if needed(num_worlds) > free:
+            # Searched for, as the scratch stops growing once the grid fills the GPU.
+            most = bisect_right(range(1, num_worlds), free, key=needed)
+            raise BatchTooLargeError(
+                f"num_envs={num_worlds} with num_boxes={self.config.num_boxes} needs about "
+                f"{needed(num_worlds) / 1e9:,.1f} GB on the GPU, and {free / 1e9:,.1f} GB is available; "
+                f"use {f'at most about {most} worlds, or ' if most else ''}fewer boxes."
+            )
         super().check_memory(num_worlds)
 
     def _launch(self, state: CudaState, params: Params, actions: DeviceArray, out: Outputs, task: int) -> None:

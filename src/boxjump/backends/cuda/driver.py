@@ -3,6 +3,7 @@
 All our work goes on the legacy default stream, which is also PyTorch's and CuPy's unless their user picks another.
 """
 
+import ctypes
 import warnings
 from functools import cache
 from types import SimpleNamespace
@@ -13,7 +14,8 @@ from cuda.core.utils import StridedMemoryView
 from numba import cuda
 from numpy.typing import NDArray
 
-CUDA, CUDA_MANAGED = 2, 13  # DLPack's kinds of device
+CPU, CUDA, CUDA_MANAGED = 1, 2, 13  # DLPack's kinds of device
+_DLPACK_FLAGS_OFFSET, _DLPACK_IS_COPIED = 24, 2  # in its DLManagedTensorVersioned
 NO_ORDERING = -1  # in place of a stream: the consumer takes care of ordering itself
 STREAM = 1  # the legacy default stream, as the driver, DLPack and the CUDA array interface all number it
 THREADS_PER_BLOCK = 64
@@ -67,6 +69,11 @@ def upload(values: NDArray[Any], array: Any = None) -> Any:
     return array
 
 
+def copy(source: Any, target: Any) -> None:
+    """Queue a copy between two contiguous arrays on the GPU."""
+    target.copy_to_device(source, stream=cuda.legacy_default_stream())
+
+
 def download(array: Any, values: NDArray[Any] | None = None) -> NDArray[Any]:
     """Wait for our stream, and copy a contiguous array into `values`, or a new one."""
     values = np.empty(array.shape, array.dtype) if values is None else values
@@ -113,6 +120,14 @@ def dlpack_exporter(interface: dict[str, Any], owner: Any) -> Any:
     """An object with a `__dlpack__` for this memory. Its capsules keep `owner` alive, and order no streams."""
     holder = SimpleNamespace(__cuda_array_interface__=interface, owner=owner)
     return StridedMemoryView.from_cuda_array_interface(holder, NO_ORDERING)
+
+
+def mark_copied(capsule: Any) -> Any:
+    """Set the flag by which a capsule of DLPack 1 tells its consumer that the memory is a copy, and so its own."""
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    tensor = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    ctypes.c_uint64.from_address(tensor + _DLPACK_FLAGS_OFFSET).value |= _DLPACK_IS_COPIED
+    return capsule
 
 
 class FirstIndex:

@@ -1,5 +1,6 @@
 """The GPU's batch against the CPU's. Without a GPU, test_without_gpu.py runs these in other ways."""
 
+import ctypes
 import pickle
 from dataclasses import asdict
 from pathlib import Path
@@ -228,3 +229,59 @@ def test_a_result_is_not_overwritten_while_another_library_holds_it(gpu):
     np.testing.assert_array_equal(gpu.download_strided(gpu.view(interface, capsule)), first)
     del capsule
     assert envs.step([[3, 3]])[0].__cuda_array_interface__["data"] == interface["data"]
+
+
+class Request:
+    """Asks for an array's capsule with these keywords, whatever its consumer asks for."""
+
+    def __init__(self, array, **keywords):
+        self.__dlpack_device__ = array.__dlpack_device__
+        self.capsule = array.__dlpack__(**keywords)
+
+    def __dlpack__(self, **_):
+        return self.capsule
+
+    def is_marked_as_copied(self):
+        get = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p)
+        _version, _context, _deleter, flags = get(("PyCapsule_GetPointer", ctypes.pythonapi))(
+            self.capsule, b"dltensor_versioned"
+        )[:4]
+        return bool(flags & 1 << 1)
+
+
+@pytest.mark.parametrize("max_version", [None, (0, 8), (1, 0)])
+@pytest.mark.parametrize("copy", [None, False, True])
+def test_dlpack_copies_on_the_gpu_only_if_asked(gpu, copy, max_version):
+    from cuda.core.utils import StridedMemoryView
+
+    envs = BoxJumpVectorEnv(2, device="cuda", copy=False, **SMALL)  # so each step overwrites the last one's results
+    obs = envs.reset(seed=0)[0]
+    first = np.asarray(obs)
+    request = Request(obs, copy=copy, max_version=max_version, dl_device=obs.__dlpack_device__())
+    assert max_version != (1, 0) or request.is_marked_as_copied() == bool(copy)
+    taken = StridedMemoryView.from_dlpack(request, gpu.NO_ORDERING)
+    envs.step([[3, 3]] * 2)
+    obs.__dlpack__(copy=True)  # must not be given the first copy's memory
+    assert as_bytes(obs) != as_bytes(first)
+    interface = {"version": 3, "data": (taken.ptr, False), "typestr": taken.dtype.str, "shape": taken.shape}
+    assert as_bytes(gpu.download(gpu.view(interface, taken))) == as_bytes(first if copy else obs)
+
+
+@pytest.mark.parametrize("copy", [None, True])
+def test_dlpack_copies_every_result_to_the_cpu(gpu, copy):
+    envs = BoxJumpVectorEnv(2, device="cuda", **SMALL)
+    envs.reset(seed=0)
+    for array in envs.step([[3, 3]] * 2)[:4]:
+        expected, taken = as_bytes(array), np.from_dlpack(array, device="cpu", copy=copy)
+        assert as_bytes(taken) == expected
+        taken.fill(7)
+        assert as_bytes(array) == expected
+        assert Request(array, dl_device=(gpu.CPU, 0), max_version=(1, 0), copy=copy).is_marked_as_copied()
+
+
+def test_dlpack_refuses_the_cpu_without_a_copy_and_other_gpus(gpu):
+    obs = BoxJumpVectorEnv(2, device="cuda", **SMALL).reset(seed=0)[0]
+    with pytest.raises(BufferError, match="leave out copy=False"):
+        np.from_dlpack(obs, device="cpu", copy=False)
+    with pytest.raises(BufferError, match=r"device \(2, 99\)"):
+        obs.__dlpack__(dl_device=(gpu.CUDA, 99), copy=True)

@@ -64,6 +64,14 @@ def test_observations_are_shared_and_not_copied(library):
     np.testing.assert_array_equal(library.download(shared), np.asarray(obs))
 
 
+def test_observations_are_copied_if_asked(library):
+    obs, _ = BoxJumpVectorEnv(4, device="cuda").reset(seed=0)
+    with library.stream:
+        copied = library.share(obs, copy=True)
+        assert library.address(copied) != obs.__cuda_array_interface__["data"][0]
+        np.testing.assert_array_equal(library.download(copied), np.asarray(obs))
+
+
 def test_a_loop_that_never_waits_plays_as_one_through_the_host_does(library):
     plans = random_actions(STEPS, WORLDS, BOXES).astype(np.int32)
     direct, through_host = (BoxJumpVectorEnv(WORLDS, num_boxes=BOXES, device="cuda") for _ in range(2))

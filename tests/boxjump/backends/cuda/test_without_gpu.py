@@ -15,7 +15,8 @@ needs_extra = pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs 
 
 
 def python(*arguments, **variables):
-    variables = os.environ | {"PYTHONPATH": str(HERE.parents[2] / "support")} | variables
+    path = os.pathsep.join(filter(None, [str(HERE.parents[2] / "support"), os.environ.get("PYTHONPATH")]))
+    variables = os.environ | {"PYTHONPATH": path} | variables
     return subprocess.run([sys.executable, *arguments], env=variables, capture_output=True, text=True, check=False)
 
 
@@ -33,7 +34,7 @@ def test_the_kernels_match_the_cpu_in_the_simulator():
 
 @pytest.mark.slow
 @needs_extra
-def test_the_kernels_compile_to_ptx_and_their_compiled_code_matches_the_cpu():
+def test_the_kernels_compile_and_link_and_their_compiled_code_matches_the_cpu():
     assert_all_pass("-p", "stand_in_gpu", HERE / "test_against_cpu.py", HERE / "stand_in_checks.py")
 
 
@@ -55,6 +56,15 @@ def test_without_the_extra_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "numba_cuda", None)
     with pytest.raises(ImportError, match=r"\.\[cuda\].*device='cpu'"):
         BoxJumpVectorEnv(device="cuda")
+
+
+@needs_extra
+@pytest.mark.parametrize("release", ["2.5.0rc1", "2.10.1", "3.0.0"])
+def test_a_numpy_too_new_for_numba_cuda_is_named(release):
+    script = f"import numba.cuda, numpy, boxjump.cli; numpy.__version__ = {release!r}; boxjump.cli.main()"
+    done = python("-c", script, "bench", "--only", "cuda")
+    assert f'this is NumPy {release}; run `pip install "numpy<2.5"`' in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 def test_box2d_is_refused_on_the_gpu():
