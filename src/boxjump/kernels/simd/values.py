@@ -16,14 +16,14 @@ from boxjump.kernels.simd.arithmetic import (
     float_function,
     instruction,
 )
-from boxjump.kernels.simd.target import IS_X86, LANES
+from boxjump.kernels.simd.target import IS_ARM, IS_X86, LANES
 
-I32 = ir.IntType(32)
+I32, I64 = ir.IntType(32), ir.IntType(64)
 _ELEMENTS = {
     types.float32: ir.FloatType(),
     types.float64: ir.DoubleType(),
     types.int32: I32,
-    types.uint64: ir.IntType(64),
+    types.uint64: I64,
     types.boolean: ir.IntType(1),
 }
 
@@ -132,24 +132,40 @@ def multiply_high(typing: Any, left: Any, right: Any) -> Any:
     return kind(kind, kind), lower
 
 
-def _access_float_mode(builder: Any, instruction: str, mode: Any) -> Any:
-    if not IS_X86:
-        return mode
+# x86's MXCSR has one bit for results and one for operands. ARM's FPCR.FZ covers both.
+_FLUSH_BITS = 0x8040 if IS_X86 else 1 << 24
+
+
+def _access_mxcsr(builder: Any, instruction: str, mode: Any) -> Any:
     slot = cgutils.alloca_once_value(builder, mode)
     call_llvm(builder, f"llvm.x86.sse.{instruction}", ir.VoidType(), builder.bitcast(slot, cgutils.voidptr_t))
     return builder.load(slot)
+
+
+def _get_float_mode(builder: Any) -> Any:
+    if IS_ARM:
+        return builder.trunc(call_llvm(builder, "llvm.aarch64.get.fpcr", I64), I32)  # the upper half is reserved
+    return _access_mxcsr(builder, "stmxcsr", I32(0)) if IS_X86 else I32(0)
+
+
+def _set_float_mode(builder: Any, mode: Any) -> None:
+    if IS_ARM:
+        call_llvm(builder, "llvm.aarch64.set.fpcr", ir.VoidType(), builder.zext(mode, I64))
+    elif IS_X86:
+        _access_mxcsr(builder, "ldmxcsr", mode)
 
 
 @intrinsic
 def flush_denormals(typing: Any) -> Any:
     """Treat floats under 1e-38 as 0 on this thread, and return the mode that `restore_denormals` takes.
 
-    A settling pile's speeds decay through that range, where x86 takes over a hundred cycles per instruction.
+    A settling pile's speeds decay through that range, where x86 takes over a hundred cycles per instruction. ARM
+    flushes them too, so that it gives the same bytes.
     """
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        mode = _access_float_mode(builder, "stmxcsr", I32(0))
-        _access_float_mode(builder, "ldmxcsr", builder.or_(mode, I32(0x8040)))  # flush to zero, denormals are zero
+        mode = _get_float_mode(builder)
+        _set_float_mode(builder, builder.or_(mode, I32(_FLUSH_BITS)))
         return mode
 
     return types.int32(), lower
@@ -157,4 +173,4 @@ def flush_denormals(typing: Any) -> Any:
 
 @intrinsic
 def restore_denormals(typing: Any, mode: Any) -> Any:
-    return types.int32(types.int32), lambda _, builder, __, values: _access_float_mode(builder, "ldmxcsr", values[0])
+    return types.none(types.int32), lambda _, builder, __, values: _set_float_mode(builder, values[0])
