@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from _boxcommon.checks import check_whole
-from boxesworld._model.formatting import printable
+from _boxcommon.text import printable
 from boxesworld._model.spaces import Move
 from boxesworld.belief import Belief
 from boxesworld.simulation import PolicyFunction, check_policy

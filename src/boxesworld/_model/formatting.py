@@ -24,11 +24,6 @@ def pluralise(count: int, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}"
 
 
-def printable(name: str) -> str:
-    """A user's name for something, without the control characters that would break a line or drive a terminal."""
-    return "".join(ascii(letter)[1:-1] if letter < " " or "\x7f" <= letter <= "\x9f" else letter for letter in name)
-
-
 def format_decimal(value: float) -> str:
     """The shortest decimal that reads back as the same float, with no exponent: solvers' parsers misread one."""
     plain = repr(float(value) + 0.0)  # float() sheds NumPy's repr, and the sum turns -0.0 into 0.0

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import boxesworld as bw
-from _boxcommon.files import check_writable, make_folder, write_text
+from _boxcommon.files import check_outputs, make_folder, write_text
+from _boxcommon.text import print_line
 from boxesworld._model.formatting import pluralise
 from boxesworld.cli import printing
 from boxesworld.plot import EPISODE_SUFFIXES, IMAGE_SUFFIXES, MAX_TREE_DEPTH, check_picture_path
@@ -69,8 +70,7 @@ def demo(folder: Annotated[Path, _output(metavar="FOLDER", help="Where the pictu
     """
     world_path, policy_path, *episode_paths = paths = [folder / name for name in _DEMO_PICTURES]
     make_folder(folder)
-    for path in paths:
-        check_writable(path)
+    check_outputs(paths)
 
     from boxesworld.baselines import BASELINES
 
@@ -88,7 +88,7 @@ def demo(folder: Annotated[Path, _output(metavar="FOLDER", help="Where the pictu
     history = bw.simulate(world, solution.policy, state=bw.State(world.spawn, _DEMO_CONTENTS))
     for path in episode_paths:
         bw.plot_trajectory(history, path)
-    print(f"Wrote {', '.join(map(str, paths))}.")
+    print_line(f"Wrote {', '.join(map(str, paths))}.")
 
 
 def solve(
@@ -111,10 +111,7 @@ def solve(
     from boxesworld.solver import raise_if_interrupted
 
     world = bw.load_world(file)
-    if save_policy is not None:
-        check_writable(save_policy)
-        if save_policy.exists() and save_policy.samefile(file):
-            raise ValueError(f"--save-policy {save_policy} would overwrite the world file; choose another name.")
+    check_outputs([save_policy], [file])
     solution = bw.solve(world, gap, time_limit, memory_limit=memory_limit * 1e9)
     if save_policy is not None:
         solution.policy.save(save_policy)
@@ -125,7 +122,8 @@ def solve(
         printing.print_world(world)
         printing.print_solution(solution, depth)
         if save_policy is not None:
-            print(f"\nWrote {save_policy}.")
+            print()
+            print_line(f"Wrote {save_policy}.")
     raise_if_interrupted(solution)  # now that the best so far is reported, Ctrl-C ends the command as usual
 
 
@@ -181,6 +179,7 @@ def plot(
     elif policy is not None and policy.lower() == "random":
         raise typer.BadParameter("the random policy has no decision tree; use --show trajectory.")
     check_picture_path(output, EPISODE_SUFFIXES if show is Subject.TRAJECTORY else IMAGE_SUFFIXES)
+    check_outputs([output], [file, policy])
 
     world = bw.load_world(file)
     if show is Subject.WORLD:
@@ -195,7 +194,7 @@ def plot(
             bw.plot_policy(chosen, output, depth=depth)
         else:
             bw.plot_trajectory(bw.simulate(world, chosen, seed=seed), output, turned=turned)
-    print(f"Wrote {output}.")
+    print_line(f"Wrote {output}.")
 
 
 def export(
@@ -206,9 +205,9 @@ def export(
     A .pomdp file lists every state, so it suits up to 8 boxes with 4 items. A .pomdpx file is factored, and holds up
     to 2000 boxes.
     """
-    check_writable(output)
+    check_outputs([output], [file])
     bw.export_world(bw.load_world(file), output)
-    print(f"Wrote {output}.")
+    print_line(f"Wrote {output}.")
 
 
 def generate(
@@ -222,12 +221,13 @@ def generate(
 
     if output is not None:
         check_world_path(output)
+    check_outputs([output])
     world = bw.generate_world(boxes, family.lower(), seed)
     if output is None:
         print(to_json(world), end="")
     else:
         bw.save_world(world, output)
-        print(f"Wrote {output}: {pluralise(boxes, 'box', 'boxes')} of the {family.lower()} family, seed {seed}.")
+        print_line(f"Wrote {output}: {pluralise(boxes, 'box', 'boxes')} of the {family.lower()} family, seed {seed}.")
 
 
 def bench(
@@ -258,8 +258,7 @@ def bench(
     """
     if file is not None and seed is not None:
         raise ValueError(f"--seed {seed} is for generated worlds, not those of {file}; give one or the other.")
-    if json_path is not None:
-        check_writable(json_path)
+    check_outputs([json_path], [file])
 
     from boxesworld.benchmark import generated_cases, measure, read_cases, select_cases
     from boxesworld.benchmark.storm import fits_storm, import_stormpy
@@ -288,7 +287,7 @@ def bench(
     if json_path is not None:
         report = {"format": BENCH_FORMAT, "machine": machine, **source, "solver": rows, "storm": storm_rows}
         write_text(json_path, json.dumps(report, indent=2) + "\n")
-        print(f"Wrote {json_path}.")
+        print_line(f"Wrote {json_path}.")
 
 
 def _solve(world: "bw.BoxWorld", gap: float, time_limit: float) -> "bw.Solution":

@@ -6,7 +6,8 @@ from typing import Any
 
 import boxesworld as bw
 from _boxcommon.tables import print_table
-from boxesworld._model.formatting import format_count, pluralise, printable
+from _boxcommon.text import print_line, printable
+from boxesworld._model.formatting import format_count, pluralise
 
 _MAX_PRINTED_STEPS = 40  # an episode that never ends would otherwise fill the screen
 _WHY_STOPPED = {
@@ -30,8 +31,8 @@ def print_json(result: dict[str, Any]) -> None:
 
 
 def print_world(world: "bw.BoxWorld") -> None:
-    print(
-        f"{printable(world.name or 'World')}: {pluralise(len(world.boxes), 'box', 'boxes')}, "
+    print_line(
+        f"{world.name or 'World'}: {pluralise(len(world.boxes), 'box', 'boxes')}, "
         f"{pluralise(len(world.items), 'item', 'items')}, {format_count(world.num_states)} states, "
         f"discount {world.discount}"
     )
@@ -51,7 +52,7 @@ def print_history(history: "bw.History", as_json: bool) -> None:
         return print_json(fields | {"steps": steps})
     print_world(history.world)
     rows = [
-        (str(number), str(step.action), printable(step.observation or ""), f"{step.reward:.3f}")
+        (str(number), str(step.action), step.observation or "", f"{step.reward:.3f}")
         for number, step in enumerate(history.steps[:_MAX_PRINTED_STEPS], 1)
     ]
     print_table(("step", "action", "observation", "reward"), rows)
@@ -89,7 +90,7 @@ class BenchTable:
     """Printed a row at a time, since a row can take a minute to measure."""
 
     def __init__(self, names: list[str]) -> None:
-        self._width = width = max(map(len, ["world", *names]))
+        self._width = width = max(len(printable(name)) for name in ["world", *names])
         print(f"\n{'world':{width}}{'lower':>13}{'upper':>13}{'gap':>9}{'seconds':>9}{'peak MB':>9}  target")
 
     def print_row(self, row: dict[str, Any]) -> None:
@@ -97,7 +98,8 @@ class BenchTable:
             "{name:{width}} {lower:12.7f} {upper:12.7f} {gap:8.1e} {seconds:8.4f} {peak_mb:8.0f}  "
             "{target_gap:g} in {target_seconds:g} s: {status}"
         )
-        print(line.format(width=self._width, status="met" if row["met"] else "MISSED", **row), flush=True)
+        cells = row | {"name": printable(row["name"]), "status": "met" if row["met"] else "MISSED"}
+        print(line.format(width=self._width, **cells), flush=True)
 
     def print_summary(self, rows: list[dict[str, Any]], storm_rows: list[dict[str, Any]]) -> None:
         print(f"Targets met: {sum(row['met'] for row in rows)} of {len(rows)}.")

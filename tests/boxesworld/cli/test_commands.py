@@ -132,7 +132,7 @@ def test_plot_and_simulate_agree_on_a_seed(run):
         ("solve [/red].json --json", 1, "Cannot read '[/red].json'"),
         ("solve world.json --gap nan", 2, "nan is not allowed"),
         ("solve world.json --time-limit -1", 2, "above 0"),
-        ("solve world.json --save-policy world.json", 1, "would overwrite"),
+        ("solve world.json --save-policy world.json", 1, "would replace the input 'world.json'"),
         ("solve world.json --save-policy nowhere/policy.json", 1, "no folder"),
         ("simulate world.json --policy best", 1, "use optimal, greedy"),
         ("simulate world.json --policy mine.py:plan", 1, "boxesworld.evaluate"),
@@ -165,3 +165,86 @@ def test_names_are_safe_on_an_ascii_terminal_and_never_markup(tmp_path):
     command = [sys.executable, "-m", "boxesworld", "simulate", tmp_path / "w.json", "--policy", "greedy"]
     result = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}, check=True)
     assert rb"[/b]:smile:\x1b\N{LEMON}" in result.stdout
+
+
+def files_here():
+    return {path: path.read_bytes() for path in Path().iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("w.json", "solve w.json --save-policy {}"),
+        ("w.png", "plot w.png -o {}"),
+        ("p.svg", "plot world.json --show policy --policy p.svg -o {}"),
+        ("w.pomdp", "export w.pomdp -o {}"),
+        ("cases.json", "bench cases.json --json {}"),
+    ],
+)
+@pytest.mark.parametrize("linked", [False, True])
+def test_no_output_replaces_an_input(run, source, line, linked):
+    Path(source).write_bytes(Path("world.json").read_bytes())
+    output = f"link-{source}" if linked else source
+    if linked:
+        os.link(source, output)
+    before = files_here()
+    refusal = f"Error: Writing {output!r} would replace the input {source!r}; give it a file of its own.\n"
+    assert run(line.format(output)) == (1, "", refusal)
+    assert files_here() == before
+
+
+def test_no_picture_of_the_demo_replaces_another(run):
+    Path("boxesworld-world.png").write_bytes(b"earlier")
+    os.link("boxesworld-world.png", "boxesworld-policy.png")
+    before = files_here()
+    status, output, errors = run("demo")
+    assert (status, output, files_here()) == (1, "", before)
+    assert "would replace the output 'boxesworld-world.png'" in errors
+
+
+def test_generate_does_not_replace_the_file_that_it_prints_to(tmp_path):
+    with (tmp_path / "w.json").open("w") as printed:
+        command = [sys.executable, "-m", "boxesworld", "generate", "-o", printed.name]
+        result = subprocess.run(command, stdout=printed, stderr=subprocess.PIPE, text=True, check=False)
+    assert result.returncode == 1
+    assert "would replace standard output" in result.stderr
+
+
+ODD, ODD_SHOWN = "a\x1b[2J\x9b\u202eb", r"a\x1b[2J\x9b\u202eb"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no control character in a file's name")
+@pytest.mark.parametrize(
+    "line",
+    [
+        "solve odd.json",
+        "solve world.json --save-policy {}",
+        "simulate odd.json --policy nearest",
+        "simulate odd.json --episodes 2",
+        "simulate world.json --policy {}",
+        "export world.json -o {}.pomdp",
+        "generate -o {}.json",
+        "bench {} --seed 1",
+        "solve {}",
+        "solve world.json {}",
+        "solve world.json --{}",
+        pytest.param("plot world.json -o {}.svg", marks=pytest.mark.slow),
+        pytest.param("demo -o {}", marks=pytest.mark.slow),
+        pytest.param("bench cases.json --no-storm", marks=pytest.mark.slow),
+        pytest.param("bench --only easy-3 --no-storm --json {}", marks=pytest.mark.slow),
+    ],
+)
+def test_no_name_or_path_drives_the_terminal(run, line):
+    world = BoxWorld(name=ODD, items=[ODD, "x"], rewards={ODD: 9, "x": -9}, boxes=[(1, 0), (2, 0)], spawn=(0, 0))
+    save_world(world, "odd.json")
+    Path("cases.json").write_text(json.dumps([{"name": ODD, "world": world.to_dict()}]))
+    printed = "".join(run(line.format(ODD))[1:])
+    assert ODD_SHOWN in printed
+    assert not set(printed) & set("\x1b\x9b\u202e")
+
+
+def test_printed_json_keeps_a_name_whole_and_escaped(run):
+    save_world(BoxWorld(items=[ODD], rewards={ODD: 9}, boxes=[(1, 0)], spawn=(0, 0)), "odd.json")
+    printed = run("simulate odd.json --policy nearest --json")[1]
+    assert printed.strip().isprintable()
+    assert json.loads(printed)["contents"] == [ODD]
