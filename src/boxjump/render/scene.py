@@ -1,24 +1,31 @@
 """One moment of one world, as the pictures need it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 
+def _no_rectangles() -> NDArray[np.float32]:
+    return np.empty((0, 4), np.float32)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Scene:
-    """Lengths are metres, y points up from the floor's surface, and arrays have one entry per agent, in order."""
+    """Lengths are metres, y points up from the floor's surface, and arrays have one entry per body.
+
+    The bodies are the agents, in order, and then the crates.
+    """
 
     x: NDArray[np.float32]  # of the centre
     y: NDArray[np.float32]
     angle: NDArray[np.float32]  # radians, anticlockwise
     vx: NDArray[np.float32]
     vy: NDArray[np.float32]
-    in_play: NDArray[np.bool_]  # False once a box has fallen and left the world
+    in_play: NDArray[np.bool_]  # False once a box has fallen and left the world, and always for an absent one
     stable: NDArray[np.bool_]
     box_width: float
-    box_height: float
+    box_height: float  # the unit of heights
     floor_left: float
     floor_right: float
     arena_width: float  # the row starts centred on half of this
@@ -27,3 +34,12 @@ class Scene:
     steps_taken: int
     max_timestep: int
     step_seconds: float  # game time that one step covers
+    num_crates: int = 0
+    width: NDArray[np.float32] | None = None  # None: `box_width`
+    height: NDArray[np.float32] | None = None  # None: `box_height`
+    density: NDArray[np.float32] | None = None  # None: 1
+    present: NDArray[np.bool_] | None = None  # None: all
+    platforms: NDArray[np.float32] = field(default_factory=_no_rectangles)  # (k, 4): left, right, bottom, top
+    marks: NDArray[np.float32] = field(default_factory=_no_rectangles)  # likewise; a goal or an outline, not solid
+    task: str | None = None  # its name
+    score: float | None = None  # only if the task defines its own, which is then shown in place of the best height
