@@ -239,7 +239,7 @@ def test_a_pickle_continues_from_the_middle_of_a_round(make):
 
 
 def test_changing_an_observation_on_ones_turn_does_not_change_the_next_look():
-    env = boxjump.env()
+    env = box_env.env()
     env.reset(seed=0)
     env.last()[0][:] = -7
     assert env.observe("box_0").min() > -7
