@@ -39,7 +39,7 @@ def write_gif(path: str | os.PathLike[str], scenes: Iterable[Scene], overlay: Ov
     first = next(frames, None)
     if first is None:
         raise ValueError("There is nothing to record; give write_gif at least one scene.")
-    palette = _Palette(num_boxes=len(first[0].x))
+    palette = _Palette(first[0])
     shown = np.full((HEIGHT, WIDTH), _TRANSPARENT, np.uint8)
     with atomic_write(path) as file:
         file.write(b"GIF89a" + struct.pack("<HHBBB", WIDTH, HEIGHT, 0xF7, 0, 0))  # 0xF7: 256 colours follow
@@ -88,8 +88,16 @@ def _encode_changes(shown: NDArray[np.uint8], frame: NDArray[np.uint8], ticks: i
 class _Palette:
     """Chosen once, from the theme, so that no colour changes between frames."""
 
-    def __init__(self, num_boxes: int) -> None:
-        colours = list(dict.fromkeys([*_background_colours(), *_box_colours(num_boxes)]))[:_TRANSPARENT]
+    def __init__(self, first: Scene) -> None:
+        # A task's later scenes may have marks, platforms and densities that its first has not.
+        in_task = first.task is not None
+        has_scenery = in_task or first.num_crates or len(first.platforms) or len(first.marks)
+        wanted = [
+            *_background_colours(),
+            *(_scenery_colours() if has_scenery else []),
+            *_box_colours(first.num_agents, shaded=in_task or first.density is not None),
+        ]
+        colours = list(dict.fromkeys(wanted))[:_TRANSPARENT]
         self._colours = np.array(colours, np.int32)
         self._nearest = np.full(1 << 24, _TRANSPARENT, np.uint8)  # filled in on first use
 
@@ -118,11 +126,24 @@ def _background_colours() -> list[Colour]:
     return [*colours, theme.TURF_SHADE]
 
 
-def _box_colours(num_boxes: int) -> list[Colour]:
+def _scenery_colours() -> list[Colour]:
+    """Of platforms, marks and crates."""
+    smoothed_edges = [
+        (theme.WOOD, theme.WOOD_EDGE),
+        (theme.WOOD_PLANKS, theme.WOOD_EDGE),
+        (theme.WOOD_EDGE, theme.FAR_HILLS),
+    ]
+    wood = [mix(front, back, fraction / 3) for front, back in smoothed_edges for fraction in range(3)]
+    return [theme.PLATFORM, theme.MARK, theme.MARK_EDGE, theme.MARK_HATCH, *wood]
+
+
+def _box_colours(num_boxes: int, shaded: bool) -> list[Colour]:
     """The most needed first: with many boxes, the last do not fit."""
     fills = [theme.box_colour(box) for box in range(min(num_boxes, 64))]
+    densities = theme.DENSITY_STEPS if shaded else ()
+    all_fills = fills + [theme.box_colour(box, density) for density in densities for box in range(len(fills))]
     return [
-        *fills,
-        *map(theme.outline_colour, fills),
+        *all_fills,
+        *map(theme.outline_colour, all_fills),
         *(mix(fill, theme.INK, fraction) for fraction in (0.75, 0.18, 0.57) for fill in fills),
     ]

@@ -1,7 +1,9 @@
-"""Draws a scene as an image: the background, the floor, the boxes and the labels."""
+"""Draws a scene as an image: the background, the ground, the marks, the bodies and the labels."""
 
 import math
 import os
+import re
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -14,6 +16,7 @@ from _boxcommon.text import printable
 from boxjump.render import theme
 from boxjump.render.boxes import draw_boxes
 from boxjump.render.camera import SIDE_MARGIN, Camera, red_line_y
+from boxjump.render.rectangles import draw_mark_areas, draw_mark_corners, draw_platforms
 from boxjump.render.scene import Scene
 from boxjump.render.theme import FLOOR_TOP, HEIGHT, WIDTH, Colour
 
@@ -21,6 +24,7 @@ _SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tga", ".tif", "
 _MARGIN = 14
 _TITLE_ROW = 26
 _CLOCK_WIDTH = 170
+_MAX_NAME_WIDTH = 190  # pixels, for a task's name
 _MIN_TICK_SPACING = 24  # pixels, on the height scale
 _SCALE_TOP = 64  # the scale stops under the caption
 
@@ -43,13 +47,18 @@ def draw_picture(scene: Scene, overlay: Overlay = NO_OVERLAY) -> Image.Image:
     camera = Camera.fit(scene)
     image = _background().copy()
     _draw_scale(image, scene, camera)
+    draw_mark_areas(image, scene, camera)
+    draw_platforms(image, scene, camera)
     _draw_floor(image, scene, camera)
     line_row = round(camera.row(red_line_y(scene)))
-    image.paste(theme.RED, (SIDE_MARGIN, line_row - 2, WIDTH - _MARGIN, line_row))
+    if scene.score is None:
+        image.paste(theme.RED, (SIDE_MARGIN, line_row - 2, WIDTH - _MARGIN, line_row))
     draw_boxes(image, scene, camera)
-    _draw_best_height(image, scene, line_row)
+    draw_mark_corners(image, scene, camera)
+    if scene.score is None:
+        _draw_best_height(image, scene, line_row)
     _draw_clock(image, scene)
-    _draw_title(image, scene, overlay.caption)
+    _draw_title(image, scene, overlay.caption, right=_draw_task(image, scene))
     _draw_overlay(image, scene, camera, overlay)
     return image
 
@@ -80,15 +89,18 @@ def _background() -> Image.Image:
 
 
 def _draw_scale(image: Image.Image, scene: Scene, camera: Camera) -> None:
-    """Dotted lines where the red line would lie at round heights."""
+    """Dotted lines where the red line would lie at round heights or, with no red line, at round metres."""
     draw = ImageDraw.Draw(image)
-    box_pixels = scene.box_height * camera.y_scale
-    zero_row = camera.row(red_line_y(scene) - scene.best_height * scene.box_height)
-    stride = _round_up(_MIN_TICK_SPACING / box_pixels)
+    if scene.score is None:
+        unit, suffix, zero = scene.box_height, "", red_line_y(scene) - scene.best_height * scene.box_height
+    else:
+        unit, suffix, zero = 1, " m", 0
+    unit_pixels, zero_row = unit * camera.y_scale, camera.row(zero)
+    stride = _round_up(_MIN_TICK_SPACING / unit_pixels)
     for tick in range(HEIGHT // _MIN_TICK_SPACING):
-        row = round(zero_row - tick * stride * box_pixels)
+        row = round(zero_row - tick * stride * unit_pixels)
         if _SCALE_TOP <= row < FLOOR_TOP - 8:
-            label_width = _text(image, (12, row), str(tick * stride), 12, theme.MUTED)
+            label_width = _text(image, (12, row), f"{tick * stride}{suffix}", 12, theme.MUTED)
             draw.point([(column, row) for column in range(WIDTH - 14, label_width + 20, -6)], theme.GRID)
 
 
@@ -133,12 +145,31 @@ def _draw_clock(image: Image.Image, scene: Scene) -> None:
         _panel(image, left, _TITLE_ROW + 10, filled, 6, 3, theme.TURF)
 
 
-def _draw_title(image: Image.Image, scene: Scene, caption: str) -> None:
-    boxes, fallen = len(scene.in_play), int((~scene.in_play).sum())
+def _draw_task(image: Image.Image, scene: Scene) -> int:
+    """The task's name and score, beside the clock. Returns the column at which the title must end."""
+    right = WIDTH - _MARGIN - _CLOCK_WIDTH - 20
+    if scene.score is not None:
+        text = f"score {scene.score:z.2f}" if abs(scene.score) < 1e6 else f"score {scene.score:.2e}"
+        width = _text_width(re.sub(r"\d", "0", text), 15) + 20  # the same for any digits, so that nothing shakes
+        _panel(image, right - width, _TITLE_ROW - 11, width, 25, 7, theme.RED)
+        _text(image, (right - width + 10, _TITLE_ROW + 1), text, 15, theme.WHITE)
+        right -= width + 10
+    if scene.task:
+        name = printable(scene.task).encode("ascii", "backslashreplace").decode()  # the font has no other letters
+        name = _shortened(name, 17, _MAX_NAME_WIDTH)
+        right -= _text(image, (right, _TITLE_ROW + 1), name, 17, theme.WHITE, align=1) + 16
+    return right
+
+
+def _draw_title(image: Image.Image, scene: Scene, caption: str, right: int) -> None:
+    in_play = scene.in_play[scene.present_agents()]
+    boxes, fallen = len(in_play), int((~in_play).sum())
     count = f"{boxes} {'box' if boxes == 1 else 'boxes'}" + (f", {fallen} fallen" if fallen else "")
     title_width = _text(image, (_MARGIN - 2, _TITLE_ROW), "Box Jump", 22, theme.WHITE)
-    details = f"{printable(caption)}, {count}" if caption else count
-    _text(image, (_MARGIN + title_width + 12, _TITLE_ROW + 3), details, 14, theme.MUTED)
+    left = _MARGIN + title_width + 12
+    room = right - left - _text_width(f", {count}", 14)
+    details = f"{_shortened(printable(caption), 14, room)}, {count}" if caption else count
+    _text(image, (left, _TITLE_ROW + 3), details, 14, theme.MUTED)
 
 
 def _draw_keys(image: Image.Image, keys: tuple[tuple[str, str], ...]) -> None:
@@ -155,7 +186,8 @@ def _draw_keys(image: Image.Image, keys: tuple[tuple[str, str], ...]) -> None:
 
 def _draw_pointer(image: Image.Image, scene: Scene, camera: Camera, box: int) -> None:
     column = round(camera.column(float(scene.x[box])))
-    tip = round(camera.row(float(scene.y[box]) + scene.box_height / 2)) - 3
+    half_height = scene.box_height / 2 if scene.height is None else float(scene.half_extents()[1][box])
+    tip = round(camera.row(float(scene.y[box]) + half_height)) - 3
     for rise in range(6):
         image.paste(theme.WHITE, (column - rise - 1, tip - rise - 1, column + rise + 1, tip - rise))
     _panel(image, column - 17, tip - 23, 34, 18, 6, theme.WHITE)
@@ -171,6 +203,16 @@ def _text(image: Image.Image, at: tuple[float, float], text: str, size: int, col
 
 def _text_width(text: str, size: int) -> int:
     return _text_mask(text, size).width
+
+
+@lru_cache(maxsize=16)
+def _shortened(text: str, size: int, width: int) -> str:
+    """The text, or as much of its start as fits in `width` pixels with an ellipsis."""
+    text = text[:WIDTH]  # no letter is under a pixel wide
+    if _text_width(text, size) <= width:
+        return text
+    length = bisect_right(range(1, len(text)), width, key=lambda end: _text_width(f"{text[:end]}...", size))
+    return f"{text[:length]}..."
 
 
 def _panel(image: Image.Image, left: int, top: int, width: int, height: int, radius: int, colour: Colour) -> None:

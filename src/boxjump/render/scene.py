@@ -43,3 +43,22 @@ class Scene:
     marks: NDArray[np.float32] = field(default_factory=_no_rectangles)  # likewise; a goal or an outline, not solid
     task: str | None = None  # its name
     score: float | None = None  # only if the task defines its own, which is then shown in place of the best height
+
+    @property
+    def num_agents(self) -> int:
+        return len(self.x) - self.num_crates
+
+    def present_agents(self) -> NDArray[np.intp]:
+        return np.arange(self.num_agents) if self.present is None else np.flatnonzero(self.present[: self.num_agents])
+
+    def sizes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each body's width and height."""
+        width = np.full(len(self.x), self.box_width if self.width is None else self.width, float)
+        height = np.full(len(self.x), self.box_height if self.height is None else self.height, float)
+        return width, height
+
+    def half_extents(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Half the width and height of each body's axis-aligned bounding box."""
+        width, height = self.sizes()
+        cos, sin = np.abs(np.cos(self.angle)), np.abs(np.sin(self.angle))
+        return (width * cos + height * sin) / 2, (width * sin + height * cos) / 2

@@ -1,6 +1,8 @@
 """The size of a picture, and every colour in it."""
 
 import colorsys
+from bisect import bisect_right
+from functools import lru_cache
 
 Colour = tuple[int, int, int]
 
@@ -19,6 +21,16 @@ RED: Colour = (255, 72, 92)
 WHITE: Colour = (255, 255, 255)
 MUTED: Colour = (158, 162, 204)
 INK: Colour = (30, 26, 52)
+PLATFORM: Colour = (28, 58, 74)
+WOOD: Colour = (196, 142, 84)
+WOOD_PLANKS: Colour = (142, 94, 54)
+WOOD_EDGE: Colour = (84, 52, 36)
+MARK: Colour = (255, 244, 200)
+MARK_EDGE: Colour = (200, 182, 150)
+MARK_HATCH: Colour = (112, 98, 120)
+
+DENSITY_STEPS = (1.25, 2.0)  # a box is a shade darker from each of these on; few, so that a GIF can hold them all
+_SHADE = 0.12
 
 _FIRST_BOX_COLOURS: tuple[Colour, ...] = (
     (255, 205, 66),
@@ -41,7 +53,13 @@ _FIRST_BOX_COLOURS: tuple[Colour, ...] = (
 _GOLDEN_RATIO = 0.618033988749895  # steps of this size round the colour wheel keep neighbours unlike
 
 
-def box_colour(index: int) -> Colour:
+@lru_cache(maxsize=8192)
+def box_colour(index: int, density: float = 1) -> Colour:
+    shades = bisect_right(DENSITY_STEPS, density)
+    return mix(_own_colour(index), INK, shades * _SHADE) if shades else _own_colour(index)
+
+
+def _own_colour(index: int) -> Colour:
     if index < len(_FIRST_BOX_COLOURS):
         return _FIRST_BOX_COLOURS[index]
     red, green, blue = colorsys.hsv_to_rgb(index * _GOLDEN_RATIO % 1, 0.4 + 0.25 * (index * 2**0.5 % 1), 0.98)

@@ -24,6 +24,12 @@ def _make_scene(centres=((15, 0.5),), **changes):
     }
     for name, default in {"angle": 0, "vx": 0, "vy": 0, "in_play": True, "stable": True}.items():
         fields[name] = np.full(len(x), changes.pop(name, default), bool if default is True else np.float32)
+    for name, dtype in {"width": np.float32, "height": np.float32, "density": np.float32, "present": bool}.items():
+        if name in changes:
+            fields[name] = np.full(len(x), changes.pop(name), dtype)
+    for name in ("platforms", "marks"):
+        if name in changes:
+            fields[name] = np.array(changes.pop(name), np.float32).reshape(-1, 4)
     return Scene(**fields | changes)
 
 
