@@ -30,7 +30,7 @@ def test_expressions_follow_who_stands_on_whom(make_scene, centres, changes, exp
 
 
 def test_a_long_box_carries_a_small_one_past_many_small_neighbours(make_scene):
-    centres = [(2, 0.5), (2, 1.265)] + [(4.3 + 0.52 * box, 0.75) for box in range(6)] + [(20, 0.5)]
+    centres = [(18, 0.5), (18, 1.265)] + [(20.3 + 0.52 * box, 0.75) for box in range(6)] + [(4, 0.5)]
     scene = make_scene(centres, width=[4] + [0.5] * 7 + [8], height=[1] + [0.5] * 7 + [1])
     assert face_expressions(scene)[:2] == [CARRYING, ON_TOP]
 
