@@ -16,7 +16,8 @@ class NoGpuError(RuntimeError):
 
 def require_gpu() -> None:
     try:
-        # By this name first: without the extra, `numba.cuda` is Numba's own, older target.
+        # Without this, `numba.cuda` is Numba's own, older target. A .pth file imports it, but not from PYTHONPATH.
+        import _numba_cuda_redirector  # noqa: F401
         import numba_cuda  # noqa: F401
         from numba import cuda
     except ImportError as error:

@@ -255,7 +255,8 @@ def test_dlpack_copies_on_the_gpu_only_if_asked(gpu, copy, max_version):
     from cuda.core.utils import StridedMemoryView
 
     envs = BoxJumpVectorEnv(2, device="cuda", copy=False, **SMALL)  # so each step overwrites the last one's results
-    obs = envs.reset(seed=0)[0]
+    envs.reset(seed=0)
+    obs = envs.step([[3, 3]] * 2)[0]
     first = np.asarray(obs)
     request = Request(obs, copy=copy, max_version=max_version, dl_device=obs.__dlpack_device__())
     assert max_version != (1, 0) or request.is_marked_as_copied() == bool(copy)

@@ -67,6 +67,18 @@ def test_a_numpy_too_new_for_numba_cuda_is_named(release):
     assert "Traceback" not in done.stderr
 
 
+@needs_extra
+def test_the_extra_works_from_a_folder_on_pythonpath_where_no_pth_file_runs():
+    script = """
+import contextlib, boxjump.backends.cuda
+with contextlib.suppress(RuntimeError):
+    boxjump.backends.cuda.require_gpu()
+import numba.cuda
+print(numba.cuda.implementation)
+"""
+    assert python("-S", "-c", script, PYTHONPATH=os.pathsep.join(sys.path)).stdout == "NVIDIA\n"
+
+
 def test_box2d_is_refused_on_the_gpu():
     with pytest.raises(ValueError, match="engine='native'"):
         BoxJumpVectorEnv(device="cuda", engine="box2d")
