@@ -3,21 +3,40 @@
 import io
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from _boxcommon.interrupts import INTERRUPTED, reliable_interrupts
-from _boxcommon.text import print_line
+from _boxcommon.text import print_line, printable
 
 _FAILURES = (ValueError, OSError, RuntimeError, ImportError, MemoryError)  # the library's refusals, which give a remedy
+
+
+@contextmanager
+def _printable_usage_errors() -> Iterator[None]:
+    """Typer's messages repeat a stray argument as it was typed. Their base class is not public in every release."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(message := vars(error).get("message"), str):
+            vars(error)["message"] = "\n".join(map(printable, message.split("\n")))
+        raise
+
+
+class _Commands(TyperGroup):
+    parse_args = _printable_usage_errors()(TyperGroup.parse_args)
+    invoke = _printable_usage_errors()(TyperGroup.invoke)
 
 
 def make_app(program: str, overview: str, commands: Mapping[str, Callable[..., Any]]) -> typer.Typer:
     app = typer.Typer(
         name=program,
+        cls=_Commands,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

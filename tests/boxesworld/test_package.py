@@ -36,4 +36,4 @@ def test_the_solver_loads_where_no_folder_is_writable(tmp_path, monkeypatch):
     for variable in ("HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"):
         monkeypatch.setenv(variable, str(blocked))
     command = [sys.executable, "-c", "import boxesworld.solver.dispatch"]
-    assert "set NUMBA_CACHE_DIR" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "Set NUMBA_CACHE_DIR" in subprocess.run(command, capture_output=True, text=True, check=True).stderr

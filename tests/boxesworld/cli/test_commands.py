@@ -228,6 +228,8 @@ ODD, ODD_SHOWN = "a\x1b[2J\x9b\u202eb", r"a\x1b[2J\x9b\u202eb"
         "solve {}",
         "solve world.json {}",
         "solve world.json --{}",
+        "--{}",
+        "{}",
         pytest.param("plot world.json -o {}.svg", marks=pytest.mark.slow),
         pytest.param("demo -o {}", marks=pytest.mark.slow),
         pytest.param("bench cases.json --no-storm", marks=pytest.mark.slow),
