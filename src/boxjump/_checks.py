@@ -41,15 +41,16 @@ def refuse_action(world: int, box: int, action: Any) -> NoReturn:
     raise _bad_action(_describe_box(world, box), action)
 
 
-def check_agent_actions(actions: Any, agents: tuple[str, ...]) -> list[Any]:
+def check_agent_actions(actions: Any, agents: tuple[str, ...], continuous: bool = False) -> list[Any]:
     """The actions in the agents' order."""
     if type(actions) is dict and tuple(actions) == agents:  # the usual case, quickly
         values = list(actions.values())
     else:
         values = _in_order(actions, agents)
-    if _PLAIN_TYPES.issuperset(map(type, values)) and _ACTIONS.issuperset(values):
+    if not continuous and _PLAIN_TYPES.issuperset(map(type, values)) and _ACTIONS.issuperset(values):
         return values
-    return [check_action(agent, value) for agent, value in zip(agents, values, strict=True)]
+    check = check_continuous_action if continuous else check_action
+    return [check(agent, value) for agent, value in zip(agents, values, strict=True)]
 
 
 def _in_order(actions: Any, agents: tuple[str, ...]) -> list[Any]:
@@ -60,7 +61,9 @@ def _in_order(actions: Any, agents: tuple[str, ...]) -> list[Any]:
         known = set(agents)
         faults = [f"{name!r} is not an agent" for name in actions if name not in known]
         faults += [f"{agent!r} has no action" for agent in agents if agent not in actions]
-        raise ValueError(f"{'; '.join(faults[:4])}. Give one action for each of {agents[0]!r} to {agents[-1]!r}.")
+        raise ValueError(
+            f"{'; '.join(faults[:4])}. Give one action for each of {agents[0]!r} to {agents[-1]!r} in `agents`."
+        )
     return values
 
 
@@ -80,6 +83,36 @@ def check_batch_actions(actions: Any, shape: tuple[int, ...]) -> NDArray[Any]:
     wrong = np.argwhere(~np.isin(array, list(_ACTIONS)))
     if len(wrong):
         check_action(_describe_box(*wrong[0]), array[tuple(wrong[0])].item())
+    return array
+
+
+def check_continuous_action(agent: str, action: Any) -> NDArray[Any]:
+    array = _as_array(action)
+    if (
+        array is None
+        or array.shape != (2,)
+        or array.dtype.kind not in "iuf"
+        or not ((array >= -1) & (array <= 1)).all()
+    ):
+        raise ValueError(
+            f"The action {action!r} for {agent} is not allowed; use two numbers from -1 to 1, the push and the jump. "
+            "Clip them if need be."
+        )
+    return array
+
+
+def check_continuous_actions(actions: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    array = _as_array(actions)
+    if array is None or array.shape != (*shape, 2) or array.dtype.kind not in "iuf":
+        given = (
+            f"a {type(actions).__name__} that is no array" if array is None else f"{array.dtype} of shape {array.shape}"
+        )
+        raise ValueError(
+            f"actions must be numbers of shape {(*shape, 2)}, which is (num_envs, num_boxes, 2); got {given}."
+        )
+    if not -1 <= array.min() <= array.max() <= 1:
+        world, box, _ = np.argwhere(~((array >= -1) & (array <= 1)))[0]
+        check_continuous_action(_describe_box(world, box), array[world, box].tolist())
     return array
 
 

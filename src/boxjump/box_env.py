@@ -6,21 +6,21 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box
 from numpy.typing import NDArray
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from _boxcommon.checks import check_seed
-from boxjump._checks import ResetNeededError, check_action, check_agent_actions
+from boxjump._checks import ResetNeededError, check_action, check_agent_actions, check_continuous_action
 from boxjump._env.base import EnvBase, synchronized
 from boxjump._env.options import ForwardedOptions, check_reset_options
-from boxjump._env.spaces import Spaces
+from boxjump._env.spaces import Spaces, agent_action_space
 from boxjump.config import RENDER_MODES, V0_KWARGS, make_config
-from boxjump.kernels.game.constants import NUM_ACTIONS
 from boxjump.kernels.step import Outputs
 from boxjump.simulation import Simulation, Snapshot
+from boxjump.tasks import Task, make_task
 
 __all__ = ["BoxJumpEnvironment", "env", "parallel_env", "raw_env", "v0_kwargs"]
 
@@ -34,11 +34,13 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
     """Box Jump as a PettingZoo parallel environment. docs/boxjump/rules.md lists the options."""
 
     metadata = {"name": "boxjump_v2", "render_modes": list(RENDER_MODES), "render_fps": 40, "is_parallelizable": True}  # noqa: RUF012
+    _present: list[int] | None = None  # the indices of this episode's agents, unless that is all of them
 
     def __init__(
         self,
         num_boxes: int = 4,
         *,
+        task: Task | type[Task] | str | None = None,
         render_mode: str | None = None,
         unbounded_observations: bool = False,
         **options: Any,
@@ -47,10 +49,9 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
         self.possible_agents = config.agents
         self.agents: list[str] = []
         self._names = tuple(self.possible_agents)  # wrappers may change the two lists
-        self.action_spaces: dict[str, Discrete[np.int64]] = {agent: Discrete(NUM_ACTIONS) for agent in self._names}
-        self._set_simulation(
-            Simulation(config, 1), render_mode, unbounded_observations, name=f"boxjump_{config.version}"
-        )
+        self.action_spaces = {agent: agent_action_space(config) for agent in self._names}
+        simulation = Simulation(config, 1, task=None if task is None else make_task(task))
+        self._set_simulation(simulation, render_mode, unbounded_observations, name=f"boxjump_{config.version}")
         self._under_way = False
 
     def _declare_spaces(self, spaces: Spaces) -> None:
@@ -72,14 +73,16 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> "Discrete[np.int64]":
+    def action_space(self, agent: str) -> Any:
         return self.action_spaces[agent]
 
     @synchronized
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Observations, Infos]:
-        """Begin an episode. Without a seed, the random stream goes on."""
-        check_reset_options(options, self)
-        out = self._simulation.reset([self._choose_seed(check_seed(seed))])
+        """Begin an episode. Without a seed, the random stream goes on. `options["start"]` may be a `Start`."""
+        start = check_reset_options(options, self)
+        with self._undoing_seed_on_error():
+            out = self._simulation.reset([self._choose_seed(check_seed(seed))], start=start)
+        self._widen_spaces(self.config)
         self._set_under_way(True)
         self._render_if_human()
         return self._observations(out)
@@ -88,17 +91,17 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
-        simulation, names = self._simulation, self._names
+        simulation, names = self._simulation, self._of_present(self._names)
         if not (self._under_way and simulation.started):
             self._require_reset("step")
             raise ResetNeededError("The episode is over; call reset() before step().")
-        out, _ = simulation.step(np.array([check_agent_actions(actions, names)], np.int32), copy=False)
+        out, _ = simulation.step(self._convert_actions(actions, names), copy=False)
         terminated, truncated = out.terminated.item(), out.truncated.item()
         if terminated or truncated:
-            self._set_under_way(False)
+            self._under_way, self.agents = False, []
         self._render_if_human()
         obs, infos = self._observations(out)
-        rewards = dict(zip(names, out.agent_rewards[0].tolist(), strict=True))
+        rewards = dict(zip(names, self._of_present(out.agent_rewards[0].tolist()), strict=True))
         return obs, rewards, dict.fromkeys(names, terminated), dict.fromkeys(names, truncated), infos
 
     @synchronized
@@ -107,6 +110,12 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
         self._require_reset("state")
         state: NDArray[np.float32] = self._simulation.global_state()[0]
         return state
+
+    @synchronized
+    def action_masks(self) -> dict[str, NDArray[np.bool_]]:
+        """For each agent, four flags: False where an action would do nothing, "nothing" aside."""
+        self._require_reset("action_masks")
+        return dict(self._of_present(list(zip(self._names, self._simulation.action_masks()[0], strict=True))))
 
     @synchronized
     def snapshot(self) -> Snapshot:
@@ -130,12 +139,34 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
         self._close_window()
 
     def _set_under_way(self, under_way: bool) -> None:
-        self._under_way, self.agents = under_way, list(self._names) if under_way else []
+        if runner := self._simulation.runner:
+            present = runner.properties(self._simulation.state)["present"][0, : self.num_boxes]
+            self._present = None if present.all() else np.flatnonzero(present).tolist()
+        self._under_way, self.agents = under_way, list(self._of_present(self._names)) if under_way else []
+
+    def _of_present(self, values: Any) -> Any:
+        """From a value for each possible agent."""
+        return values if self._present is None else tuple(values[index] for index in self._present)
+
+    def _convert_actions(self, actions: Mapping[str, Any], names: tuple[str, ...]) -> Any:
+        config = self._simulation.config
+        checked = np.array(
+            [check_agent_actions(actions, names, config.continuous_actions)],
+            None if config.continuous_actions else np.int32,
+        )
+        if self._present is not None:
+            given, checked = checked, np.zeros((1, config.num_boxes, *checked.shape[2:]), checked.dtype)
+            checked[:, self._present] = given
+        if config.continuous_actions:
+            return self._simulation.arrays.convert_continuous_actions(checked, (1, config.num_boxes))
+        return checked
 
     def _observations(self, out: Outputs) -> tuple[Observations, Infos]:
-        best = out.best_height.item()
-        obs = dict(zip(self._names, out.obs[0].copy(), strict=True))
-        return obs, {agent: {"best_height": best} for agent in self._names}
+        names, info = self._of_present(self._names), {"best_height": out.best_height.item()}
+        if self._simulation.runner:
+            info["score"] = self._simulation.task_info(out.best_height)["score"].item()
+        obs = dict(zip(names, self._of_present(out.obs[0].copy()), strict=True))
+        return obs, {agent: info.copy() for agent in names}
 
 
 class _ForwardingMixin(ForwardedOptions):
@@ -158,6 +189,9 @@ class _ForwardingMixin(ForwardedOptions):
     @property
     def state_space(self) -> Box:
         return self.unwrapped.state_space
+
+    def action_masks(self) -> dict[str, NDArray[np.bool_]]:
+        return self.unwrapped.action_masks()
 
     def render(self, save_path: str | os.PathLike[str] | None = None) -> NDArray[np.uint8] | None:
         return self.unwrapped.render(save_path)
@@ -184,7 +218,7 @@ class _AECWrapper(_ForwardingMixin, parallel_to_aec_wrapper):  # type: ignore[mi
         _require_agents(self.agents)
         agent = self.agent_selection
         if not (self.terminations[agent] or self.truncations[agent]):
-            action = check_action(agent, action)
+            action = (check_continuous_action if self.config.continuous_actions else check_action)(agent, action)
         elif action is not None:
             raise ValueError(f"The episode is over, so {agent} cannot do {action!r}; step with None, or call reset().")
         super().step(action)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from _boxcommon.checks import check_choice, check_flag, check_real, check_whole, describe_unknown
 
 MAX_BOXES = 4096
+MAX_NEIGHBOURS = 64
 MAX_TIMESTEP = 10**9  # the clock is 32 bits wide
 MAX_ARENA_WIDTH = 1e5  # m. Positions are float32, which here still resolves half the gap between resting boxes
 ENGINES = ("native", "box2d")
@@ -114,6 +115,7 @@ _WHOLE_RANGES = {
     "num_boxes": (1, MAX_BOXES),
     "max_timestep": (1, MAX_TIMESTEP),
     "physics_steps_per_action": (1, 10_000),
+    "neighbours": (0, MAX_NEIGHBOURS),
 }
 _REAL_RANGES = {
     "box_width": (0.01, 1e3),
@@ -166,6 +168,9 @@ class Config:
     termination_max_height: float | None = None
     termination_reward_coef: float = 100.0
     reward_only_biggest_tower: bool = False
+    neighbours: int = 0
+    include_body: bool = False
+    continuous_actions: bool = False
 
     @property
     def substep_seconds(self) -> float:
@@ -187,6 +192,29 @@ class Config:
     def floor_left(self) -> float:
         """The floor runs from here to `arena_width`."""
         return -self.arena_width if self.rules.screen_frame else 0
+
+
+class TaskValue(NamedTuple):
+    """One that a task appends to each observation."""
+
+    name: str
+    low: float
+    high: float
+
+
+class Form(NamedTuple):
+    """What a task or a start changes about the state's tables, the compiled step and the observation's size."""
+
+    general: bool = False  # each body has its own size and mass, and each world its own gravity and platforms
+    num_crates: int = 0
+    task_values: tuple[TaskValue, ...] = ()
+
+
+PLAIN = Form()
+
+
+def describe_engine(config: Config, form: Form) -> str:
+    return f"the native engine for {describe_rotation(config)} boxes{' of any size and mass' * form.general}"
 
 
 def describe_rotation(config: Config) -> str:
@@ -235,7 +263,7 @@ def check_option(name: str, value: Any) -> Any:
         return check_choice(name, value, _CHOICES[name])
     known = [field.name for field in fields(Config)]
     if name not in known:
-        known += [other for other in ("max_cycles", "render_mode") if other != name]
+        known += [other for other in ("max_cycles", "render_mode", "task") if other != name]
         # Python's own words come last. TorchRL looks for them, to find out which keywords an environment takes.
         raise UnknownOptionError(f"{describe_unknown('option', name, known)} (unexpected keyword argument {name!r})")
     return check_flag(name, value)

@@ -1,4 +1,4 @@
-"""A batch of worlds on any backend: seeding, autoreset and snapshots. Both environments are built on it."""
+"""A batch of worlds on any backend: seeding, autoreset, tasks and snapshots. Both environments are built on it."""
 
 import os
 import secrets
@@ -17,11 +17,18 @@ from boxjump._checks import ResetNeededError
 from boxjump._compat import upgrade_snapshot_fields
 from boxjump.backends import make_backend
 from boxjump.backends.arrays import FinalResults
-from boxjump.config import Config
+from boxjump.config import Config, Form
 from boxjump.kernels.game.observation_layout import ObservationLayout
-from boxjump.kernels.game.spawn import seed_fields
-from boxjump.kernels.state import Fields, State
+from boxjump.kernels.game.spawn import GENERATOR_FIELDS, seed_fields
+from boxjump.kernels.state import CACHE_SLOTS, Fields, State
 from boxjump.kernels.step import Outputs, make_params
+from boxjump.tasks import Start, Task, TaskError, Worlds, starts
+from boxjump.tasks.data import TaskData
+from boxjump.tasks.hooks import form_for
+from boxjump.tasks.interface import STEP_HOOKS
+from boxjump.tasks.lookup import TaskRecord, describe_task, record_of
+from boxjump.tasks.runner import Plan, TaskRunner
+from boxjump.tasks.view import read_action_masks, read_properties, read_worlds
 
 SNAPSHOT_FORMAT = 2  # `fields` has the state's names, so changing those needs a new format, and a step in _compat.py
 
@@ -35,6 +42,8 @@ class Snapshot:
     num_worlds: int
     fields: Fields
     histories: list[Any]  # for Box2D, which replays each episode
+    task: TaskRecord | None = None
+    task_fields: Fields | None = None  # the runner's, if there is a task or has been a start
 
     def __repr__(self) -> str:
         return f"Snapshot({self.num_worlds} worlds of {self.options['num_boxes']} boxes)"
@@ -43,21 +52,52 @@ class Snapshot:
 class Simulation:
     """Owns a state, and hands it to a backend. Actions, masks and results are that backend's `arrays`."""
 
-    def __init__(self, config: Config, num_worlds: int, threads: int = 1, device: str = "cpu") -> None:
-        self.config, self.num_worlds, self.threads, self._device = config, num_worlds, threads, device
-        self.backend = make_backend(config, threads, device)
-        self.backend.check_memory(num_worlds)
-        self.arrays = self.backend.arrays
-        self.state: State = self.backend.new_state(num_worlds)
-        self.params = make_params(config)
-        self.all_worlds = self.arrays.from_numpy(np.ones(num_worlds, np.bool_))  # as a mask
-        layout = ObservationLayout(config)
-        self._obs_shape = num_worlds, config.num_boxes, layout.size
-        self._state_columns = self.arrays.from_numpy(layout.state_indices())
-        self._reused: Outputs | None = None
+    def __init__(
+        self, config: Config, num_worlds: int, threads: int = 1, device: str = "cpu", task: Task | None = None
+    ) -> None:
+        self.config, self.num_worlds, self.threads, self._device, self.task = config, num_worlds, threads, device, task
+        self._build(form_for(task, config))
+        self.runner = None if task is None else self._new_runner()  # without a task, the first start brings one
+        if self.runner and device != "cpu" and (hooks := [hook for hook in STEP_HOOKS if hook in self.runner.hooks]):
+            raise TaskError(
+                f"The task {self.task and self.task.name!r} defines {', '.join(hooks)}, which cannot run on "
+                "device='cuda'; only start and marks can. Use device='cpu', or work from the observations on the GPU."
+            )
+        self.any_start = self.runner is not None and "start" in self.runner.hooks  # the plain bounds may not hold
         self.was_reset = False
         self.lock = threading.RLock()  # the environments hold it for the whole of each call
         _alive.add(self)
+
+    def _build(self, form: Form) -> None:
+        """Make a backend and an empty state."""
+        backend = make_backend(self.config, self.threads, self._device, form)
+        backend.check_memory(self.num_worlds)
+        self.state: State = backend.new_state(self.num_worlds)
+        self.form, self.backend, self.arrays = form, backend, backend.arrays
+        self.params = make_params(self.config, form)
+        self.all_worlds = self.arrays.from_numpy(np.ones(self.num_worlds, np.bool_))  # as a mask
+        self.layout = ObservationLayout(self.config, form)
+        self._obs_shape = self.num_worlds, self.config.num_boxes, self.layout.size
+        self._state_columns = self.arrays.from_numpy(self.layout.state_indices())
+        self._reused: Outputs | None = None
+
+    def _new_runner(self) -> TaskRunner:
+        return TaskRunner(self.task, self.config, self.form, self.num_worlds)
+
+    def _make_general(self) -> None:
+        """Change to the general form. Episodes that are under way go on to the same bytes."""
+        old, worlds = self.state, np.arange(self.num_worlds)
+        fields, histories = old.save(worlds), old.save_histories(worlds) if self.started else None
+        self._build(self.form._replace(general=True))
+        self.state.step_interrupted = old.step_interrupted
+        if histories is None:
+            self.state.write(worlds, fields)
+        else:
+            self.state.load(self._as_general(fields), histories)
+
+    def _as_general(self, fields: Fields) -> Fields:
+        defaults = starts.default_values(self.config, np.zeros(fields["box.x"].shape))
+        return starts.general_fields(defaults, fields, self.config)
 
     @property
     def started(self) -> bool:
@@ -68,19 +108,62 @@ class Simulation:
         if not self.started and not np.asarray(mask).all():
             raise ResetNeededError("Call reset() for every world before using reset_mask.")
 
-    def reset(self, seeds: Sequence[int | None] | None = None, mask: Any = None) -> Outputs:
+    def reset(self, seeds: Sequence[int | None] | None = None, mask: Any = None, start: Start | None = None) -> Outputs:
         """Start new episodes in every world, or in those of a checked mask, and observe them all.
 
         `seeds` has an entry for every world. Without a seed, a world's random stream goes on.
         """
-        if seeds is not None or not self.started:  # otherwise a mask on a GPU stays there
-            self._seed(np.flatnonzero(self.all_worlds if mask is None else mask), seeds)
+        chosen, plan = self.all_worlds if mask is None else mask, None
+        if self.runner or start is not None:
+            plan = self._seed_and_plan(np.flatnonzero(chosen), seeds, start)
+        elif seeds is not None or not self.started:  # otherwise a mask on a GPU stays there
+            self._seed(np.flatnonzero(chosen), seeds)
         out = self.arrays.new_outputs(self._obs_shape)
-        self.backend.reset(self.state, self.params, self.all_worlds if mask is None else mask, out)
+        self.backend.reset(self.state, self.params, chosen, out)
         if mask is not None:
             self.backend.observe(self.state, self.params, out)
-        self.was_reset, self.state.step_interrupted = True, False
+        self.was_reset = True
+        if self.runner:
+            self._begin(self.runner, plan, out)
+        self.state.step_interrupted = False
         return out
+
+    def _seed_and_plan(
+        self, worlds: NDArray[np.intp], seeds: Sequence[int | None] | None, start: Start | None
+    ) -> Plan | None:
+        """Changes nothing if the start is refused."""
+        runner = self.runner or self._new_runner()
+        generators = {f"world.{name}": self.state.world_field(name) for name in GENERATOR_FIELDS}
+        self._seed(worlds, seeds)
+        try:
+            plan = self._plan(runner, worlds, start)
+        except BaseException:
+            self.state.write(np.arange(self.num_worlds), generators)
+            raise
+        self.runner, self.any_start = runner, self.any_start or start is not None
+        return plan
+
+    def _plan(self, runner: TaskRunner, worlds: NDArray[np.intp], start: Start | None = None) -> Plan | None:
+        """Draw these worlds' next starts. The backend may be a new one afterwards."""
+        plan = runner.plan(self.state, worlds, start) if len(worlds) else None
+        if plan and plan.general and not self.form.general:
+            self._make_general()
+        return plan
+
+    def _apply(self, runner: TaskRunner, plan: Plan | None, out: Outputs) -> None:
+        """Put planned starts in place of those that the backend has just made."""
+        self.state.step_interrupted = True  # until the hooks that follow have returned
+        if plan:
+            runner.begin(self.state, plan)
+            if plan.fields:
+                self.backend.observe(self.state, self.params, out)
+
+    def _begin(self, runner: TaskRunner, plan: Plan | None, out: Outputs) -> None:
+        """Finish a reset."""
+        self._apply(runner, plan, out)
+        if plan:
+            runner.observe(self.state, plan.worlds)
+        runner.append_values(out.obs)
 
     def _seed(self, worlds: NDArray[np.intp], seeds: Sequence[int | None] | None) -> None:
         chosen = {} if seeds is None else {world: seeds[world] for world in worlds.tolist()}
@@ -103,29 +186,84 @@ class Simulation:
                 f"The episode of world {world} is over and autoreset is disabled; "
                 "call reset(options={'reset_mask': terminated | truncated})."
             )
-        out = self._reused or self.arrays.new_outputs(self._obs_shape)
-        self._reused = None if copy else out
-        self.backend.step(self.state, self.params, actions, out)
+        if self.runner:
+            return self._step_with_task(self.runner, actions, autoreset, copy)
+        out = self._step_backend(actions, copy)
         final = self.arrays.final_results(out) if autoreset is AutoresetMode.SAME_STEP else None
         if final is not None:
             self.backend.reset(self.state, self.params, final.mask, out)
         return out, final
 
+    def _step_backend(self, actions: Any, copy: bool) -> Outputs:
+        out = self._reused or self.arrays.new_outputs(self._obs_shape)
+        self._reused = None if copy else out
+        self.backend.step(self.state, self.params, actions, out)
+        return out
+
+    def _step_with_task(
+        self, runner: TaskRunner, actions: Any, autoreset: AutoresetMode, copy: bool
+    ) -> tuple[Outputs, FinalResults | None]:
+        plan = self._plan_for_done(runner)
+        before = runner.before_step(self.state)
+        out, final = self._step_backend(actions, copy), None
+        self._apply(runner, plan, out)
+        runner.after_step(self.state, before, actions, out)
+        runner.append_values(out.obs)
+        if autoreset is AutoresetMode.SAME_STEP and (final := self.arrays.final_results(out)) is not None:
+            final = final._replace(task_info=self.task_info(final.best_height, np.asarray(final.mask)))
+            if plan := self._plan_for_done(runner):
+                self.backend.reset(self.state, self.params, final.mask, out)
+                self._begin(runner, plan, out)
+        self.state.step_interrupted = False
+        return out, final
+
+    def _plan_for_done(self, runner: TaskRunner) -> Plan | None:
+        if self.state.first_done() is None:  # which leaves a state on a GPU there
+            return None
+        return self._plan(runner, np.flatnonzero(self.state.world_field("done")))
+
+    def task_info(self, best_height: Any, mask: Any = True) -> dict[str, Any]:
+        """What a task or a start adds to the infos, with zeros outside the mask."""
+        if not self.runner:
+            return {}
+        score, present = self.runner.score(), self.runner.properties(self.state)["present"][:, : self.config.num_boxes]
+        if score is None:
+            score = best_height.astype(np.float64) if isinstance(best_height, np.ndarray) else best_height
+        elif mask is not True:
+            score *= mask
+        return {
+            "score": score,
+            "present": self.arrays.from_numpy(present.copy() if mask is True else present & mask[:, None]),
+        }
+
+    def worlds(self) -> Worlds:
+        if self.runner:
+            return self.runner.view(self.state)
+        return read_worlds(self.state, self.config, read_properties(self.state, self.config), TaskData())
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        properties = self.runner.properties(self.state) if self.runner else read_properties(self.state, self.config)
+        return read_action_masks(self.state, self.config, properties["strength"])
+
     @contextmanager
     def paused(self, worlds: NDArray[np.intp]) -> Iterator[None]:
         """Steps in this block leave these worlds as they are, even if done. Observe afterwards for their results."""
-        saved = self.state.save(worlds)
+        saved, task_fields = self.state.save(worlds), self.runner.save(worlds) if self.runner else {}
         for name in ("active", "done"):
             self.state.set_world_field(name, worlds, False)
         try:
             yield
         finally:
             self.state.write(worlds, saved)
+            if self.runner:
+                self.runner.write(worlds, task_fields)
 
     def observe(self) -> Outputs:
         """Only `obs` and `best_height` mean anything, as after a reset."""
         out = self.arrays.new_outputs(self._obs_shape)
         self.backend.observe(self.state, self.params, out)
+        if self.runner:
+            self.runner.append_values(out.obs)
         return out
 
     def global_state(self, obs: Any = None) -> Any:
@@ -136,7 +274,10 @@ class Simulation:
         """For episodes that begin from now on."""
         if steps != self.config.max_timestep:
             self.config = replace(self.config, max_timestep=steps)
-            self.params = make_params(self.config)
+            self.params = make_params(self.config, self.form)
+            if self.runner:
+                self.runner.config = self.config
+                self.runner.forget_view()
 
     def snapshot(self, worlds: NDArray[np.intp]) -> Snapshot:
         return Snapshot(
@@ -145,6 +286,8 @@ class Simulation:
             num_worlds=len(worlds),
             fields=self.state.save(worlds),
             histories=self.state.save_histories(worlds),
+            task=record_of(self.task),
+            task_fields=self.runner.save(worlds) if self.runner else None,
         )
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -153,18 +296,39 @@ class Simulation:
             raise ValueError(f"restore needs the result of snapshot(), not a {type(snapshot).__name__}.")
         if snapshot.format not in range(1, SNAPSHOT_FORMAT + 1):
             raise ValueError(f"This snapshot has format {snapshot.format}, not {SNAPSHOT_FORMAT}; upgrade boxjump.")
-        for name, theirs in snapshot.options.items():
+        for name, theirs in (asdict(Config()) | snapshot.options).items():  # an older one lacks the newer options
             if name != "max_timestep" and theirs != (ours := getattr(self.config, name)):
                 raise ValueError(
                     f"The snapshot has {name}={theirs!r} and this environment has {name}={ours!r}; "
                     "restore it into one made with the same options."
                 )
+        if snapshot.task != (task := record_of(self.task)):
+            raise ValueError(
+                f"The snapshot has {describe_task(snapshot.task)} and this environment has {describe_task(task)}; "
+                "restore it into one made with the same task."
+            )
         if snapshot.num_worlds not in (1, self.num_worlds):
             raise ValueError(
                 f"The snapshot holds {snapshot.num_worlds} worlds and this environment has {self.num_worlds}; "
                 "use a batch of the same size, or snapshot(world=i) to take one."
             )
-        self.state.load(upgrade_snapshot_fields(snapshot.fields, snapshot.format), snapshot.histories)
+        fields, task_fields = upgrade_snapshot_fields(snapshot.fields, snapshot.format), snapshot.task_fields or {}
+        values = task_fields["values"].shape[2] if task_fields else 0
+        bodies = fields["contact_cache.key"].shape[1] // CACHE_SLOTS
+        if (bodies, values) != (self.state.num_bodies, len(self.form.task_values)):
+            raise ValueError(
+                f"The snapshot's crates or observed values are not those that {describe_task(task)} now has; "
+                "restore it with the task's earlier code, and raise a task's version when it changes."
+            )
+        if "box.present" in fields and not self.form.general:
+            self._build(self.form._replace(general=True))
+        elif "box.present" not in fields and self.form.general:
+            fields = self._as_general(fields)
+        self.state.load(fields, snapshot.histories)
+        if task_fields and not self.runner:
+            self.runner, self.any_start = self._new_runner(), True
+        if self.runner:
+            self.runner.write(np.arange(self.num_worlds), task_fields)
         self.was_reset, self.state.step_interrupted = True, False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -172,11 +336,17 @@ class Simulation:
         with self.lock:
             snapshot = self.snapshot(np.arange(self.num_worlds)) if self.started else None
         size = self.num_worlds, self.threads
-        return {"options": asdict(self.config), "size": size, "device": self._device, "snapshot": snapshot}
+        return {
+            "options": asdict(self.config),
+            "size": size,
+            "device": self._device,
+            "task": self.task,
+            "snapshot": snapshot,
+        }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        num_worlds, threads = saved["size"]
-        Simulation.__init__(self, Config(**saved["options"]), num_worlds, threads, saved.get("device", "cpu"))
+        config, (num_worlds, threads) = Config(**saved["options"]), saved["size"]
+        Simulation.__init__(self, config, num_worlds, threads, saved.get("device", "cpu"), saved.get("task"))
         if saved["snapshot"] is not None:
             self.restore(saved["snapshot"])
 

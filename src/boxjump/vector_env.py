@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
-from gymnasium.spaces import MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
@@ -17,12 +16,12 @@ from boxjump._checks import check_seeds
 from boxjump._env.base import EnvBase, synchronized
 from boxjump._env.options import OPTIONS, FixedOptionError, check_reset_options
 from boxjump._env.seeding import UNKNOWN_SEED
-from boxjump._env.spaces import Spaces
+from boxjump._env.spaces import Spaces, team_action_space
 from boxjump.config import make_config
-from boxjump.kernels.game.constants import NUM_ACTIONS
 from boxjump.kernels.step import Outputs
 from boxjump.kernels.thread_pool import MAX_THREADS
 from boxjump.simulation import Simulation, Snapshot
+from boxjump.tasks import Task, make_task
 
 __all__ = ["BoxJumpVectorEnv"]
 
@@ -39,6 +38,7 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
     `info["agent_rewards"]` has each agent's.
 
     Args:
+        task: a `Task`, or a name that `make_task` takes. It adds `info["score"]` and `info["present"]`.
         threads: the most threads to use; by default, one per core. Results do not depend on it.
         device: "cpu", or "cuda" for an NVIDIA GPU, where the results then stay. See docs/boxjump/cuda.md.
         autoreset_mode: a `gymnasium.vector.AutoresetMode`, or its name.
@@ -50,6 +50,7 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         self,
         num_envs: int = 1,
         *,
+        task: Task | type[Task] | str | None = None,
         threads: int | None = None,
         device: str = "cpu",
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
@@ -63,9 +64,10 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         self.device = check_choice("device", device, ("cpu", "cuda"))
         self.autoreset_mode: AutoresetMode = cast(AutoresetMode, autoreset_mode)  # `_assign_option` checks these two
         self.copy = copy
-        simulation = Simulation(make_config(**options), self.num_envs, threads, self.device)
+        config = make_config(**options)
+        simulation = Simulation(config, self.num_envs, threads, self.device, None if task is None else make_task(task))
         self._set_simulation(simulation, render_mode, unbounded_observations)
-        self.single_action_space = MultiDiscrete([NUM_ACTIONS] * self.num_boxes)
+        self.single_action_space = team_action_space(config)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     @property
@@ -97,14 +99,17 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         """Begin new episodes in every world, or in those of `options["reset_mask"]`.
 
         World i gets `seed` + i, or the i-th of a list of seeds. Without a seed, its random stream goes on.
+        `options["start"]` is a `Start` for these episodes alone. Its fields replace the task's.
         """
-        check_reset_options(options, self)
+        start = check_reset_options(options, self)
         seeds = check_seeds(seed, self.num_envs)
         given = options.get("reset_mask") if isinstance(options, Mapping) else None
         mask = None if given is None else self._simulation.arrays.convert_mask(given, self.num_envs)
         if mask is not None:
             self._simulation.check_partial_reset(mask)
-        out = self._simulation.reset(self._choose_seeds(seeds), mask)
+        with self._undoing_seed_on_error():
+            out = self._simulation.reset(self._choose_seeds(seeds), mask, start)
+        self._widen_spaces(self.config)
         if seeds and mask is not None and not np.all(np.asarray(mask)):
             self._np_random_seed = UNKNOWN_SEED
         self._render_if_human()
@@ -116,11 +121,17 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
     ) -> tuple[Observations, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], Info]:
         self._require_reset("step")
         simulation = self._simulation
-        checked = simulation.arrays.convert_actions(actions, (self.num_envs, simulation.config.num_boxes))
+        config, arrays = simulation.config, simulation.arrays
+        convert = arrays.convert_continuous_actions if config.continuous_actions else arrays.convert_actions
+        checked = convert(actions, (self.num_envs, config.num_boxes))
         out, final = simulation.step(checked, self.autoreset_mode, self.copy)
         info = self._info(simulation.all_worlds, agent_rewards=out.agent_rewards, best_height=out.best_height)
+        if simulation.runner:
+            info |= self._info(simulation.all_worlds, **simulation.task_info(out.best_height))
         if final is not None:
-            final_info = self._info(final.mask, agent_rewards=final.agent_rewards, best_height=final.best_height)
+            final_info = self._info(
+                final.mask, agent_rewards=final.agent_rewards, best_height=final.best_height, **final.task_info
+            )
             info |= self._info(final.mask, final_obs=final.obs, final_info=final_info)
         self._render_if_human()
         return out.obs, out.team_reward, out.terminated, out.truncated, info
@@ -131,6 +142,12 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         self._require_reset("state")
         state: NDArray[np.float32] = self._simulation.global_state()
         return state
+
+    @synchronized
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Shape (num_envs, num_boxes, 4): False where an action would do nothing, "nothing" aside."""
+        self._require_reset("action_masks")
+        return self._simulation.action_masks()
 
     @synchronized
     def snapshot(self, world: int | None = None) -> Snapshot:
@@ -161,12 +178,12 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """As in Gymnasium's vector environments: each world's value of an attribute, or its result of a method.
 
-        The methods are `render`, `state` and `snapshot`.
+        The methods are `render`, `state`, `action_masks` and `snapshot`.
         """
         if name == "render":
             return self.render(*args, **kwargs) or (None,) * self.num_envs
-        if name == "state":
-            return tuple(np.asarray(self.state(*args, **kwargs)))
+        if name in ("state", "action_masks"):
+            return tuple(np.asarray(getattr(self, name)(*args, **kwargs)))
         if name == "snapshot":
             with self._simulation.lock:
                 return tuple(self.snapshot(world, *args, **kwargs) for world in range(self.num_envs))
@@ -207,7 +224,9 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
     def _reset_info(self, out: Outputs, mask: Any = None) -> Info:
         zeros = self._simulation.arrays.zeros((self.num_envs, self.num_boxes), np.float64)
         reported = self._simulation.all_worlds if mask is None else mask
-        return self._info(reported, agent_rewards=zeros, best_height=out.best_height)
+        return self._info(
+            reported, agent_rewards=zeros, best_height=out.best_height, **self._simulation.task_info(out.best_height)
+        )
 
     def _info(self, mask: Any, **values: Any) -> Info:
         """Gymnasium's form, in which `_key` says which worlds report `key`."""

@@ -119,8 +119,8 @@ def scatter(array: Any, start: int, offset: Any, chosen: Any, value: Any) -> Non
         array.flat[start + offset] = value
 
 
-def scatter_records(array: Any, start: int, offset: Any, lanes: int, fields: Any, count: int) -> None:
-    if lanes > 0:
+def scatter_records(array: Any, start: int, offset: Any, chosen: Any, fields: Any, count: int) -> None:
+    if chosen:
         array.flat[start + offset : start + offset + count] = fields[:count]
 
 

@@ -18,6 +18,7 @@ from boxjump.config import MAX_TIMESTEP, RENDER_MODES, Config, check_render_mode
 from boxjump.kernels.game.rules import zero_y
 from boxjump.render.scene import Scene
 from boxjump.simulation import Simulation, Snapshot
+from boxjump.tasks import Task, Worlds
 
 if TYPE_CHECKING:
     from boxjump.render.viewer import Viewer
@@ -37,6 +38,10 @@ def synchronized(method: Method) -> Method:
     return cast(Method, locked)
 
 
+class NoWorldsError(ResetNeededError, AttributeError):
+    """Also an AttributeError, for libraries that look through every attribute of a new environment."""
+
+
 class EnvBase(OptionAttributes, Seeding):
     """Owns a simulation and, once something is drawn, a viewer."""
 
@@ -44,6 +49,7 @@ class EnvBase(OptionAttributes, Seeding):
     render_mode: str | None
     _simulation: Simulation
     unbounded_observations = False
+    _spaces_allow_any_start = False
     _opened_viewer: "Viewer | None" = None  # Gymnasium 1.2 closes even a batch whose constructor refused
 
     def _set_simulation(self, simulation: Simulation, render_mode: Any, unbounded: Any, **metadata: Any) -> None:
@@ -58,15 +64,36 @@ class EnvBase(OptionAttributes, Seeding):
         raise NotImplementedError
 
     def _widen_spaces(self, config: Config) -> None:
-        """Keep the declared bounds true: the greatest height grows with the length of an episode."""
-        if config.max_timestep > self._longest_episode:
-            self._longest_episode = config.max_timestep
-            self._declare_spaces(Spaces(config, self.unbounded_observations))
+        """Keep the declared bounds true: the greatest height grows with the length of an episode, and with a start."""
+        any_start, form = self._simulation.any_start, self._simulation.form
+        if config.max_timestep > self._longest_episode or any_start > self._spaces_allow_any_start:
+            self._longest_episode = max(self._longest_episode, config.max_timestep)
+            self._spaces_allow_any_start |= any_start
+            config = replace(config, max_timestep=self._longest_episode)
+            self._declare_spaces(Spaces(config, form, self._spaces_allow_any_start, self.unbounded_observations))
 
     @property
     def config(self) -> Config:
         """Every option, with the defaults filled in."""
         return self._simulation.config
+
+    @property
+    def task(self) -> Task | None:
+        """The task, or None for the plain game."""
+        return self._simulation.task
+
+    @property
+    def observation_names(self) -> list[str]:
+        """A name for each value of an agent's observation."""
+        return list(self._simulation.layout.names)
+
+    @property
+    @synchronized
+    def worlds(self) -> Worlds:
+        """The bodies of every world now, as a task's hooks see them. Later steps leave the arrays as they are."""
+        if not self._simulation.started:
+            raise NoWorldsError("Call reset() before reading worlds.")
+        return self._simulation.worlds()
 
     def _assign_option(self, name: str, value: Any) -> None:
         if name == "render_mode":
@@ -108,6 +135,7 @@ class EnvBase(OptionAttributes, Seeding):
             world, "x", "y", "angle", "vx", "vy", "in_play", "stable"
         )
         return Scene(
+            **self._scene_of_task(world),
             x=x,
             y=y,
             angle=angle,
@@ -126,6 +154,20 @@ class EnvBase(OptionAttributes, Seeding):
             max_timestep=horizon + config.rules.unrewarded_steps,
             step_seconds=config.step_seconds,
         )
+
+    def _scene_of_task(self, world: int) -> dict[str, Any]:
+        simulation = self._simulation
+        if (runner := simulation.runner) is None:
+            return {}
+        own = {name: values[world] for name, values in runner.properties(simulation.state).items()}
+        platforms, marks, score = own["platforms"], runner.marks(simulation.state)[world], runner.score()
+        return {name: own[name] for name in ("width", "height", "density", "present")} | {
+            "num_crates": simulation.form.num_crates,
+            "platforms": platforms[platforms[:, 1] > platforms[:, 0]],
+            "marks": marks[marks[:, 1] > marks[:, 0]],
+            "task": None if self.task is None else self.task.name,
+            "score": None if score is None else float(score[world]),
+        }
 
     def _render_if_human(self) -> None:
         if self.render_mode == "human":

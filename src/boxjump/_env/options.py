@@ -12,7 +12,7 @@ from boxjump.simulation import Simulation
 
 _GAME_OPTIONS = [field.name for field in fields(Config)]
 _BATCH_OPTIONS = ["num_envs", "threads", "device", "autoreset_mode", "copy"]
-OPTIONS = frozenset([*_GAME_OPTIONS, *_BATCH_OPTIONS, "max_cycles", "render_mode", "unbounded_observations"])
+OPTIONS = frozenset([*_GAME_OPTIONS, *_BATCH_OPTIONS, "max_cycles", "task", "render_mode", "unbounded_observations"])
 
 
 class FixedOptionError(AttributeError, ValueError):
@@ -25,8 +25,11 @@ def refuse_assignment(name: str, value: Any) -> FixedOptionError:
     )
 
 
-def check_reset_options(options: Any, env: Any) -> None:
-    """Gymnasium and PettingZoo expect unknown keys to be ignored, but not those that a user may take for settings."""
+def check_reset_options(options: Any, env: Any) -> Any:
+    """Returns the start, if there is one.
+
+    Gymnasium and PettingZoo expect unknown keys to be ignored, but not those that a user may take for settings.
+    """
     for name, value in options.items() if isinstance(options, Mapping) else ():
         if name == "seed":
             raise ValueError(f"The options of a reset cannot hold seed={value!r}; pass the seed by itself.")
@@ -35,6 +38,7 @@ def check_reset_options(options: Any, env: Any) -> None:
                 f"The options of a reset cannot change {name}; make an environment with {name}={value!r}. "
                 "Only max_timestep and render_mode can also be assigned, as attributes."
             )
+    return options.get("start") if isinstance(options, Mapping) else None
 
 
 class OptionAttributes:
@@ -99,5 +103,14 @@ def _forward(name: str) -> property:
     return property(attrgetter(f"_inner.{name}"), lambda self, value: setattr(self._inner, name, value))
 
 
-for _name in ("render_mode", "unbounded_observations", "threads", "np_random", "np_random_seed"):
+for _name in (
+    "task",
+    "observation_names",
+    "worlds",
+    "render_mode",
+    "unbounded_observations",
+    "threads",
+    "np_random",
+    "np_random_seed",
+):
     setattr(ForwardedOptions, _name, _forward(_name))

@@ -1,6 +1,8 @@
 """Gymnasium's `np_random` and `np_random_seed`, for worlds whose own generators live in the compiled state."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,15 @@ class Seeding:
             if self._np_random_seed is None:  # no earlier, so that copies of a new environment differ
                 self._np_random_seed = UNKNOWN_SEED if self._simulation.was_reset else secrets.randbits(128)
             return self._np_random_seed
+
+    @contextmanager
+    def _undoing_seed_on_error(self) -> Iterator[None]:
+        saved = self._np_random, self._np_random_seed, self._np_random_was_assigned
+        try:
+            yield
+        except BaseException:
+            self._np_random, self._np_random_seed, self._np_random_was_assigned = saved
+            raise
 
     def _seed_next_episodes(self, seed: int | None) -> None:
         """For a batch, where an episode may begin with no `reset` of every world."""

@@ -1,11 +1,14 @@
 """The arrays that go into a backend and come out of it. Here they are NumPy's; `cuda.arrays` has the GPU's."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump._checks import check_batch_actions, check_reset_mask
+from boxjump._checks import check_batch_actions, check_continuous_actions, check_reset_mask
+from boxjump.kernels.game.constants import ACTION_SCALE
 from boxjump.kernels.game.observation import take_columns
 from boxjump.kernels.simd import entry_point
 from boxjump.kernels.step import Outputs
@@ -18,6 +21,7 @@ class FinalResults(NamedTuple):
     obs: Any
     agent_rewards: Any
     best_height: Any
+    task_info: Mapping[str, Any] = MappingProxyType({})
 
 
 class Arrays:
@@ -41,6 +45,11 @@ class Arrays:
     def convert_actions(self, given: Any, shape: tuple[int, int]) -> Any:
         """A user's actions, checked, as contiguous int32."""
         return self.from_numpy(np.ascontiguousarray(check_batch_actions(given, shape), np.int32))
+
+    def convert_continuous_actions(self, given: Any, shape: tuple[int, int]) -> Any:
+        """The same for actions of shape (worlds, boxes, 2), which become (worlds, 2 * boxes) in fixed point."""
+        checked = check_continuous_actions(given, shape).reshape(shape[0], -1)
+        return self.from_numpy(np.ascontiguousarray(checked * np.float32(ACTION_SCALE), np.int32))
 
     def convert_mask(self, given: Any, num_worlds: int) -> Any:
         """A copy of a user's reset mask, checked."""

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from _boxcommon.limits import available_memory
 from boxjump.backends.arrays import Arrays
-from boxjump.config import Config
+from boxjump.config import Config, Form
 from boxjump.kernels.game.observation_layout import ObservationLayout
 from boxjump.kernels.state import State
 from boxjump.kernels.step import Outputs, Params
@@ -22,12 +22,13 @@ class BatchTooLargeError(ValueError, MemoryError):
 class Backend(ABC, Generic[OwnState]):
     """Steps whichever state it is handed, and keeps none. Threads may call it at once, each with its own state.
 
-    It checks nothing: the state must come from `new_state`, the params from the same options (`max_timestep` may
-    differ), and the actions, masks and outputs from `arrays`.
+    It checks nothing: the state must come from `new_state`, the params from the same options and form
+    (`max_timestep` may differ), and the actions, masks and outputs from `arrays`.
     """
 
-    def __init__(self, config: Config, arrays: Arrays) -> None:
-        self.config, self.arrays = config, arrays
+    def __init__(self, config: Config, form: Form, arrays: Arrays) -> None:
+        self.config, self.form, self.arrays = config, form, arrays
+        self.num_bodies = config.num_boxes + form.num_crates
 
     @abstractmethod
     def new_state(self, num_worlds: int) -> OwnState:
@@ -48,12 +49,12 @@ class Backend(ABC, Generic[OwnState]):
     def bytes_needed(self, num_worlds: int) -> int:
         """The state, the actions, and the results of two steps: the caller still holds one while the next is made."""
         boxes = self.config.num_boxes
-        results = boxes * (4 * ObservationLayout(self.config).size + 8) + 14
-        return State.bytes_needed(num_worlds, boxes) + num_worlds * (4 * boxes + 2 * results)
+        results = boxes * (4 * ObservationLayout(self.config, self.form).size + 8) + 14
+        return State.bytes_needed(num_worlds, boxes, self.form) + num_worlds * (4 * boxes + 2 * results)
 
     def check_memory(self, num_worlds: int) -> None:
         # The batch's observation space keeps four more arrays of the observations' shape: two of floats, two of flags.
-        space = 10 * num_worlds * self.config.num_boxes * ObservationLayout(self.config).size
+        space = 10 * num_worlds * self.config.num_boxes * ObservationLayout(self.config, self.form).size
         if (needed := self.bytes_needed(num_worlds) + space) > _ALWAYS_FITS:
             self._require_bytes(num_worlds, needed, available_memory(), "of memory")
 

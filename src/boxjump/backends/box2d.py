@@ -14,7 +14,7 @@ from _boxcommon.imports import missing_extra
 from boxjump.backends.arrays import Arrays
 from boxjump.backends.base import Backend
 from boxjump.backends.cpu import CONTACTS_PER_BOX, NO_ACTIONS, new_workspace
-from boxjump.config import Config
+from boxjump.config import Config, Form
 from boxjump.kernels.physics.constants import (
     FLOOR_DEPTH,
     FLOOR_FRICTION,
@@ -29,6 +29,8 @@ from boxjump.kernels.step import AFTER_MOVE, BEFORE_MOVE, END_STEP, OBSERVE, RES
 
 SCREEN_FLOOR_Y = 15.0  # where y points down
 POSE_FIELDS = "x", "y", "angle", "cos", "sin", "vx", "vy", "spin"
+_START_FIELDS = "y", "angle", "vx", "vy", "spin"
+_GENERAL_FIELDS = "half_width", "half_height", "density", "inverse_mass", "gravity", "box_friction"
 
 
 def _import_box2d() -> ModuleType:
@@ -48,9 +50,10 @@ class History:
 
     starts: NDArray[np.float32]  # each box's x
     moves: list[NDArray[np.float32]] = field(default_factory=list)  # each (boxes, 3): force x, force y, 1 if in play
+    start: Fields | None = None  # unless it is the plain game's: other fields of each body, and `platforms`
 
     def copy(self) -> "History":
-        return History(self.starts, list(self.moves))
+        return History(self.starts, list(self.moves), self.start)
 
 
 class Box2DWorld:
@@ -62,38 +65,61 @@ class Box2DWorld:
         # Rounding depends on the frame, so an exact replay of the original needs the original's.
         self._up = -1 if config.rules.screen_frame else 1
         self._surface = SCREEN_FLOOR_Y if config.rules.screen_frame else 0.0
-        self.world = box2d.b2World(gravity=(0, -self._up * config.gravity))  # resting boxes sleep; a force wakes them
-        start_y = config.box_height / 2 + RESTING_GAP * config.rules.allows_for_gap
-        shape = box2d.b2PolygonShape(box=(config.box_width / 2, config.box_height / 2))
-        fixture = box2d.b2FixtureDef(shape=shape, density=1, friction=config.friction)
+        plain = dict.fromkeys(_START_FIELDS, 0.0) | {
+            "y": config.box_height / 2 + RESTING_GAP * config.rules.allows_for_gap,
+            "half_width": config.box_width / 2,
+            "half_height": config.box_height / 2,
+            "density": 1,
+            "inverse_mass": 1,
+            "gravity": config.gravity,
+            "box_friction": config.friction,
+        }
+        given = {"x": history.starts} | (history.start or {})
+        platforms = given.pop("platforms", np.zeros((0, 4))).tolist()
+        starts = [
+            plain | {name: float(values[index]) for name, values in given.items()}
+            for index in range(len(history.starts))
+        ]
+        self.world = box2d.b2World(
+            gravity=(0, -self._up * starts[0]["gravity"])
+        )  # resting boxes sleep; a force wakes them
+        self._masses = [1 / start["inverse_mass"] for start in starts]
         self.bodies = [
             self.world.CreateDynamicBody(
-                position=(x, self._surface + self._up * start_y),
-                fixtures=fixture,
+                position=(start["x"], self._surface + self._up * start["y"]),
+                angle=start["angle"],
+                linearVelocity=(start["vx"], start["vy"]),
+                angularVelocity=start["spin"],
+                fixtures=box2d.b2FixtureDef(
+                    shape=box2d.b2PolygonShape(box=(start["half_width"], start["half_height"])),
+                    density=start["density"],
+                    friction=start["box_friction"],
+                ),
                 fixedRotation=config.fixed_rotation,
                 angularDamping=config.angular_damping,
             )
-            for x in history.starts.tolist()
+            for start in starts
         ]
-        shape = box2d.b2PolygonShape(box=((config.arena_width - config.floor_left) / 2, FLOOR_DEPTH / 2))
-        floor = self.world.CreateStaticBody(
-            position=((config.floor_left + config.arena_width) / 2, self._surface - self._up * FLOOR_DEPTH / 2),
-            fixtures=box2d.b2FixtureDef(shape=shape, friction=FLOOR_FRICTION),
-        )
-        self._agents = {int(body.fixtures[0].this): agent for agent, body in enumerate([*self.bodies, floor])}
+        left, right = config.floor_left, config.arena_width
+        floor = (left + right) / 2, self._surface - self._up * FLOOR_DEPTH / 2, (right - left) / 2, FLOOR_DEPTH / 2
+        self._agents = {int(body.fixtures[0].this): agent for agent, body in enumerate(self.bodies)}
+        for x, y, *half_sizes in (floor, *platforms):
+            fixture = box2d.b2FixtureDef(shape=box2d.b2PolygonShape(box=half_sizes), friction=FLOOR_FRICTION)
+            ground = self.world.CreateStaticBody(position=(x, y), fixtures=fixture)
+            self._agents[int(ground.fixtures[0].this)] = len(self.bodies)
         self.seconds_in_step = 0.0  # wall-clock time inside b2World.Step, which the benchmark compares against
-        self.history = History(history.starts)
+        self.history = History(history.starts, start=history.start)
         for move in history.moves:
             self.move(move)
 
     def move(self, move: NDArray[np.float32]) -> None:
         """One substep; `move` is as in History."""
         self.history.moves.append(move)
-        for body, (force_x, force_y, in_play) in zip(self.bodies, move.tolist(), strict=True):
+        for body, mass, (force_x, force_y, in_play) in zip(self.bodies, self._masses, move.tolist(), strict=True):
             if not in_play:
                 body.active = False
             elif force_x or force_y:
-                body.ApplyForceToCenter((force_x, self._up * force_y), True)
+                body.ApplyForceToCenter((mass * force_x, mass * self._up * force_y), True)
         step, dt = self.world.Step, self._dt
         began = time.perf_counter()
         step(dt, VELOCITY_ITERATIONS, POSITION_ITERATIONS)
@@ -106,7 +132,7 @@ class Box2DWorld:
         return np.array([x, up * (y - self._surface), angle, np.cos(angle), np.sin(angle), vx, up * vy, up * spin])
 
     def contacts(self) -> list[tuple[int, int, float]]:
-        """(a, b, y of the normal from a to b) for all that touches, by agent; the floor's contact with b has a = b."""
+        """(a, b, y of the normal from a to b) for all that touches, by agent; the ground's contact with b has a = b."""
         found, floor = [], len(self.bodies)
         for contact in self.world.contacts:
             if contact.touching:
@@ -125,12 +151,23 @@ def _pose(body: Any) -> tuple[float, ...]:
 class Box2DState(State):
     """The tables, and the Box2D worlds whose poses they mirror."""
 
-    def __init__(self, config: Config, num_worlds: int) -> None:
-        super().__init__(num_worlds, config.num_boxes)
+    def __init__(self, config: Config, form: Form, num_worlds: int) -> None:
+        super().__init__(num_worlds, config.num_boxes, form)
         self._config = config
         self.box2d_worlds: dict[int, Box2DWorld] = {}
         # The rules read only the fields that both kinds of contact have, so one compiled form serves both.
-        self.workspace = new_workspace(replace(config, fixed_rotation=True), CONTACTS_PER_BOX * config.num_boxes)
+        self.workspace = new_workspace(replace(config, fixed_rotation=True), form, CONTACTS_PER_BOX * self.num_bodies)
+
+    def begin(self, worlds: NDArray[np.intp], fields: Fields) -> None:
+        super().begin(worlds, fields)
+        names = "x", *_START_FIELDS, *_GENERAL_FIELDS * self.form.general
+        for world in worlds.tolist():
+            start = dict(zip(names, self.box_fields(world, *names), strict=True))
+            if self.form.general:
+                rows, lane = self.tables.boxes[world // LANES, self.num_bodies :], world % LANES
+                platforms = np.array([rows[name][:, lane] for name in ("x", "y", "half_width", "half_height")]).T
+                start["platforms"] = platforms[rows["in_play"][:, lane] != 0]
+            self.box2d_worlds[world] = Box2DWorld(self._config, History(start.pop("x"), start=start))
 
     def save_histories(self, worlds: NDArray[np.intp]) -> list[History]:
         return [self.box2d_worlds[world].history.copy() for world in worlds.tolist()]
@@ -142,12 +179,12 @@ class Box2DState(State):
 
 
 class Box2DBackend(Backend[Box2DState]):
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, form: Form) -> None:
         _import_box2d()
-        super().__init__(config, Arrays())
+        super().__init__(config, form, Arrays())
 
     def new_state(self, num_worlds: int) -> Box2DState:
-        return Box2DState(self.config, num_worlds)
+        return Box2DState(self.config, self.form, num_worlds)
 
     def step(self, state: Box2DState, params: Params, actions: NDArray[np.int32], out: Outputs) -> None:
         state.step_interrupted = True  # until the end, as Ctrl-C can stop this loop anywhere
@@ -170,7 +207,7 @@ class Box2DBackend(Backend[Box2DState]):
     def bytes_needed(self, num_worlds: int) -> int:
         """A `b2World` holds a 100 KB stack; and an episode's moves are kept, for snapshots."""
         boxes, moves = (
-            self.config.num_boxes,
+            self.num_bodies,
             min(self.config.max_timestep, 10_000) * self.config.physics_steps_per_action,
         )
         return super().bytes_needed(num_worlds) + num_worlds * (110_000 + 2_000 * boxes + moves * (12 * boxes + 150))
@@ -184,7 +221,7 @@ class Box2DBackend(Backend[Box2DState]):
 
     def _move(self, state: Box2DState, block: int) -> int:
         """Move the block's worlds, write their boxes and contacts, and return the number of contacts."""
-        boxes, bodies = state.tables.boxes[block], state.workspace.bodies
+        boxes, bodies = state.tables.boxes[block, : state.num_bodies], state.workspace.bodies
         moves = np.stack([bodies["force_x"], bodies["force_y"], boxes["in_play"]], axis=-1)
         rows: list[tuple[int, int, int, float]] = []
         for lane in np.flatnonzero(from_bits(bodies["moving"]).any(axis=0)).tolist():
@@ -199,7 +236,7 @@ class Box2DBackend(Backend[Box2DState]):
         if len(rows) > len(state.workspace.contacts):
             state.workspace = state.workspace._replace(contacts=allocate(state.workspace.contacts.dtype, 2 * len(rows)))
         if rows:
-            rows.sort(key=lambda row: row[0] != row[1])  # the rules want the floor's first
+            rows.sort(key=lambda row: row[0] != row[1])  # the rules want the ground's first
             contacts = state.workspace.contacts[: len(rows)]
             contacts["a"], contacts["b"], lanes, contacts["ny"].T[:] = zip(*rows, strict=True)
             contacts["touching"] = to_bits(np.equal.outer(lanes, np.arange(LANES)))
@@ -217,4 +254,5 @@ def _call_rules(
     contact_count: int = 0,
 ) -> None:
     arguments = state.tables, params, actions, out, state.workspace, task, block, substep, contact_count
-    entry_point(run_rules, "the rules for Box2D", *arguments).call(*arguments)
+    purpose = f"the rules for Box2D{' and boxes of any size' * state.form.general}"
+    entry_point(run_rules, purpose, *arguments).call(*arguments)

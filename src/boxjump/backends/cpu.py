@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from boxjump.backends.arrays import Arrays
 from boxjump.backends.base import Backend
-from boxjump.config import Config, describe_rotation
+from boxjump.config import Config, Form, describe_engine
 from boxjump.kernels.parallel import QUEUE_WORDS, Scratch, run_parallel
 from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW
 from boxjump.kernels.simd import allocate, entry_point
-from boxjump.kernels.state import State, Tables
+from boxjump.kernels.state import MAX_PLATFORMS, State, Tables
 from boxjump.kernels.step import (
     OBSERVE,
     RESET,
@@ -33,22 +33,23 @@ CONTACTS_PER_BOX = 4  # rows to begin with; a pile that needs more gets more
 NO_ACTIONS = np.zeros((0, 0), np.int32)  # for the tasks that read none
 
 
-def new_workspace(config: Config, contact_rows: int, *threads: int) -> Workspace:
-    rows = config.num_boxes, config.num_boxes, contact_rows
-    layouts = workspace_layouts(config)
+def new_workspace(config: Config, form: Form, contact_rows: int, *threads: int) -> Workspace:
+    bodies = config.num_boxes + form.num_crates
+    rows = bodies, bodies, contact_rows + MAX_PLATFORMS * form.general  # the last are for impacts with platforms
+    layouts = workspace_layouts(config, form)
     return Workspace(*(allocate(layout, *threads, count) for layout, count in zip(layouts, rows, strict=True)))
 
 
 class CpuBackend(Backend[State]):
-    def __init__(self, config: Config, threads: int) -> None:
-        super().__init__(config, Arrays())
+    def __init__(self, config: Config, form: Form, threads: int) -> None:
+        super().__init__(config, form, Arrays())
         self._max_threads = threads
         # By number of threads. A call takes one out for as long as it runs, which makes the backend re-entrant.
         self.idle_scratch: defaultdict[int, list[Scratch]] = defaultdict(list)
         self.kernel: Callable[..., int] | None = None  # `run_parallel`, loaded by the first call
 
     def new_state(self, num_worlds: int) -> State:
-        return State(num_worlds, self.config.num_boxes)
+        return State(num_worlds, self.config.num_boxes, self.form)
 
     def step(self, state: State, params: Params, actions: NDArray[np.int32], out: Outputs) -> None:
         self._run(state, params, actions, out, STEP)
@@ -62,7 +63,7 @@ class CpuBackend(Backend[State]):
 
     def threads_for(self, state: State) -> int:
         blocks = state.num_blocks
-        return min(self._max_threads, blocks, blocks * self.config.num_boxes // ROWS_PER_THREAD) or 1
+        return min(self._max_threads, blocks, blocks * self.num_bodies // ROWS_PER_THREAD) or 1
 
     def _run(self, state: State, params: Params, actions: NDArray[np.int32], out: Outputs, task: int) -> None:
         threads = 1 if self._max_threads == 1 else self.threads_for(state)
@@ -70,7 +71,7 @@ class CpuBackend(Backend[State]):
         try:
             scratch = idle.pop()
         except IndexError:
-            scratch = self._new_scratch(threads, CONTACTS_PER_BOX * self.config.num_boxes)
+            scratch = self._new_scratch(threads, CONTACTS_PER_BOX * self.num_bodies)
         try:
             while self._call(threads, state.tables, params, actions, out, scratch, task) == CONTACT_OVERFLOW:
                 scratch, task = self._new_scratch(threads, 2 * scratch.workspaces.contacts.shape[1]), RESUME
@@ -81,7 +82,8 @@ class CpuBackend(Backend[State]):
             idle.append(scratch)
 
     def _new_scratch(self, threads: int, contact_rows: int) -> Scratch:
-        return Scratch(new_workspace(self.config, contact_rows, threads), np.zeros((threads, QUEUE_WORDS), np.int64))
+        workspaces = new_workspace(self.config, self.form, contact_rows, threads)
+        return Scratch(workspaces, np.zeros((threads, QUEUE_WORDS), np.int64))
 
     def _call(self, threads: int, *arguments: Any) -> int:
         if self.kernel is None:
@@ -98,7 +100,7 @@ class CpuBackend(Backend[State]):
         self, state: Tables, params: Params, actions: NDArray[np.int32], out: Outputs, scratch: Scratch, task: int
     ) -> Callable[..., int]:
         """The arguments serve only for their types."""
-        purpose = f"the native engine for {describe_rotation(self.config)} boxes"
+        purpose = describe_engine(self.config, self.form)
         shared, workspace = (state, params, NO_ACTIONS, out), Workspace(*(rows[0] for rows in scratch.workspaces))
         address = entry_point(run_native, purpose, *shared, workspace, task, 0).address
         arguments = address, *shared, scratch, task, NO_WORKERS, 1

@@ -3,6 +3,8 @@
 Worlds are stored in blocks of `LANES`, a world to a lane. Within a world the boxes are kept sorted by x: a box's place
 in that order is its *rank*, and `id` says whose box it is. Lengths are metres, y points up from the floor's surface,
 and angles are anticlockwise.
+
+In the general form, the crates' ids follow the agents', and rows for platforms follow the sorted bodies.
 """
 
 from typing import Any, NamedTuple
@@ -10,9 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from boxjump.config import PLAIN, Form
 from boxjump.kernels.simd import DOUBLES, FLAGS, FLOATS, INTS, LANES, WORDS, allocate, layout
 
-FLOOR_ID = 0x7FFF  # stands for the floor wherever a box's id could
+FLOOR_ID = 0x7FFF  # stands for the floor wherever a box's id could, and the ids below it for the platforms
+MAX_PLATFORMS = 8
 
 BOX = layout(
     id=INTS,
@@ -33,8 +37,28 @@ BOX = layout(
     stable=FLAGS,
 )
 
+# A platform's row uses only the pose, the half sizes and `in_play`. Those that exist may be in any of the rows.
+GENERAL_BOX = layout(
+    **{name: BOX[name] for name in BOX.names or ()},
+    half_width=FLOATS,
+    half_height=FLOATS,
+    radius=FLOATS,  # half the diagonal
+    density=FLOATS,
+    strength=FLOATS,
+    inverse_mass=FLOATS,  # as a multiple of the default box's
+    inverse_inertia=FLOATS,  # likewise
+    rest_y=DOUBLES,  # at which its height is 0
+    present=FLAGS,
+    # The same for all of a world's bodies, so that one row says all that a formula needs.
+    greatest_half_width=FLOATS,
+    greatest_radius=FLOATS,
+    gravity=FLOATS,
+    box_friction=FLOATS,
+    floor_friction=FLOATS,  # with platforms too
+)
+
 # A contact's impulses in the last substep, from which the solver starts in the next. A box caches its contacts with
-# the floor and with boxes of higher rank; slot s of rank r is row s * num_boxes + r. A contact beyond the last slot is
+# the floor and with boxes of higher rank; slot s of rank r is row s * num_bodies + r. A contact beyond the last slot is
 # still solved, but from zero.
 CACHE_SLOTS = 6
 CONTACT_CACHE = layout(
@@ -72,17 +96,24 @@ class Tables(NamedTuple):
     substeps_left: NDArray[np.int64]  # 0, except in the middle of a step that needs more contact rows
 
 
+def _box_tables(num_boxes: int, form: Form) -> list[tuple[np.dtype[np.void], int]]:
+    """The row, and the number of rows in a block, of the boxes and of the contact cache."""
+    bodies = num_boxes + form.num_crates
+    return [
+        (GENERAL_BOX, bodies + MAX_PLATFORMS) if form.general else (BOX, bodies),
+        (CONTACT_CACHE, CACHE_SLOTS * bodies),
+    ]
+
+
 class State:
     """The tables of `num_worlds` worlds. Spare lanes in the last block hold worlds that never play."""
 
-    def __init__(self, num_worlds: int, num_boxes: int) -> None:
-        self.num_worlds = num_worlds
+    def __init__(self, num_worlds: int, num_boxes: int, form: Form = PLAIN) -> None:
+        self.num_worlds, self.num_bodies, self.form = num_worlds, num_boxes + form.num_crates, form
         self.num_blocks = blocks = -(-num_worlds // LANES)
         self.step_interrupted = False  # only some worlds have taken the last step, so all need a reset
-        cache = allocate(CONTACT_CACHE, blocks, CACHE_SLOTS * num_boxes)
-        self._tables = Tables(
-            allocate(WORLD, blocks), allocate(BOX, blocks, num_boxes), cache, np.zeros(blocks, np.int64)
-        )
+        tables = (allocate(row, blocks, count) for row, count in _box_tables(num_boxes, form))
+        self._tables = Tables(allocate(WORLD, blocks), next(tables), next(tables), np.zeros(blocks, np.int64))
 
     @property
     def tables(self) -> Tables:
@@ -90,8 +121,8 @@ class State:
         return self._tables
 
     @staticmethod
-    def bytes_needed(num_worlds: int, num_boxes: int) -> int:
-        per_block = WORLD.itemsize + num_boxes * (BOX.itemsize + CACHE_SLOTS * CONTACT_CACHE.itemsize)
+    def bytes_needed(num_worlds: int, num_boxes: int, form: Form) -> int:
+        per_block = WORLD.itemsize + sum(row.itemsize * count for row, count in _box_tables(num_boxes, form))
         return -(-num_worlds // LANES) * per_block
 
     def first_done(self) -> int | None:
@@ -124,7 +155,7 @@ class State:
 
     def ranks(self, world: int) -> NDArray[np.intp]:
         block, lane = divmod(world, LANES)
-        return self.tables.boxes["id"][block, :, lane].argsort()
+        return self.tables.boxes["id"][block, : self.num_bodies, lane].argsort()
 
     def save(self, worlds: NDArray[np.intp]) -> Fields:
         """Every field of these worlds, world first: the same whatever the CPU's number of lanes."""
@@ -140,11 +171,20 @@ class State:
         self.write(np.arange(self.num_worlds), saved)
 
     def write(self, worlds: NDArray[np.intp], saved: Fields) -> None:
-        """Overwrite these worlds' rows of the tables."""
+        """Overwrite these fields of these worlds. A field may have fewer rows than its table."""
         blocks, lanes = np.divmod(worlds, LANES)
-        for name, field in self._fields().items():
-            field[blocks, ..., lanes] = saved[name]
+        for name, values in saved.items():
+            title, _, field = name.partition(".")
+            column = self._named_tables()[title][field]
+            (column[:, : values.shape[1]] if column.ndim == 3 else column)[blocks, ..., lanes] = values
+
+    def begin(self, worlds: NDArray[np.intp], fields: Fields) -> None:
+        """Move the bodies of worlds that have just been reset to another start. `fields` are in the bodies' order."""
+        self.write(worlds, fields)
+
+    def _named_tables(self) -> dict[str, Rows]:
+        return {"world": self.tables.worlds, "box": self.tables.boxes, "contact_cache": self.tables.contact_cache}
 
     def _fields(self) -> Fields:
-        tables = {"world": self.tables.worlds, "box": self.tables.boxes, "contact_cache": self.tables.contact_cache}
+        tables = self._named_tables()
         return {f"{title}.{name}": rows[name] for title, rows in tables.items() for name in rows.dtype.names or ()}

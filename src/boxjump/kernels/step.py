@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.config import Config
+from boxjump.config import PLAIN, Config, Form
 from boxjump.kernels.game.actions import apply_actions, update_stability
 from boxjump.kernels.game.observation import observe
-from boxjump.kernels.game.rewards import accumulate_rewards, fall_penalty, update_supports
-from boxjump.kernels.game.rules import RULE_SCRATCH, rule_constants
+from boxjump.kernels.game.rewards import accumulate_rewards, count_absent, fall_penalty, update_supports
+from boxjump.kernels.game.roles import role
+from boxjump.kernels.game.rules import GENERAL_RULE_SCRATCH, RULE_SCRATCH, rule_constants
 from boxjump.kernels.game.spawn import spawn
 from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW, find_contacts, sort_by_x
 from boxjump.kernels.physics.constants import physics_constants
+from boxjump.kernels.physics.properties import platform_rows
 from boxjump.kernels.physics.substep import move
 from boxjump.kernels.physics.workspace import BODY, FIXED_CONTACT, ROTATING_CONTACT, Stage, enter_stage
 from boxjump.kernels.simd import (
@@ -36,8 +38,9 @@ from boxjump.kernels.simd import (
     restore_denormals,
     scatter,
     table,
+    where,
 )
-from boxjump.kernels.state import CACHE_SLOTS, Rows, Tables
+from boxjump.kernels.state import Rows, Tables
 
 # What a call does. The first three are a `Backend`'s methods. RESUME finishes a STEP that returned CONTACT_OVERFLOW.
 STEP, RESET, OBSERVE, RESUME = range(4)
@@ -52,8 +55,8 @@ class Params(NamedTuple):
     physics: Rows
 
 
-def make_params(config: Config) -> Params:
-    return Params(rule_constants(config), physics_constants(config))
+def make_params(config: Config, form: Form = PLAIN) -> Params:
+    return Params(rule_constants(config, form), physics_constants(config, form))
 
 
 class Outputs(NamedTuple):
@@ -68,16 +71,17 @@ class Outputs(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One thread's scratch tables. The first two have a row per box."""
+    """One thread's scratch tables. The first two have a row per body."""
 
     bodies: Rows
     scratch: Rows
     contacts: Rows
 
 
-def workspace_layouts(config: Config) -> tuple[np.dtype[np.void], ...]:
+def workspace_layouts(config: Config, form: Form) -> tuple[np.dtype[np.void], ...]:
     """The row of each table in a `Workspace`. The contact's layout decides which solver is compiled."""
-    return BODY, RULE_SCRATCH, FIXED_CONTACT if config.fixed_rotation else ROTATING_CONTACT
+    scratch = GENERAL_RULE_SCRATCH if form.general else RULE_SCRATCH
+    return BODY, scratch, FIXED_CONTACT if config.fixed_rotation else ROTATING_CONTACT
 
 
 class _Block(NamedTuple):
@@ -102,7 +106,7 @@ def run_native(
     if (task == RESET and not any_lane(block.world.needs_reset)) or (task == RESUME and not substeps_left):
         return OK
     float_mode, substeps = flush_denormals(), block.rules.substeps
-    capacity = len(workspace.contacts) - 1  # the last row is for impacts
+    capacity = len(workspace.contacts) - 1 - platform_rows(block.boxes[0])  # the last rows are for impacts
     if task in (STEP, RESUME):
         for substep in range(substeps - substeps_left if task == RESUME else 0, substeps):
             enter_stage(block.bodies, Stage.CONTACTS)
@@ -153,13 +157,12 @@ def run_rules(
 
 @inlined
 def _select_block(state: Tables, params: Params, workspace: Workspace, index: int) -> _Block:
-    first_box = index * state.boxes.shape[1]
     return _Block(
         table(params.rules, 0)[0],
         table(params.physics, 0)[0],
         table(state.worlds, 0)[index],
-        table(state.boxes, first_box),
-        table(state.contact_cache, first_box * CACHE_SLOTS),
+        table(state.boxes, index * state.boxes.shape[1]),
+        table(state.contact_cache, index * state.contact_cache.shape[1]),
         table(workspace.bodies, 0),
         table(workspace.scratch, 0),
         table(workspace.contacts, 0),
@@ -173,7 +176,7 @@ def _start_substep(block: _Block, substep: int) -> None:
     world = block.world
     if substep == 0:
         world.was_active, world.needs_reset, world.previous_best = world.active, world.done, world.best_height
-    for rank in range(block.rules.num_boxes):
+    for rank in range(block.rules.num_bodies):
         box = block.boxes[rank]
         block.bodies[rank].moving = world.active & box.in_play
         if substep == 0:
@@ -208,17 +211,21 @@ def _end_step(block: _Block, out: Outputs) -> None:
     if rules.reward_only_biggest_tower:
         update_supports(rules, block.physics, world, block.boxes)
     penalty, total = fall_penalty(rules, world, block.boxes), doubles(0)
-    for rank in range(rules.num_boxes):
+    for rank in range(rules.num_bodies):
         box = block.boxes[rank]
-        reward = box.reward - penalty
-        scatter(out.agent_rewards, first * rules.num_boxes, lanes * rules.num_boxes + box.id, exists, reward)
+        own = role(box, rules)
+        reward = where(own.is_agent, box.reward - penalty, 0)
+        offsets = lanes * rules.num_boxes + box.id
+        scatter(out.agent_rewards, first * rules.num_boxes, offsets, exists & own.has_index, reward)
         total += reward
     world.clock += ints(world.was_active)
     terminated = world.was_active & ~world.active
     truncated = world.was_active & (world.clock >= world.horizon + rules.unrewarded_steps)
     world.active &= ~truncated
     world.done |= terminated | truncated
-    scatter(out.team_reward, first, lanes, exists, total / rules.team_divisor)
+    scatter(
+        out.team_reward, first, lanes, exists, total / (rules.team_divisor - doubles(count_absent(rules, block.boxes)))
+    )
     scatter(out.terminated, first, lanes, exists, terminated)
     scatter(out.truncated, first, lanes, exists, truncated)
 
@@ -227,7 +234,7 @@ def _end_step(block: _Block, out: Outputs) -> None:
 def _reset_and_observe(block: _Block, out: Outputs) -> None:
     world, first, lanes = block.world, block.first_world, lane_numbers()
     if any_lane(world.needs_reset):
-        spawn(block.rules, world, block.boxes)
+        spawn(block.rules, block.physics, world, block.boxes)
     sort_by_x(block.physics, block.boxes, block.cache)
     observe(block.rules, block.physics, world, block.boxes, block.scratch, out.obs, first)
     scatter(out.best_height, first, lanes, lanes < len(out.obs) - first, floats(world.best_height))

@@ -154,6 +154,18 @@ class CudaArrays(Arrays):
             refuse_action(world, box, driver.download_strided(view)[world, box].item())
         return actions
 
+    def convert_continuous_actions(self, given: Any, shape: tuple[int, int]) -> Any:
+        if (found := _find_on_gpu("actions", given, _ACTION_TYPES, "integers, float32 or float64")) is None:
+            return super().convert_continuous_actions(given, shape)
+        view, actions = driver.view(*found), self.empty((shape[0], 2 * shape[1]), np.int32)
+        if tuple(view.shape) == (*shape, 2):
+            with self._checking:
+                arguments = view, actions.memory, self._bad_action.memory
+                driver.launch(entry_points.convert_continuous_actions, math.prod(actions.shape), *arguments)
+                if self._bad_action.pop() is None:
+                    return actions
+        return super().convert_continuous_actions(driver.download_strided(view), shape)  # which says what is wrong
+
     def convert_mask(self, given: Any, num_worlds: int) -> Any:
         if (found := _find_on_gpu("reset_mask", given, _MASK_TYPES, "booleans")) is None:
             return super().convert_mask(given, num_worlds)
@@ -171,8 +183,9 @@ class CudaArrays(Arrays):
     def final_results(self, out: Outputs) -> FinalResults:
         """Never None, as finding out would make the host wait. The step has just waited for readers."""
         like = out.terminated, out.obs, out.agent_rewards, out.best_height
-        final = FinalResults(*(self.empty(array.shape, array.dtype) for array in like))
-        driver.launch(entry_points.copy_final_results, len(out.obs), device_memory(out), *(a.memory for a in final))
+        ended, obs, rewards, best_height = (self.empty(array.shape, array.dtype) for array in like)
+        final = FinalResults(ended, obs, rewards, best_height)
+        driver.launch(entry_points.copy_final_results, len(out.obs), device_memory(out), *(a.memory for a in final[:4]))
         return final
 
     def take_columns(self, obs: DeviceArray, columns: DeviceArray) -> DeviceArray:

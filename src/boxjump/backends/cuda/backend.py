@@ -9,10 +9,10 @@ import numpy as np
 from boxjump.backends.base import Backend, BatchTooLargeError
 from boxjump.backends.cuda import driver
 from boxjump.backends.cuda.arrays import CudaArrays, DeviceArray, device_memory
-from boxjump.config import Config, describe_rotation
+from boxjump.config import Config, Form, describe_engine
 from boxjump.kernels.cuda import compiling, entry_points
 from boxjump.kernels.simd import LANES
-from boxjump.kernels.state import State, Tables
+from boxjump.kernels.state import MAX_PLATFORMS, State, Tables
 from boxjump.kernels.step import OBSERVE, RESET, RESUME, STEP, Outputs, Params, Workspace
 
 SCRATCH_SHARE = 1 / 8  # of the GPU's free memory: the most that is spent to give every pair of boxes a contact row
@@ -22,17 +22,19 @@ CONTACTS_PER_BOX = 8  # rows to begin with, where that is too much
 class Scratch:
     """The size of the workspaces of the grid that steps `num_worlds` worlds. Each thread has its own."""
 
-    def __init__(self, config: Config, num_worlds: int) -> None:
-        self._num_boxes, self.layouts = config.num_boxes, entry_points.workspace_layouts(config)
+    def __init__(self, config: Config, form: Form, num_worlds: int) -> None:
+        self._bodies, self.layouts = config.num_boxes + form.num_crates, entry_points.workspace_layouts(config, form)
+        self._platforms = MAX_PLATFORMS * form.general
         self._rows_of_threads = driver.blocks_for(num_worlds) * driver.THREADS_PER_BLOCK // LANES
-        self.max_contacts = math.comb(config.num_boxes + 1, 2) + 1  # pairs, the floor's, and one for impacts
+        # Pairs; and for the floor and each platform, one with each body and one for impacts.
+        self.max_contacts = math.comb(self._bodies, 2) + (1 + self._platforms) * (self._bodies + 1)
 
     def first_contact_rows(self, free_bytes: int) -> int:
         affordable = self._rows_of_threads * self.max_contacts * self.layouts[-1].itemsize <= SCRATCH_SHARE * free_bytes
-        return self.max_contacts if affordable else CONTACTS_PER_BOX * self._num_boxes
+        return self.max_contacts if affordable else CONTACTS_PER_BOX * self._bodies + self._platforms
 
     def shapes(self, contact_rows: int) -> list[tuple[int, int]]:
-        rows = self._num_boxes, self._num_boxes, min(contact_rows, self.max_contacts)
+        rows = self._bodies, self._bodies, min(contact_rows, self.max_contacts)
         return [(self._rows_of_threads, count) for count in rows]
 
     def bytes_needed(self, free_bytes: int) -> int:
@@ -43,8 +45,8 @@ class Scratch:
 class CudaState(State):
     """Is current on the host or on the GPU, and is copied when the other is asked for. It owns its grid's scratch."""
 
-    def __init__(self, config: Config, num_worlds: int) -> None:
-        super().__init__(num_worlds, config.num_boxes)
+    def __init__(self, config: Config, form: Form, num_worlds: int) -> None:
+        super().__init__(num_worlds, config.num_boxes, form)
         # Threads diverge, so each world has its own count of substeps left.
         self._device_tables = Tables(
             *map(driver.upload, self._tables._replace(substeps_left=np.zeros(num_worlds, np.int64)))
@@ -52,7 +54,7 @@ class CudaState(State):
         self._is_on_host = False
         self.first_world = driver.FirstIndex()  # that a kernel reports
 
-        self._scratch = Scratch(config, num_worlds)
+        self._scratch = Scratch(config, form, num_worlds)
         self.allocate_workspaces(self._scratch.first_contact_rows(driver.free_bytes()))
 
     @property
@@ -86,14 +88,14 @@ class CudaBackend(Backend[CudaState]):
 
     arrays: CudaArrays
 
-    def __init__(self, config: Config) -> None:
-        super().__init__(config, CudaArrays())
+    def __init__(self, config: Config, form: Form) -> None:
+        super().__init__(config, form, CudaArrays())
         self._no_actions = self.arrays.empty((1, 1), np.int32)  # for the tasks that read none
         self._uploaded: tuple[Params, Params] | None = None  # the last params, on the host and on the GPU
         self.kernel: Any = None  # `entry_points.run`, loaded by the first launch
 
     def new_state(self, num_worlds: int) -> CudaState:
-        return CudaState(self.config, num_worlds)
+        return CudaState(self.config, self.form, num_worlds)
 
     def step(self, state: CudaState, params: Params, actions: DeviceArray, out: Outputs) -> None:
         self._launch(state, params, actions, out, STEP)
@@ -112,7 +114,7 @@ class CudaBackend(Backend[CudaState]):
         free = driver.free_bytes()
 
         def needed(worlds: int) -> int:
-            return self.bytes_needed(worlds) + Scratch(self.config, worlds).bytes_needed(free)
+            return self.bytes_needed(worlds) + Scratch(self.config, self.form, worlds).bytes_needed(free)
 
         if needed(num_worlds) > free:
             # Searched for, as the scratch stops growing once the grid fills the GPU.
@@ -130,7 +132,7 @@ class CudaBackend(Backend[CudaState]):
         arguments: tuple[Any, ...] = state.device_tables, uploaded[1], actions.memory, device_memory(out)
         arguments += state.workspaces, task, state.first_world.memory
         if self.kernel is None:
-            purpose = f"the native engine for {describe_rotation(self.config)} boxes"
+            purpose = describe_engine(self.config, self.form)
             bounds = driver.THREADS_PER_BLOCK, driver.BLOCKS_PER_PROCESSOR
             self.kernel = compiling.cached_kernel(entry_points.run, purpose, arguments, bounds)
         self.arrays.wait_for_readers()

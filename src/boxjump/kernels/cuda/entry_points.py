@@ -12,7 +12,7 @@ from numba import cuda
 
 from boxjump.kernels.cuda.compiling import import_for_gpu
 from boxjump.kernels.cuda.primitives import any_lane, inlined, kernel, mask, slice_one, table
-from boxjump.kernels.game.constants import NUM_ACTIONS
+from boxjump.kernels.game.constants import ACTION_SCALE, NUM_ACTIONS
 from boxjump.kernels.simd import LANES
 from boxjump.kernels.state import Tables
 from boxjump.kernels.step import OK, Outputs, Params, Workspace
@@ -75,6 +75,17 @@ def convert_actions(given: Any, actions: Any, first: Any) -> None:
         action = given[world, box]
         if 0 <= action < NUM_ACTIONS and action == int(action):
             actions[world, box] = int(action)
+        else:
+            cuda.atomic.min(first, 0, index)
+
+
+@cuda.jit
+def convert_continuous_actions(given: Any, actions: Any, first: Any) -> None:
+    for index in range(cuda.grid(1), actions.size, cuda.gridsize(1)):
+        world, column = divmod(index, actions.shape[1])
+        value = given[world, column // 2, column % 2]
+        if -1 <= value <= 1:
+            actions[world, column] = int(value * float(ACTION_SCALE))
         else:
             cuda.atomic.min(first, 0, index)
 

@@ -58,9 +58,9 @@ def scatter(array: Any, start: int, offset: Any, chosen: Any, value: Any) -> Non
 
 
 @inlined
-def scatter_records(array: Any, start: int, offset: Any, worlds: int, fields: Any, count: int) -> None:
+def scatter_records(array: Any, start: int, offset: Any, chosen: Any, fields: Any, count: int) -> None:
     for column in range(len(fields)):  # a fixed length, so that the loop unrolls and the fields stay in registers
-        if worlds > 0 and column < count:
+        if any_lane(chosen) and column < count:
             store_flat(array, start + plain(offset) + column, fields[column])
 
 

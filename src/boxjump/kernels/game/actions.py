@@ -3,29 +3,46 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.kernels.game.constants import JUMP, LEFT, REST_SPEED, REST_SUBSTEPS, RIGHT, SUPPORT_NORMAL_Y, WALKING_SPEED
-from boxjump.kernels.simd import Constants, Row, Table, any_lane, gather, kernel, lane_numbers, mask, where
+from boxjump.kernels.game.constants import (
+    ACTION_SCALE,
+    JUMP,
+    LEFT,
+    REST_SPEED,
+    REST_SUBSTEPS,
+    RIGHT,
+    SUPPORT_NORMAL_Y,
+    WALKING_SPEED,
+)
+from boxjump.kernels.game.roles import role
+from boxjump.kernels.simd import Constants, Row, Table, any_lane, floats, gather, kernel, lane_numbers, mask, where
 
 
 @kernel
 def apply_actions(rules: Constants, boxes: Table, bodies: Table, actions: NDArray[np.int32], first_world: int) -> None:
-    """Set the force on each moving box. `actions` has a row per world, in the agents' order."""
-    rows = lane_numbers() * rules.num_boxes
-    for rank in range(rules.num_boxes):
+    """Set the force on each moving box. `actions` has a row per world: each agent's action, or its two values."""
+    start, rows = first_world * rules.num_boxes, lane_numbers() * rules.num_boxes
+    for rank in range(rules.num_bodies):
         box, body = boxes[rank], bodies[rank]
-        action = gather(actions, first_world * rules.num_boxes, rows + box.id, body.moving)
-        left, right = (action == LEFT) & (box.vx >= -WALKING_SPEED), (action == RIGHT) & (box.vx <= WALKING_SPEED)
-        body.force_x = where(left, -rules.push_force, where(right, rules.push_force, 0))
-        body.force_y = where((action == JUMP) & box.stable, rules.jump_force, 0)
+        own, index = role(box, rules), rows + box.id
+        acting = body.moving & own.is_agent
+        if rules.continuous_actions:
+            push = floats(gather(actions, 2 * start, 2 * index, acting)) * (1 / ACTION_SCALE)
+            jump = floats(gather(actions, 2 * start + 1, 2 * index, acting)) * (1 / ACTION_SCALE)
+        else:
+            action = gather(actions, start, index, acting)
+            push, jump = where(action == LEFT, -1.0, floats(action == RIGHT)), floats(action == JUMP)
+        pushing = ((push < 0) & (box.vx >= -WALKING_SPEED)) | ((push > 0) & (box.vx <= WALKING_SPEED))
+        body.force_x = where(pushing, push * own.strength * rules.push_force, 0)
+        body.force_y = where((jump > 0) & box.stable, jump * own.strength * rules.jump_force, 0)
 
 
 @kernel
 def update_stability(rules: Constants, world: Row, boxes: Table, scratch: Table, contacts: Table, count: int) -> None:
-    """Update `in_play`, `rest_substeps` and `stable`, given the last substep's contacts, the floor's first."""
-    for rank in range(rules.num_boxes):
+    """Update `in_play`, `rest_substeps` and `stable`, given the last substep's contacts, the ground's first."""
+    for rank in range(rules.num_bodies):
         scratch[rank].supported = mask(not rules.stable_needs_support)
     propagating = rules.stable_needs_support
-    while propagating:  # from the floor up, until no further box is found to be supported
+    while propagating:  # from the ground up, until no further box is found to be supported
         newly_supported = mask(False)
         for index in range(count):
             contact = contacts[index]
@@ -42,7 +59,7 @@ def update_stability(rules: Constants, world: Row, boxes: Table, scratch: Table,
         propagating = any_lane(newly_supported)
 
     active = world.active
-    for rank in range(rules.num_boxes):
+    for rank in range(rules.num_bodies):
         box = boxes[rank]
         box.in_play &= box.y >= rules.removal_y
         at_rest = where(abs(box.vy) < REST_SPEED, min(box.rest_substeps + 1, REST_SUBSTEPS), 0)

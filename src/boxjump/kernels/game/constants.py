@@ -2,6 +2,7 @@
 
 NOOP, LEFT, RIGHT, JUMP = range(4)
 NUM_ACTIONS = 4
+ACTION_SCALE = 2**24  # the kernels take a continuous action as two integers, in which this stands for 1
 PUSH_FORCE = 10.0  # N per kg
 JUMP_FORCE = 250.0  # N per kg, for one substep
 WALKING_SPEED = 2.0  # m/s, beyond which a push does nothing
@@ -9,6 +10,12 @@ WALKING_SPEED = 2.0  # m/s, beyond which a push does nothing
 REST_SPEED = 0.5  # m/s. A stable box's vertical speed has been under this for REST_SUBSTEPS
 REST_SUBSTEPS = 10
 SUPPORT_NORMAL_Y = 0.5  # a contact supports a box if its normal's y is at least this: within 60 degrees of straight up
+
+# The most that a start may set.
+MAX_SIZE = 1e3  # m
+MAX_START_Y = 1e3  # m
+MAX_DENSITY = 100.0
+MAX_STRENGTH = 10.0
 
 FALL_DEPTH = 0.001  # box heights below 0 at which a box that stays in the physics reads as fallen
 BAND_MARGIN = 0.1  # m by which the centre sensors' bands are narrower than a box

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.kernels.game.constants import FALL_DEPTH
+from boxjump.kernels.game.extras import observe_extras
 from boxjump.kernels.game.observation_layout import BODY_VALUES, SPIN_UNIT, VX_UNIT, VY_UNIT, BodyValues
-from boxjump.kernels.game.rewards import height_of
+from boxjump.kernels.game.rewards import count_absent, height_of
+from boxjump.kernels.game.roles import role
 from boxjump.kernels.game.rules import ABSENT
 from boxjump.kernels.game.sensors import cast_rays, centre_readings, find_centres, ray_readings
 from boxjump.kernels.simd import (
@@ -22,6 +24,7 @@ from boxjump.kernels.simd import (
     kernel,
     lane_numbers,
     prefetch_span,
+    scatter,
     scatter_records,
     where,
 )
@@ -61,6 +64,7 @@ def observe(
     else:
         find_centres(rules, boxes, scratch)
     worlds = min(LANES, len(obs) - first_world)
+    exists = lane_numbers() < worlds
     start, rows = first_world * rules.num_boxes * rules.obs_size, lane_numbers() * rules.num_boxes
     # The best height and the time follow the body's values, and are written with them.
     filled = max(_BODY_SIZE, max(rules.best_height_column, rules.time_column) + 1)
@@ -68,7 +72,7 @@ def observe(
     clock = floats(world.clock if rules.clock_counts_up else world.horizon - world.clock) / floats(world.horizon)
     per_reach = 1 / floats(rules.ray_x), 1 / floats(rules.ray_y)
     best = floats(world.previous_best if rules.best_height_lags else world.best_height)
-    for rank in range(rules.num_boxes):
+    for rank in range(rules.num_bodies):
         box, sensor = boxes[rank], scratch[rank]
         in_play = box.in_play
         across, height, vy, angle, spin = _body_values(rules, box)
@@ -92,14 +96,18 @@ def observe(
         shared = best if rules.best_height_column == _BODY_SIZE else clock, clock
         if first_world + LANES < len(obs):  # the next block's, a little at a time
             prefetch_span(obs, start + (rules.num_boxes + rank) * span, span)
-        scatter_records(obs, start, (rows + box.id) * rules.obs_size, worlds, body[:] + shared, filled)
+        chosen = exists & role(box, rules).has_index
+        scatter_records(obs, start, (rows + box.id) * rules.obs_size, chosen, body[:] + shared, filled)
 
-    for index in range(first_world, first_world + worlds if filled < rules.obs_size else 0):
+    for index in range(first_world, first_world + worlds if rules.agent_column != ABSENT else 0):
         for agent in range(rules.num_boxes):
-            for other in range(0 if rules.agent_column == ABSENT else rules.num_boxes):
+            for other in range(rules.num_boxes):
                 obs[index, agent, rules.agent_column + other] = other == agent
-            if rules.num_boxes_column != ABSENT:
-                obs[index, agent, rules.num_boxes_column] = rules.num_boxes
+    if rules.num_boxes_column != ABSENT:
+        present = floats(rules.num_boxes - count_absent(rules, boxes))
+        for agent in range(rules.num_boxes):
+            scatter(obs, start + rules.num_boxes_column, (rows + agent) * rules.obs_size, exists, present)
+    observe_extras(boxes[0], rules, boxes, scratch, obs, start, exists)
 
 
 def take_columns(rows: NDArray[np.float32], columns: NDArray[np.uint32], out: NDArray[np.float32]) -> None:

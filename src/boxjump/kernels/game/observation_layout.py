@@ -4,13 +4,15 @@ all come from here. Importing it does not load Numba.
 
 import math
 from collections import namedtuple
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.config import Config
+from boxjump.config import PLAIN, Config, Form
+from boxjump.kernels.game.constants import MAX_DENSITY, MAX_SIZE, MAX_START_Y, MAX_STRENGTH
 from boxjump.kernels.physics.constants import MAX_ROTATION, MAX_TRANSLATION, SKIN
 
 VX_UNIT, VY_UNIT, SPIN_UNIT = 2, 8, 2  # what reads as 1
@@ -45,7 +47,25 @@ OPTIONAL_VALUES = (
     Value("best_height", "best_height", "The best height so far, this step included", "include_highest"),
     Value("time", "time", "Time remaining: 1 at the reset, and 0 at the end", "include_time"),
     Value("agent", "flag", "A column for each agent: 1 in its own, and 0 in the others", "agent_one_hot", True),
-    Value("num_boxes", "num_boxes", "The number of boxes", "include_num_boxes"),
+    Value("num_boxes", "num_boxes", "The number of agents present", "include_num_boxes"),
+)
+# These follow, in the world's own units and with y up, under any rules. A box that is out of play reads 0 in all.
+NEIGHBOUR_VALUES = (
+    Value("present", "flag", "1 if there is such a body in play; otherwise this and the next six are 0", "neighbours"),
+    Value("dx", "offset", "Its centre's x minus the box's own, in metres", "neighbours"),
+    Value("dy", "offset", "The same for y", "neighbours"),
+    Value("dvx", "relative_speed", "Its horizontal velocity minus the box's own, in m/s", "neighbours"),
+    Value("dvy", "relative_speed", "The same for vertical velocity", "neighbours"),
+    Value("width", "size", "Its width, in metres", "neighbours"),
+    Value("height", "size", "Its height", "neighbours"),
+)
+OWN_BODY_VALUES = (
+    Value("width", "size", "The box's own width, in metres", "include_body"),
+    Value("height", "size", "Its height", "include_body"),
+    Value("density", "density", "Its density; the default is 1", "include_body"),
+    Value("strength", "strength", "Its strength; the default is 1", "include_body"),
+    Value("sin", "sine", "The sine of its whole angle", "include_body"),
+    Value("cos", "sine", "The cosine", "include_body"),
 )
 
 # The kernel fills in a `BodyValues` by name, and readers of an observation index it by `Column.HEIGHT` and the like.
@@ -56,28 +76,44 @@ Column: Any = cast(Any, IntEnum)("Column", [value.name.upper() for value in BODY
 class ObservationLayout:
     """The columns of an observation under these options."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._columns: list[Value] = []
+    def __init__(self, config: Config, form: Form = PLAIN) -> None:
+        self._config, self._task_values = config, form.task_values
+        self._columns: list[Value] = []  # but for the task's, which come last
         self.names: list[str] = []
-        self.offsets: dict[str, int] = {}  # the first column of each value that is included
+        self.offsets: dict[str, int] = {}  # the first column of each value, or group of values, that is included
         for value in (*BODY_VALUES, *(value for value in OPTIONAL_VALUES if getattr(config, value.option))):
             names = [f"{value.name}_{agent}" for agent in range(config.num_boxes)] if value.per_agent else [value.name]
-            self.offsets[value.name] = len(self.names)
-            self.names += names
-            self._columns += [value] * len(names)
+            self._append(value.name, names, [value] * len(names))
+        self._shared = [column for column, value in enumerate(self._columns) if value.option and not value.per_agent]
+        for index in range(config.neighbours):
+            self._append(
+                "neighbour", [f"neighbour_{index}_{value.name}" for value in NEIGHBOUR_VALUES], NEIGHBOUR_VALUES
+            )
+        if config.include_body:
+            self._append("own_body", [f"body_{value.name}" for value in OWN_BODY_VALUES], OWN_BODY_VALUES)
+        self._append("task", [value.name for value in form.task_values], ())
         self.size = len(self.names)
 
-    def bounds(self) -> NDArray[np.float32]:
-        """The least and the greatest observation: shape (2, size)."""
-        ranges = _ranges(self._config)
-        return np.array([ranges[value.bounds] for value in self._columns], np.float32).T
+    def _append(self, group: str, names: list[str], values: Sequence[Value]) -> None:
+        self.offsets.setdefault(group, len(self.names))
+        self.names += names
+        self._columns += values
+
+    def bounds(self, any_start: bool = False) -> NDArray[np.float32]:
+        """The least and the greatest observation, from the plain game's start or from any: shape (2, size)."""
+        ranges = _ranges(self._config, any_start)
+        appended = [(value.low, value.high) for value in self._task_values]
+        return np.array([ranges[value.bounds] for value in self._columns] + appended, np.float32).T
 
     def state_indices(self) -> NDArray[np.uint32]:
-        """Where the global state is in a world's flattened observations: each agent's body, then the rest once."""
-        bodies = np.arange(self._config.num_boxes)[:, None] * self.size + np.arange(len(BODY_VALUES))
-        shared = [column for column, value in enumerate(self._columns) if value.option and not value.per_agent]
-        return np.append(bodies, shared).astype(np.uint32)
+        """Where the global state is in a world's flattened observations.
+
+        First comes each agent's body, then the shared values once, then each agent's `include_body` and task values.
+        """
+        rows = np.arange(self._config.num_boxes)[:, None] * self.size
+        own = np.arange(self.offsets.get("own_body", self.offsets["task"]), self.size)
+        parts = rows + np.arange(len(BODY_VALUES)), self._shared, rows + own
+        return np.concatenate(parts, axis=None).astype(np.uint32)
 
 
 def speed_limits(config: Config) -> tuple[float, float]:
@@ -91,10 +127,12 @@ def speed_limits(config: Config) -> tuple[float, float]:
     return most, most / gyration
 
 
-def _ranges(config: Config) -> dict[str, tuple[float, float]]:
+def _ranges(config: Config, any_start: bool) -> dict[str, tuple[float, float]]:
     rules, (speed, spin) = config.rules, speed_limits(config)
     # Flying at the speed limit for the whole episode, from the end of a pile of all the boxes.
     pile = config.num_boxes * (math.hypot(config.box_width, config.box_height) + SKIN)
+    if any_start:
+        pile = MAX_START_Y + config.num_boxes * 2 * MAX_SIZE
     reach = pile + MAX_TRANSLATION * (config.max_timestep + rules.unrewarded_steps) * config.physics_steps_per_action
     span = max(1, 2 * (reach + config.spacing * config.num_boxes / 2 + config.random_spacing) / config.arena_width)
     drop = max(1, 2 * reach / VERTICAL_UNIT)
@@ -112,4 +150,10 @@ def _ranges(config: Config) -> dict[str, tuple[float, float]]:
         "best_height": (0, reach / config.box_height),
         "time": (0, 1 + rules.unrewarded_steps),
         "num_boxes": (0, config.num_boxes),
+        "offset": (-3 * config.arena_width - 2 * reach, 3 * config.arena_width + 2 * reach),
+        "relative_speed": (-2 * speed, 2 * speed),
+        "size": (0, MAX_SIZE if any_start else max(config.box_width, config.box_height)),
+        "density": (0, MAX_DENSITY if any_start else 1),
+        "strength": (0, MAX_STRENGTH if any_start else 1),
+        "sine": (-1, 1),
     }

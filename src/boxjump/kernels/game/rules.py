@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.config import REWARD_MODES, Config
+from boxjump.config import REWARD_MODES, Config, Form
 from boxjump.kernels.game.constants import BAND_MARGIN, DENSE_REWARD_CAP, FALL_DEPTH, JUMP_FORCE, PUSH_FORCE
 from boxjump.kernels.game.observation_layout import OPTIONAL_VALUES, ObservationLayout, speed_limits
 from boxjump.kernels.physics.constants import RESTING_GAP, SKIN
-from boxjump.kernels.simd import BITS, FLOATS, layout
+from boxjump.kernels.simd import BITS, FLOATS, INTS, layout
 
 # What the rules need only while they work on one block: a row per rank.
 RULE_SCRATCH = layout(
@@ -27,10 +27,19 @@ RULE_SCRATCH = layout(
     end_y=FLOATS,
 )
 
+# In the general form, the first rows also hold one box's nearest neighbours so far.
+GENERAL_RULE_SCRATCH = layout(
+    **{name: RULE_SCRATCH[name] for name in RULE_SCRATCH.names or ()},
+    **dict.fromkeys(["square", "dx", "dy", "vx", "vy", "width", "height"], FLOATS),
+    id=INTS,
+)
+
 ABSENT = -1  # the column of an optional value that is left out
 
+_OPTIONAL = *(value.name for value in OPTIONAL_VALUES), "neighbour", "own_body"
 _FIELDS = {
-    np.int64: "num_boxes substeps power obs_size " + " ".join(f"{value.name}_column" for value in OPTIONAL_VALUES),
+    np.int64: "num_boxes num_bodies neighbours substeps power obs_size "
+    + " ".join(f"{name}_column" for name in _OPTIONAL),
     np.float64: (
         "box_height zero_y first_x spacing random_spacing rise_scale dense_scale dense_cap least_height "
         "least_own_height team_divisor penalty_fall penalty_fall_termination termination_max_height "
@@ -44,7 +53,7 @@ _FIELDS = {
     np.bool_: (
         "fixed_rotation rewards_rise own_height stable_only termination_on_fall reward_only_biggest_tower "
         "screen_frame stable_needs_support rewards_before_move shared_fall_penalty true_rays best_height_lags "
-        "clock_counts_up"
+        "clock_counts_up continuous_actions"
     ),
 }
 RULES = np.dtype([(name, kind) for kind, names in _FIELDS.items() for name in names.split()], align=True)
@@ -79,15 +88,16 @@ def _fall_limits(config: Config) -> dict[str, float]:
     return nowhere | limits[config.rules.fallen_when]
 
 
-def rule_constants(config: Config) -> NDArray[np.void]:
+def rule_constants(config: Config, form: Form) -> NDArray[np.void]:
     """The options as the rules read them: an array of one RULES record."""
     mass = config.box_width * config.box_height if config.rules.forces_scale_with_mass else 1
     support_margin = max(0.05 * config.box_height, SKIN * config.rules.allows_for_gap)
     values = vars(config) | REWARD_MODES[config.reward_mode]._asdict() | config.rules._asdict()
     values |= _reward_scales(config) | _fall_limits(config)
-    observation = ObservationLayout(config)
-    values |= {f"{value.name}_column": observation.offsets.get(value.name, ABSENT) for value in OPTIONAL_VALUES}
+    observation = ObservationLayout(config, form)
+    values |= {f"{name}_column": observation.offsets.get(name, ABSENT) for name in _OPTIONAL}
     values |= {
+        "num_bodies": config.num_boxes + form.num_crates,
         "substeps": config.physics_steps_per_action,
         "obs_size": observation.size,
         "zero_y": zero_y(config),

@@ -8,6 +8,7 @@ crosses its whole width or height.
 """
 
 from boxjump.kernels.game.observation_layout import VERTICAL_UNIT
+from boxjump.kernels.physics.properties import Properties, platform_rows, properties
 from boxjump.kernels.simd import Constants, Floats, Mask, Row, Table, any_lane, floats, inlined, kernel, where
 
 NO_HIT = 1e30  # m
@@ -59,41 +60,63 @@ def _cast_vertical(own: Row, other: Row, in_line: Mask, dx: Floats, dy: Floats, 
     own.down, own.up = _nearest(own.down, own.up, in_line, dy, crossing)
 
 
+@inlined
+def _extents(own: Properties, rotating: bool) -> Span:
+    """How far a box reaches from its centre, across and upward: at most, if it can rotate."""
+    return (own.radius, own.radius) if rotating else (own.half_width * _INSIDE, own.half_height * _INSIDE)
+
+
+@inlined
+def _cast_at_platform(own: Row, box: Row, platform: Row, size: Properties) -> None:
+    dx, dy, (across, upward) = platform.x - box.x, platform.y - box.y, _extents(size, False)
+    level, aligned = platform.in_play & (abs(dy) <= upward), platform.in_play & (abs(dx) <= across)
+    own.left, own.right = _nearest(own.left, own.right, level, dx, (-size.half_width, size.half_width))
+    own.down, own.up = _nearest(own.down, own.up, aligned, dy, (-size.half_height, size.half_height))
+
+
 @kernel
 def cast_rays(rules: Constants, physics: Constants, boxes: Table, scratch: Table) -> None:
     """Set `left`, `right`, `up` and `down` for sorted boxes. They are exact as far as a ray reaches."""
     rotating = not rules.fixed_rotation
-    for rank in range(rules.num_boxes):
+    for rank in range(rules.num_bodies):
         box, sensor = boxes[rank], scratch[rank]
-        along_cos, along_sin = floats(1), floats(NO_HIT)
+        own, along_cos, along_sin = properties(box, physics), floats(1), floats(NO_HIT)
         if rotating:
             (secant, along_cos), (cosecant, along_sin) = _divisor(box.cos), _divisor(box.sin)
             sensor.tan, sensor.cot = box.sin * secant, box.cos * cosecant
-        sensor.side_x, sensor.side_y = along_cos * physics.half_width, along_sin * physics.half_width
-        sensor.end_x, sensor.end_y = along_sin * physics.half_height, along_cos * physics.half_height
+        sensor.side_x, sensor.side_y = along_cos * own.half_width, along_sin * own.half_width
+        sensor.end_x, sensor.end_y = along_sin * own.half_height, along_cos * own.half_height
         sensor.left = sensor.right = sensor.up = floats(NO_HIT)
         sensor.down = where((box.x >= physics.floor_left) & (box.x <= physics.floor_right), box.y, NO_HIT)
 
-    # How far a box reaches from its centre: at most, if it can rotate.
-    across = floats(physics.radius) if rotating else floats(physics.half_width) * _INSIDE
-    upward = floats(physics.radius) if rotating else floats(physics.half_height) * _INSIDE
-    reach = 2 * floats(physics.radius if rotating else physics.half_width) + rules.ray_x
-    for rank in range(rules.num_boxes):
+    for index in range(platform_rows(boxes[0])):
+        platform = boxes[rules.num_bodies + index]
+        for rank in range(rules.num_bodies if any_lane(platform.in_play) else 0):
+            _cast_at_platform(scratch[rank], boxes[rank], platform, properties(platform, physics))
+
+    for rank in range(rules.num_bodies):
         box, sensor = boxes[rank], scratch[rank]
-        for other_rank in range(rank + 1, rules.num_boxes):
+        own = properties(box, physics)
+        across, upward = _extents(own, rotating)
+        reach = (
+            own.radius + own.greatest_radius if rotating else own.half_width + own.greatest_half_width
+        ) + rules.ray_x
+        for other_rank in range(rank + 1, rules.num_bodies):
             other, other_sensor = boxes[other_rank], scratch[other_rank]
             dx, dy = other.x - box.x, other.y - box.y
             near = box.in_play & (dx <= reach)
             if not any_lane(near):
                 break
             near &= other.in_play
-            level, aligned = near & (abs(dy) <= upward), near & (dx <= across)
-            if any_lane(level):
-                _cast_horizontal(sensor, other_sensor, level, dx, dy, rotating)
-                _cast_horizontal(other_sensor, sensor, level, -dx, -dy, rotating)
-            if any_lane(aligned):
-                _cast_vertical(sensor, other_sensor, aligned, dx, dy, rotating)
-                _cast_vertical(other_sensor, sensor, aligned, -dx, -dy, rotating)
+            other_across, other_upward = _extents(properties(other, physics), rotating)
+            sees, is_seen = near & (abs(dy) <= other_upward), near & (abs(dy) <= upward)
+            if any_lane(sees | is_seen):
+                _cast_horizontal(sensor, other_sensor, sees, dx, dy, rotating)
+                _cast_horizontal(other_sensor, sensor, is_seen, -dx, -dy, rotating)
+            sees, is_seen = near & (dx <= other_across), near & (dx <= across)
+            if any_lane(sees | is_seen):
+                _cast_vertical(sensor, other_sensor, sees, dx, dy, rotating)
+                _cast_vertical(other_sensor, sensor, is_seen, -dx, -dy, rotating)
 
 
 @inlined
@@ -112,12 +135,12 @@ def ray_readings(sensor: Row, per_reach: tuple[Floats, Floats]) -> tuple[Floats,
 @kernel
 def find_centres(rules: Constants, boxes: Table, scratch: Table) -> None:
     """The sensors of v0 and v1: the distance to the nearest centre in a band, however far, with rotation ignored."""
-    for rank in range(rules.num_boxes):
+    for rank in range(rules.num_bodies):
         box, sensor = boxes[rank], scratch[rank]
         up = down = floats(NO_HIT)
         for direction in range(-1, 2, 2):
             beside = floats(NO_HIT)
-            for other_rank in range(rank + direction, -1 if direction < 0 else rules.num_boxes, direction):
+            for other_rank in range(rank + direction, -1 if direction < 0 else rules.num_bodies, direction):
                 other = boxes[other_rank]
                 dx, dy = abs(other.x - box.x), other.y - box.y
                 aligned = dx < rules.band_x

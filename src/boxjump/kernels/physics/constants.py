@@ -5,14 +5,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.config import Config
+from boxjump.config import Config, Form
 
 SKIN = 0.02  # m. Two outlines touch when they are this close: each has a skin of half of it
 SLOP = 0.005  # m. Skins may overlap this much uncorrected, which keeps resting contacts from flickering
 RESTING_GAP = SKIN - SLOP  # m between things at rest on one another
 MAX_TRANSLATION = 2.0  # m in one substep
 MAX_ROTATION = math.pi / 2  # rad in one substep
-FLOOR_FRICTION = 0.2
+FLOOR_FRICTION = 0.2  # and the platforms'
 FLOOR_DEPTH = 10.0  # m
 
 VELOCITY_ITERATIONS = 30  # with 15, tall stacks fall
@@ -43,19 +43,19 @@ _FLOATS = (
     "dt gravity spin_decay inverse_mass inverse_inertia half_width half_height radius box_friction floor_friction "
     "floor_left floor_right"
 )
-PHYSICS = np.dtype([("num_boxes", np.int64)] + [(name, np.float32) for name in _FLOATS.split()], align=True)
+PHYSICS = np.dtype([("num_bodies", np.int64)] + [(name, np.float32) for name in _FLOATS.split()], align=True)
 
 
-def physics_constants(config: Config) -> NDArray[np.void]:
+def physics_constants(config: Config, form: Form) -> NDArray[np.void]:
     """The options as the physics reads them: an array of one PHYSICS record."""
     width, height = config.box_width, config.box_height
     values = {
-        "num_boxes": config.num_boxes,
+        "num_bodies": config.num_boxes + form.num_crates,
         "dt": config.substep_seconds,
         "gravity": config.gravity,
         "spin_decay": max(0, 1 - config.substep_seconds * config.angular_damping),
         "inverse_mass": 1 / (width * height),
-        # All boxes weigh the same, so the solver works per unit of mass: impulses are in m/s, and this is in 1/m^2.
+        # The solver's unit of mass is the default box's: impulses are in m/s, and this is in 1/m^2.
         "inverse_inertia": 12 / (width**2 + height**2),
         "half_width": width / 2,
         "half_height": height / 2,

@@ -1,6 +1,7 @@
 """Solves one contact between boxes that cannot rotate. It has one point, and its normal lies along an axis."""
 
 from boxjump.kernels.physics.constants import MAX_CORRECTION, RESTING_GAP, SLOP
+from boxjump.kernels.physics.properties import properties
 from boxjump.kernels.simd import Constants, Floats, Ints, Row, Table, floats, inlined, where
 
 
@@ -17,21 +18,24 @@ def get_impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
 
 
 @inlined
-def _apply_impulse(contact: Row, a: Row, b: Row, on_floor: bool, normal: Floats, tangent: Floats) -> None:
-    solving = contact.solving
+def _apply_impulse(
+    contact: Row, physics: Constants, a: Row, b: Row, on_floor: bool, impulse: tuple[Floats, Floats]
+) -> None:
+    solving, (normal, tangent) = contact.solving, impulse
+    a_weight, b_weight = properties(a, physics).inverse_mass, properties(b, physics).inverse_mass
     px, py = contact.nx * normal + contact.ny * tangent, contact.ny * normal - contact.nx * tangent
     if not on_floor:
-        a.vx, a.vy = where(solving, a.vx - px, a.vx), where(solving, a.vy - py, a.vy)
-    b.vx, b.vy = where(solving, b.vx + px, b.vx), where(solving, b.vy + py, b.vy)
+        a.vx, a.vy = where(solving, a.vx - px * a_weight, a.vx), where(solving, a.vy - py * a_weight, a.vy)
+    b.vx, b.vy = where(solving, b.vx + px * b_weight, b.vx), where(solving, b.vy + py * b_weight, b.vy)
 
 
 @inlined
 def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
     """Apply the impulses that the contact starts from."""
-    contact.mass = floats(1.0 if contact.a == contact.b else 0.5)
-    _apply_impulse(
-        contact, boxes[contact.a], boxes[contact.b], contact.a == contact.b, contact.normal1, contact.tangent
-    )
+    a, b, on_floor = boxes[contact.a], boxes[contact.b], contact.a == contact.b
+    a_weight, b_weight = properties(a, physics).inverse_mass, properties(b, physics).inverse_mass
+    contact.mass = 1 / b_weight if on_floor else 1 / (a_weight + b_weight)
+    _apply_impulse(contact, physics, a, b, on_floor, (contact.normal1, contact.tangent))
 
 
 @inlined
@@ -45,7 +49,8 @@ def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: boo
     """One velocity iteration: friction, then the normal. Returns the largest change in an impulse."""
     a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
     vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
-    mass, friction = contact.mass, physics.floor_friction if on_floor else physics.box_friction
+    own = properties(b, physics)
+    mass, friction = contact.mass, own.floor_friction if on_floor else own.box_friction
     nx, ny, normal, tangent = contact.nx, contact.ny, contact.normal1, contact.tangent
     # By how much each impulse falls. The masses go in first, so that little waits for the velocities.
     drop_t = max(min(mass * ny * vx - mass * nx * vy, tangent + friction * normal), tangent - friction * normal)
@@ -54,7 +59,7 @@ def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: boo
         where(solving, normal - drop_n, normal),
         where(solving, tangent - drop_t, tangent),
     )
-    _apply_impulse(contact, a, b, on_floor, -drop_n, -drop_t)
+    _apply_impulse(contact, physics, a, b, on_floor, (-drop_n, -drop_t))
     return max(abs(drop_n), abs(drop_t))
 
 
@@ -70,7 +75,9 @@ def solve_position(contact: Row, physics: Constants, boxes: Table, rate: Floats)
     first = min(wanted, MAX_CORRECTION)
     push = first + min(wanted - first * rate, MAX_CORRECTION)
     if contact.a != contact.b:
-        nx, ny = 0.5 * nx, 0.5 * ny
-        a.x, a.y = where(solving, a.x - nx * push, a.x), where(solving, a.y - ny * push, a.y)
+        a_weight, b_weight = properties(a, physics).inverse_mass, properties(b, physics).inverse_mass
+        share = a_weight / (a_weight + b_weight)
+        a.x, a.y = where(solving, a.x - share * nx * push, a.x), where(solving, a.y - share * ny * push, a.y)
+        nx, ny = (1 - share) * nx, (1 - share) * ny
     b.x, b.y = where(solving, b.x + nx * push, b.x), where(solving, b.y + ny * push, b.y)
     return -SLOP - overlap

@@ -1,19 +1,24 @@
-"""Continuous collision with the floor, as in Box2D. Without it, a landing box would dip below the surface.
+"""Continuous collision with the ground, as in Box2D. Without it, a landing box would dip below the surface.
 
-A box whose path in this substep meets the floor is taken back to that moment, stopped by the floor alone, and sent on
-for the time that remains.
+A box whose path in this substep meets the floor or a platform is taken back to that moment, stopped by the ground
+alone, and sent on for the time that remains.
 """
 
-from boxjump.kernels.physics.constants import SLOP
+from boxjump.kernels.physics.constants import SKIN, SLOP
 from boxjump.kernels.physics.islands import END, Tile, make_tile
-from boxjump.kernels.physics.narrow_phase import update_contact
+from boxjump.kernels.physics.narrow_phase import FLOOR, update_contact
+from boxjump.kernels.physics.properties import platform_rows, properties
 from boxjump.kernels.physics.rigid_body import (
+    Rectangle,
     box_rectangle,
     clearance,
+    cos_sin,
     face_gaps,
     floor_rectangle,
+    greatest,
     integrate_position,
     near_edge,
+    platform_gaps,
     set_angle,
 )
 from boxjump.kernels.physics.solver import Correction, set_impulses, solve_positions, solve_velocities
@@ -37,88 +42,161 @@ from boxjump.kernels.simd import (
 IMPACT_GAP = SLOP  # m between the outlines at the moment of impact
 IMPACT_TOLERANCE = SLOP / 4  # m of error in that gap
 MAX_IMPACTS = 9  # per box and substep
+MAX_SAMPLES = 256  # along one path
 MAX_SEARCH = 50  # iterations to find one moment of impact
 _CORRECTION = Correction(20, 0.75, 1.5 * SLOP)  # stiffer than the ordinary one
+_NEVER = 2.0  # in place of the share of a path at which a box meets the ground
+
+Path = tuple[Floats, Floats, Floats]  # the x, y and angle at which it ends; it begins at the body's `start_x` and so on
 
 
-@kernel
-def _gap_at(physics: Constants, contact: Row, box: Row, body: Row, path: tuple[Floats, ...], share: Floats) -> Floats:
-    """Put a sweeping box `share` of the way to the pose `path`, and return its gap from the floor."""
+@inlined
+def _place(contact: Row, box: Row, body: Row, path: Path, share: Floats) -> None:
+    """Put a sweeping box `share` of the way along its path."""
     chosen, back = body.sweeping, 1 - share
     box.x = where(chosen, path[0] + (body.start_x - path[0]) * back, box.x)
     box.y = where(chosen, path[1] + (body.start_y - path[1]) * back, box.y)
     set_angle(contact, box, chosen, path[2] + (body.start_angle - path[2]) * back)
-    gap = clearance(physics, box)
-    at_edge = chosen & near_edge(physics, box)
-    if any_lane(at_edge):
-        outline, ground = box_rectangle(physics, box), floor_rectangle(physics, box.x)
+
+
+@kernel
+def _gap_at(physics: Constants, boxes: Table, contact: Row, body: Row, path: Path, share: Floats) -> Floats:
+    """Place the contact's box, and return its gap from the contact's ground."""
+    box = boxes[contact.b]
+    _place(contact, box, body, path, share)
+    gap, on_platform = clearance(physics, box), platform_rows(box) and contact.ground != FLOOR
+    by_faces = body.sweeping & (near_edge(physics, box) | mask(on_platform))
+    if any_lane(by_faces):
+        outline, ground = box_rectangle(physics, box), floor_rectangle(physics, box)
+        if on_platform:
+            ground = box_rectangle(physics, boxes[physics.num_bodies + contact.ground - 1])
         own, other = face_gaps(outline, ground), face_gaps(ground, outline)
-        gap = where(at_edge, max(max(own[0], own[1]), max(other[0], other[1])), gap)
+        gap = where(by_faces, max(max(own[0], own[1]), max(other[0], other[1])), gap)
     return gap
 
 
-@inlined
-def _move_to_impact(physics: Constants, contact: Row, box: Row, body: Row) -> Mask:
-    """Take a sweeping box back to where it meets the floor, and return the lanes in which it does."""
-    path = box.x, box.y, box.angle
-    early, late = floats(0), floats(1)
-    early_gap = _gap_at(physics, contact, box, body, path, early)
-    late_gap = _gap_at(physics, contact, box, body, path, late)
-    free = body.sweeping & (early_gap > 0)  # a box that starts inside the floor is left to the ordinary solver
+@kernel
+def _find_impact(
+    physics: Constants, boxes: Table, contact: Row, body: Row, path: Path, near: Mask, stride: Floats
+) -> Floats:
+    """The share of its path at which the contact's box meets the contact's ground, or _NEVER.
+
+    A box could pass right through a platform, or its corner, so the path is first sampled at every `stride`.
+    """
+    early, late = floats(0), min(stride, 1)
+    early_gap = _gap_at(physics, boxes, contact, body, path, early)
+    late_gap = _gap_at(physics, boxes, contact, body, path, late)
+    free = near & (early_gap > 0)  # a box that starts inside the ground is left to the ordinary solver
     at_once = free & (early_gap < IMPACT_GAP + IMPACT_TOLERANCE)
+    while platform_rows(boxes[0]):
+        clear = free & ~at_once & (late < 1) & (late_gap >= IMPACT_GAP - IMPACT_TOLERANCE)
+        if not any_lane(clear):
+            break
+        apart = clear & (late_gap > IMPACT_GAP)
+        early, early_gap = where(apart, late, early), where(apart, late_gap, early_gap)
+        late = where(clear, min(late + stride, 1), late)
+        late_gap = _gap_at(physics, boxes, contact, body, path, late)
     searching = free & ~at_once & (late_gap < IMPACT_GAP - IMPACT_TOLERANCE)
-    body.sweeping = at_once | searching
-    share = floats(0)
+    found, share = at_once | searching, floats(0)
     for iteration in range(MAX_SEARCH):
+        if not any_lane(searching):
+            break
         # Bisection is sure and the secant is quick, so they alternate.
         step = (early_gap - IMPACT_GAP) / (early_gap - late_gap) if iteration & 1 else floats(0.5)
         share = where(searching, early + (late - early) * step, share)
-        gap = _gap_at(physics, contact, box, body, path, share)
+        gap = _gap_at(physics, boxes, contact, body, path, share)
         searching &= abs(gap - IMPACT_GAP) >= IMPACT_TOLERANCE
-        if not any_lane(searching):
-            break
         before = gap > IMPACT_GAP
         early, early_gap = where(before, share, early), where(before, gap, early_gap)
         late, late_gap = where(before, late, share), where(before, late_gap, gap)
+    return where(found, share, _NEVER)
+
+
+@kernel
+def _may_hit_platform(physics: Constants, box: Row, body: Row, platform: Row) -> Mask:
+    """False if the box both starts and ends clear of the same side."""
+    end, ground = box_rectangle(physics, box), box_rectangle(physics, platform)
+    ends = platform_gaps(end, ground)
+    near = platform.in_play & (greatest(ends) < _travel(physics, box, body) + SKIN)
+    if not any_lane(near):
+        return near
+    cos, sin = cos_sin(body.start_angle)
+    starts = platform_gaps(Rectangle(body.start_x, body.start_y, cos, sin, end.half_width, end.half_height), ground)
+    least = min(starts[0], ends[0]), min(starts[1], ends[1]), min(starts[2], ends[2]), min(starts[3], ends[3])
+    return near & (greatest(least) < IMPACT_GAP + IMPACT_TOLERANCE)
+
+
+@inlined
+def _travel(physics: Constants, box: Row, body: Row) -> Floats:
+    """No point of the box has gone further than this along its path."""
+    turned = abs(box.angle - body.start_angle) * properties(box, physics).radius
+    return abs(box.x - body.start_x) + abs(box.y - body.start_y) + turned
+
+
+@inlined
+def _may_hit_ground(physics: Constants, boxes: Table, box: Row, body: Row) -> Mask:
+    near = min(body.start_clearance, clearance(physics, box)) < IMPACT_GAP + IMPACT_TOLERANCE
+    for index in range(platform_rows(box)):
+        if any_lane(boxes[physics.num_bodies + index].in_play):
+            near |= _may_hit_platform(physics, box, body, boxes[physics.num_bodies + index])
+    return near
+
+
+@inlined
+def _move_to_impact(physics: Constants, boxes: Table, contact: Row, body: Row) -> Mask:
+    """Take the contact's sweeping box back to where it first meets the ground. Returns the lanes in which it does."""
+    box = boxes[contact.b]
+    path, contact.ground = (box.x, box.y, box.angle), FLOOR
+    share = _find_impact(physics, boxes, contact, body, path, body.sweeping, floats(1))
+    for index in range(platform_rows(box)):
+        platform = boxes[physics.num_bodies + index]
+        if any_lane(platform.in_play):
+            _place(contact, box, body, path, floats(1))
+            near = body.sweeping & _may_hit_platform(physics, box, body, platform)
+            if any_lane(near):
+                contact.ground, stride = index + 1, max(SKIN / _travel(physics, box, body), 1 / MAX_SAMPLES)
+                share = min(share, _find_impact(physics, boxes, contact, body, path, near, stride))
+    _place(contact, box, body, path, min(share, 1))
+    body.sweeping &= share < _NEVER
     body.time_left *= 1 - share
     return body.sweeping
 
 
-@inlined
-def _may_hit_floor(physics: Constants, box: Row, body: Row) -> Mask:
-    return min(body.start_clearance, clearance(physics, box)) < IMPACT_GAP + IMPACT_TOLERANCE
-
-
 @ir_inlined
-def _solve_impacts(physics: Constants, boxes: Table, bodies: Table, contacts: Table, rank: int, spare_row: int) -> None:
+def _solve_rank(physics: Constants, boxes: Table, bodies: Table, contacts: Table, rank: int, spare_row: int) -> None:
     """Handle every impact of one rank's sweeping boxes."""
-    box, body, contact = boxes[rank], bodies[rank], contacts[spare_row]
+    box, body, first = boxes[rank], bodies[rank], contacts[spare_row]
     single_tile = make_tile(rank, rank + 1, spare_row)
-    body.time_left, body.in_pile, contact.next = floats(physics.dt), mask(False), END
+    body.time_left, body.in_pile, first.b = floats(physics.dt), mask(False), rank
     for _ in range(MAX_IMPACTS):
-        if not (any_lane(body.sweeping) and any_lane(_move_to_impact(physics, contact, box, body))):
+        if not (any_lane(body.sweeping) and any_lane(_move_to_impact(physics, boxes, first, body))):
             break
-        update_contact(physics, boxes, contact, rank, rank, body.sweeping)
-        set_impulses(contact, ints(0), (floats(0), floats(0), floats(0)))
+        update_contact(physics, boxes, first, rank, rank, FLOOR, body.sweeping)
+        stop = spare_row + 1
+        for index in range(platform_rows(box)):
+            near = body.sweeping & boxes[physics.num_bodies + index].in_play
+            if any_lane(near):
+                stop += update_contact(physics, boxes, contacts[stop], rank, rank, index + 1, near)
+        for row in range(spare_row, stop):
+            contacts[row].next = row + 1 if row + 1 < stop else END
+            set_impulses(contacts[row], ints(0), (floats(0), floats(0), floats(0)))
         solve_positions(physics, boxes, bodies, contacts, single_tile, _CORRECTION)
         solve_velocities(physics, boxes, bodies, contacts, single_tile)
         body.start_x, body.start_y, body.start_angle = box.x, box.y, box.angle
         body.start_clearance = clearance(physics, box)
-        integrate_position(contact, box, body.sweeping, body.time_left)
-        body.sweeping &= _may_hit_floor(physics, box, body)
+        integrate_position(first, box, body.sweeping, body.time_left)
+        body.sweeping &= _may_hit_ground(physics, boxes, box, body)
 
 
 @kernel
-def solve_floor_impacts(
-    physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, spare_row: int
-) -> None:
-    """Handle the tile's impacts, using row `spare_row` of `contacts`.
+def solve_impacts(physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, spare_row: int) -> None:
+    """Handle the tile's impacts, using the rows of `contacts` from `spare_row`: one for each kind of ground.
 
     Few boxes land at once, and each lands alone. So one from each lane is swapped into a shared row, and solved there.
     """
     shared_box, waiting = boxes[tile.start], mask(False)
     for rank in range(tile.start, tile.stop):
-        bodies[rank].impact_pending = bodies[rank].moving & _may_hit_floor(physics, boxes[rank], bodies[rank])
+        bodies[rank].impact_pending = bodies[rank].moving & _may_hit_ground(physics, boxes, boxes[rank], bodies[rank])
         waiting |= bodies[rank].impact_pending
     while any_lane(waiting):
         taken, waiting, shared_body = mask(False), mask(False), bodies[tile.start]
@@ -133,7 +211,7 @@ def solve_floor_impacts(
                 shared_body.start_y = where(swapped, body.start_y, shared_body.start_y)
                 shared_body.start_angle = where(swapped, body.start_angle, shared_body.start_angle)
         shared_body.sweeping = taken
-        _solve_impacts(physics, boxes, bodies, contacts, tile.start, spare_row)
+        _solve_rank(physics, boxes, bodies, contacts, tile.start, spare_row)
         for rank in range(tile.start, tile.stop):
             if any_lane(bodies[rank].swapped):
                 swap_rows(bodies[rank].swapped, shared_box, boxes[rank])

@@ -10,6 +10,7 @@ cuts fall depends on all the lanes, but changes no result: an island is never cu
 from typing import NamedTuple
 
 from boxjump.kernels.physics.constants import PILE_BOXES, PILE_WIDTH
+from boxjump.kernels.physics.properties import properties
 from boxjump.kernels.simd import Constants, Table, any_lane, floats, inlined, ints, kernel, mask, where
 
 TILE_RANKS = 16  # the least; a tile of this size and its contacts fill about 32 KB, a first-level cache
@@ -34,7 +35,7 @@ def make_tile(start: int, stop: int, first_contact: int) -> Tile:
 def cut_tiles(physics: Constants, bodies: Table, contacts: Table, count: int) -> None:
     """Set each body's `tile_start`; and `tile_stop` and `first_contact` in the first body of each tile."""
     start = 0
-    for rank in range(physics.num_boxes):
+    for rank in range(physics.num_bodies):
         if rank - start >= TILE_RANKS and not any_lane(bodies[rank - 1].linked):
             start = rank
         bodies[rank].tile_start, bodies[rank].first_contact = start, END
@@ -50,7 +51,7 @@ def find_piles(physics: Constants, boxes: Table, bodies: Table, tile: Tile) -> N
     joined, size, left = mask(False), ints(0), floats(0)
     for rank in range(tile.start, tile.stop):
         size, left = where(joined, size + 1, 1), where(joined, left, boxes[rank].x)
-        wide = boxes[rank].x - left > floats(physics.half_width) * (2 * PILE_WIDTH)
+        wide = boxes[rank].x - left > properties(boxes[rank], physics).half_width * (2 * PILE_WIDTH)
         bodies[rank].in_pile, joined = wide & (size >= PILE_BOXES), bodies[rank].linked
     carried = mask(False)
     for rank in range(tile.stop - 1, tile.start - 1, -1):

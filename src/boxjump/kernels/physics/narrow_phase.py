@@ -4,6 +4,7 @@ A box's faces are numbered anticlockwise from its bottom, and face k runs from c
 """
 
 from boxjump.kernels.physics.constants import SKIN
+from boxjump.kernels.physics.properties import platform_rows
 from boxjump.kernels.physics.rigid_body import Rectangle, box_rectangle, face_gaps, floor_rectangle, near_edge
 from boxjump.kernels.simd import (
     Constants,
@@ -15,10 +16,12 @@ from boxjump.kernels.simd import (
     any_lane,
     inlined,
     kernel,
+    mask,
     select_by_field,
     where,
 )
 
+FLOOR = 0  # as a contact's `ground`
 NO_POINT = 0x40  # a feature byte that no corner and face give
 
 
@@ -87,7 +90,7 @@ def _collide_rotating(contact: Row, a: Rectangle, b: Rectangle, a_preferred: Mas
     two_points = start_touches & end_touches
     second_feature = where(two_points, where(end_first, start_feature, end_feature), NO_POINT)
     x, y = edge_x * depth, edge_y * depth
-    if contact.a == contact.b:  # the floor's frame is the world's, not that of the outline cut from it
+    if contact.a == contact.b:  # the ground's frame is the world's, not that of its outline
         x, y = where(flip, x + a.x, x), where(flip, y + a.y, y)
         plane = where(flip, plane, plane + face_x * a.x + face_y * a.y)
     contact.b_is_reference, contact.two_points = flip, two_points
@@ -119,14 +122,16 @@ _collide = select_by_field("two_points", present=_collide_rotating, absent=_coll
 
 
 @kernel
-def update_contact(physics: Constants, boxes: Table, contact: Row, a: int, b: int, near: Mask) -> bool:
-    """Make `contact` that of two ranks, or of one with the floor if they are equal. Returns whether they touch."""
+def update_contact(physics: Constants, boxes: Table, contact: Row, a: int, b: int, ground: int, near: Mask) -> bool:
+    """Make `contact` that of two ranks, or of one with `ground` if they are equal. Returns whether they touch."""
     first, second = boxes[a], boxes[b]
-    contact.a, contact.b = a, b
-    if a == b:
-        # Box2D always prefers the box. That decides how it tips over an edge; elsewhere it only loses warm starts.
-        outline, a_preferred = floor_rectangle(physics, second.x), ~near_edge(physics, second)
-    else:
+    contact.a, contact.b, contact.ground = a, b, ground
+    if a != b:
         outline, a_preferred = box_rectangle(physics, first), first.id < second.id
+    elif platform_rows(first) and ground != FLOOR:
+        outline, a_preferred = box_rectangle(physics, boxes[physics.num_bodies + ground - 1]), mask(False)
+    else:
+        # Box2D always prefers the box. That decides how it tips over an edge; elsewhere it only loses warm starts.
+        outline, a_preferred = floor_rectangle(physics, second), ~near_edge(physics, second)
     contact.touching = _collide(contact, outline, box_rectangle(physics, second), a_preferred, near)
     return any_lane(contact.touching)  # type: ignore[no-any-return]

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from boxjump.kernels.physics.constants import FLOOR_DEPTH, MAX_ROTATION, MAX_TRANSLATION
+from boxjump.kernels.physics.properties import properties
 from boxjump.kernels.simd import (
     Constants,
     Floats,
@@ -54,14 +55,15 @@ def cos_sin(angle: Floats) -> tuple[Floats, Floats]:
 
 @inlined
 def box_rectangle(physics: Constants, box: Row) -> Rectangle:
-    return Rectangle(box.x, box.y, box.cos, box.sin, floats(physics.half_width), floats(physics.half_height))
+    own = properties(box, physics)
+    return Rectangle(box.x, box.y, box.cos, box.sin, own.half_width, own.half_height)
 
 
 @inlined
-def floor_rectangle(physics: Constants, x: Floats) -> Rectangle:
-    """The part of the floor around x. The whole floor can be too long for float32 to clip precisely."""
-    reach = floats(physics.radius) * 2 + FLOOR_DEPTH
-    near = min(max(x, physics.floor_left), physics.floor_right)
+def floor_rectangle(physics: Constants, box: Row) -> Rectangle:
+    """The part of the floor around a box. The whole floor can be too long for float32 to clip precisely."""
+    reach = properties(box, physics).radius * 2 + FLOOR_DEPTH
+    near = min(max(box.x, physics.floor_left), physics.floor_right)
     left, right = max(near - reach, physics.floor_left), min(near + reach, physics.floor_right)
     half_depth = floats(FLOOR_DEPTH / 2)
     return Rectangle((left + right) * 0.5, -half_depth, floats(1), floats(0), (right - left) * 0.5, half_depth)
@@ -70,13 +72,29 @@ def floor_rectangle(physics: Constants, x: Floats) -> Rectangle:
 @inlined
 def near_edge(physics: Constants, box: Row) -> Mask:
     """Whether a corner of the box could be beyond an end of the floor."""
-    return (box.x - physics.radius < physics.floor_left) | (box.x + physics.radius > physics.floor_right)
+    radius = properties(box, physics).radius
+    return (box.x - radius < physics.floor_left) | (box.x + radius > physics.floor_right)
 
 
 @inlined
 def clearance(physics: Constants, box: Row) -> Floats:
     """Metres from the floor's level up to the box's lowest corner."""
-    return box.y - abs(box.sin) * physics.half_width - abs(box.cos) * physics.half_height
+    own = properties(box, physics)
+    return box.y - abs(box.sin) * own.half_width - abs(box.cos) * own.half_height
+
+
+@inlined
+def platform_gaps(box: Rectangle, platform: Rectangle) -> tuple[Floats, Floats, Floats, Floats]:
+    """How far a box lies beyond a platform's left, right, bottom and top. If any is positive, they are apart."""
+    across = abs(box.cos) * box.half_width + abs(box.sin) * box.half_height + platform.half_width
+    upward = abs(box.sin) * box.half_width + abs(box.cos) * box.half_height + platform.half_height
+    dx, dy = box.x - platform.x, box.y - platform.y
+    return -dx - across, dx - across, -dy - upward, dy - upward
+
+
+@inlined
+def greatest(values: tuple[Floats, Floats, Floats, Floats]) -> Floats:
+    return max(max(values[0], values[1]), max(values[2], values[3]))
 
 
 @inlined
@@ -93,9 +111,9 @@ def face_gaps(own: Rectangle, other: Rectangle) -> tuple[Floats, Floats, Floats,
 @inlined
 def integrate_velocity(physics: Constants, box: Row, body: Row) -> None:
     """Apply gravity, the box's force and damping, for one substep."""
-    moving = body.moving
+    moving, gravity = body.moving, properties(box, physics).gravity
     box.vx = where(moving, box.vx + body.force_x * physics.inverse_mass * physics.dt, box.vx)
-    box.vy = where(moving, box.vy + (body.force_y * physics.inverse_mass - physics.gravity) * physics.dt, box.vy)
+    box.vy = where(moving, box.vy + (body.force_y * physics.inverse_mass - gravity) * physics.dt, box.vy)
     box.spin = where(moving, box.spin * physics.spin_decay, box.spin)
 
 

@@ -1,11 +1,14 @@
 """Solves one contact between rotating boxes: up to two points, with friction."""
 
 from boxjump.kernels.physics.constants import MAX_CORRECTION, RESTING_GAP, SKIN
+from boxjump.kernels.physics.properties import properties
 from boxjump.kernels.physics.rigid_body import Pose
 from boxjump.kernels.simd import Constants, Floats, Ints, Mask, Row, Table, any_lane, floats, inlined, where
 
 MAX_CONDITION = 1000.0  # two points whose responses are closer to parallel than this act as one
 _ABSENT = 1e3  # m: the gap at a second point that a contact does not have
+
+Pair = tuple[Floats, Floats]
 
 
 @inlined
@@ -31,11 +34,18 @@ def _choose(condition: Mask, yes: Pose, no: Pose) -> Pose:
 
 @inlined
 def _poses(contact: Row, boxes: Table) -> tuple[Pose, Pose, Floats]:
-    """The poses of a and b, and a's inverse mass as a multiple of a box's."""
+    """The poses of a and b, and 1 if a moves, or 0 if it is the ground."""
     a, b = boxes[contact.a], boxes[contact.b]
     if contact.a == contact.b:
         return Pose(floats(0), floats(0), floats(1), floats(0)), Pose(b.x, b.y, b.cos, b.sin), floats(0)
     return Pose(a.x, a.y, a.cos, a.sin), Pose(b.x, b.y, b.cos, b.sin), floats(1)
+
+
+@inlined
+def _weights(contact: Row, physics: Constants, boxes: Table, a_moves: Floats) -> tuple[Floats, Floats, Floats]:
+    """The sum of the inverse masses, and a's and b's inverse inertia; all as multiples of the default box's."""
+    a, b = properties(boxes[contact.a], physics), properties(boxes[contact.b], physics)
+    return a_moves * a.inverse_mass + b.inverse_mass, a.inverse_inertia, b.inverse_inertia
 
 
 @inlined
@@ -52,7 +62,7 @@ def _locate(
 
 @inlined
 def _lever_arms(
-    contact: Row, a: Pose, b: Pose, a_weight: Floats, x: Floats, y: Floats
+    contact: Row, a: Pose, b: Pose, a_moves: Floats, x: Floats, y: Floats
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """Set the normal. Return a point's lever arms (a's and b's for the normal, then for the tangent) and its gap."""
     flip = contact.b_is_reference
@@ -61,34 +71,36 @@ def _lever_arms(
     nx, ny = where(flip, -nx, nx), where(flip, -ny, ny)
     contact.nx, contact.ny = nx, ny
     dx, dy = b.x - a.x, b.y - a.y
-    ax, ay = where(flip, rx, rx + dx) * a_weight, where(flip, ry, ry + dy) * a_weight
+    ax, ay = where(flip, rx, rx + dx) * a_moves, where(flip, ry, ry + dy) * a_moves
     bx, by = where(flip, rx - dx, rx), where(flip, ry - dy, ry)
     return ax * ny - ay * nx, bx * ny - by * nx, -(ax * nx + ay * ny), -(bx * nx + by * ny), gap
 
 
 @inlined
 def _apply_impulse(
-    contact: Row, a: Row, b: Row, on_floor: bool, impulse: tuple[Floats, Floats], spins: tuple[Floats, Floats]
+    contact: Row, physics: Constants, a: Row, b: Row, on_floor: bool, impulse: Pair, spins: Pair
 ) -> None:
     """Apply an impulse, along the normal and the tangent, to the boxes' velocities; and set their spins."""
     solving, (normal, tangent) = contact.solving, impulse
+    a_weight, b_weight = properties(a, physics).inverse_mass, properties(b, physics).inverse_mass
     px, py = contact.ny * tangent + contact.nx * normal, -contact.nx * tangent + contact.ny * normal
     if not on_floor:
-        a.vx, a.vy = where(solving, a.vx - px, a.vx), where(solving, a.vy - py, a.vy)
+        a.vx, a.vy = where(solving, a.vx - px * a_weight, a.vx), where(solving, a.vy - py * a_weight, a.vy)
         a.spin = where(solving, spins[0], a.spin)
-    b.vx, b.vy = where(solving, b.vx + px, b.vx), where(solving, b.vy + py, b.vy)
+    b.vx, b.vy = where(solving, b.vx + px * b_weight, b.vx), where(solving, b.vy + py * b_weight, b.vy)
     b.spin = where(solving, spins[1], b.spin)
 
 
 @inlined
 def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
     """Work out how the contact responds to impulses, and apply those that it starts from."""
-    a, b, a_weight = _poses(contact, boxes)
-    an1, bn1, at1, bt1, gap1 = _lever_arms(contact, a, b, a_weight, contact.point1_x, contact.point1_y)
-    an2, bn2, at2, bt2, gap2 = _lever_arms(contact, a, b, a_weight, contact.point2_x, contact.point2_y)
-    linear, angular = a_weight + 1, floats(physics.inverse_inertia)
-    k11, k22 = linear + angular * (an1 * an1 + bn1 * bn1), linear + angular * (an2 * an2 + bn2 * bn2)
-    k12 = linear + angular * (an1 * an2 + bn1 * bn2)
+    a, b, a_moves = _poses(contact, boxes)
+    an1, bn1, at1, bt1, gap1 = _lever_arms(contact, a, b, a_moves, contact.point1_x, contact.point1_y)
+    an2, bn2, at2, bt2, gap2 = _lever_arms(contact, a, b, a_moves, contact.point2_x, contact.point2_y)
+    (linear, ia, ib), angular = _weights(contact, physics, boxes, a_moves), floats(physics.inverse_inertia)
+    k11 = linear + angular * (ia * an1 * an1 + ib * bn1 * bn1)
+    k22 = linear + angular * (ia * an2 * an2 + ib * bn2 * bn2)
+    k12 = linear + angular * (ia * an1 * an2 + ib * bn1 * bn2)
     determinant = k11 * k22 - k12 * k12
     both = contact.two_points & (k11 * k11 < MAX_CONDITION * determinant)
     mass1, mass2 = 1 / k11, where(both, 1 / k22, 0)
@@ -103,14 +115,15 @@ def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
     # or else at the deeper point.
     share = where(n1 + n2 > 0, n2 / (n1 + n2), floats(both & (gap2 < gap1)))
     at, bt = at1 + (at2 - at1) * share, bt1 + (bt2 - bt1) * share
-    contact.a_tangent, contact.b_tangent, contact.tangent_mass = at, bt, 1 / (linear + angular * (at * at + bt * bt))
-    contact.friction_coupling1 = angular * (at * an1 + bt * bn1) * mass1
-    contact.friction_coupling2 = angular * (at * an2 + bt * bn2) * mass2
+    contact.a_tangent, contact.b_tangent = at, bt
+    contact.tangent_mass = 1 / (linear + angular * (ia * at * at + ib * bt * bt))
+    contact.friction_coupling1 = angular * (ia * at * an1 + ib * bt * bn1) * mass1
+    contact.friction_coupling2 = angular * (ia * at * an2 + ib * bt * bn2) * mass2
 
     first, second = boxes[contact.a], boxes[contact.b]
-    a_spin = first.spin - angular * (an1 * n1 + an2 * n2 + at * tangent)
-    b_spin = second.spin + angular * (bn1 * n1 + bn2 * n2 + bt * tangent)
-    _apply_impulse(contact, first, second, contact.a == contact.b, (n1 + n2, tangent), (a_spin, b_spin))
+    a_spin = first.spin - ia * angular * (an1 * n1 + an2 * n2 + at * tangent)
+    b_spin = second.spin + ib * angular * (bn1 * n1 + bn2 * n2 + bt * tangent)
+    _apply_impulse(contact, physics, first, second, contact.a == contact.b, (n1 + n2, tangent), (a_spin, b_spin))
 
 
 @inlined
@@ -126,7 +139,8 @@ def over_relax(contact: Row, factor: Floats) -> None:
 @inlined
 def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Floats:
     """One velocity iteration: friction, then both normals at once. Returns the largest change in an impulse."""
-    a, b, solving, angular = boxes[contact.a], boxes[contact.b], contact.solving, floats(physics.inverse_inertia)
+    a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
+    own = properties(b, physics)
     vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
     n1, n2, tangent = get_impulses(contact)
 
@@ -136,7 +150,7 @@ def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: boo
         tangent_speed -= a.spin * contact.a_tangent
         spin_speed1, spin_speed2 = spin_speed1 - a.spin * contact.a_normal1, spin_speed2 - a.spin * contact.a_normal2
     tangent_speed = tangent_speed + contact.ny * vx - contact.nx * vy
-    limit = (n1 + n2) * (physics.floor_friction if on_floor else physics.box_friction)
+    limit = (n1 + n2) * (own.floor_friction if on_floor else own.box_friction)
     drop_t = max(min(tangent_speed * contact.tangent_mass, tangent + limit), tangent - limit)  # in the friction impulse
 
     # By how much each point's impulse would fall if it were alone; but neither may pull. Box2D tries the four cases in
@@ -151,9 +165,13 @@ def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: boo
 
     contact.normal1, contact.normal2 = where(solving, n1 - drop1, n1), where(solving, n2 - drop2, n2)
     contact.tangent = where(solving, tangent - drop_t, tangent)
-    a_spin = a.spin + angular * (contact.a_tangent * drop_t + contact.a_normal1 * drop1 + contact.a_normal2 * drop2)
-    b_spin = b.spin - angular * (contact.b_tangent * drop_t + contact.b_normal1 * drop1 + contact.b_normal2 * drop2)
-    _apply_impulse(contact, a, b, on_floor, (-(drop1 + drop2), -drop_t), (a_spin, b_spin))
+    ia, ib = (
+        properties(a, physics).inverse_inertia * physics.inverse_inertia,
+        own.inverse_inertia * physics.inverse_inertia,
+    )
+    a_spin = a.spin + ia * (contact.a_tangent * drop_t + contact.a_normal1 * drop1 + contact.a_normal2 * drop2)
+    b_spin = b.spin - ib * (contact.b_tangent * drop_t + contact.b_normal1 * drop1 + contact.b_normal2 * drop2)
+    _apply_impulse(contact, physics, a, b, on_floor, (-(drop1 + drop2), -drop_t), (a_spin, b_spin))
     return max(max(abs(drop_t), abs(drop1)), abs(drop2))
 
 
@@ -177,7 +195,7 @@ def solve_position(contact: Row, physics: Constants, boxes: Table, rate: Floats)
     Box2D moves the boxes between the points. The first push is small, so its effect on the second is taken as linear.
     """
     flip, angular = contact.b_is_reference, floats(physics.inverse_inertia)
-    a, b, a_weight = _poses(contact, boxes)
+    a, b, a_moves = _poses(contact, boxes)
     reference, incident = _choose(flip, b, a), _choose(flip, a, b)
     nx, ny, x1, y1, gap1 = _locate(contact, reference, incident, contact.point1_x, contact.point1_y)
     _, _, x2, y2, gap2 = _locate(contact, reference, incident, contact.point2_x, contact.point2_y)
@@ -190,16 +208,19 @@ def solve_position(contact: Row, physics: Constants, boxes: Table, rate: Floats)
     offset = (incident.x - reference.x) * ny - (incident.y - reference.y) * nx
     a_shift, b_shift = where(flip, 0, offset), where(flip, offset, 0)
     arm1, arm2 = x1 * ny - y1 * nx, x2 * ny - y2 * nx
-    a1, a2, b1, b2 = (arm1 + a_shift) * a_weight, (arm2 + a_shift) * a_weight, arm1 + b_shift, arm2 + b_shift
-    linear = a_weight + 1
-    mass1, mass2 = 1 / (linear + angular * (a1 * a1 + b1 * b1)), 1 / (linear + angular * (a2 * a2 + b2 * b2))
+    a1, a2, b1, b2 = (arm1 + a_shift) * a_moves, (arm2 + a_shift) * a_moves, arm1 + b_shift, arm2 + b_shift
+    linear, ia, ib = _weights(contact, physics, boxes, a_moves)
+    mass1 = 1 / (linear + angular * (ia * a1 * a1 + ib * b1 * b1))
+    mass2 = 1 / (linear + angular * (ia * a2 * a2 + ib * b2 * b2))
     push1 = min(max((RESTING_GAP - gap1) * rate, 0), MAX_CORRECTION) * mass1
-    gap2 += push1 * (linear + angular * (a1 * a2 + b1 * b2))
+    gap2 += push1 * (linear + angular * (ia * a1 * a2 + ib * b1 * b2))
     push2 = min(max((RESTING_GAP - gap2) * rate, 0), MAX_CORRECTION) * mass2
 
     sign = where(flip, -1.0, 1.0)
     dx, dy, angular = sign * nx * (push1 + push2), sign * ny * (push1 + push2), sign * angular
     if contact.a != contact.b:
-        _displace(boxes[contact.a], pushed, -dx, -dy, -angular * (a1 * push1 + a2 * push2))
-    _displace(boxes[contact.b], pushed, dx, dy, angular * (b1 * push1 + b2 * push2))
+        weight = properties(boxes[contact.a], physics).inverse_mass
+        _displace(boxes[contact.a], pushed, -dx * weight, -dy * weight, -angular * ia * (a1 * push1 + a2 * push2))
+    weight = properties(boxes[contact.b], physics).inverse_mass
+    _displace(boxes[contact.b], pushed, dx * weight, dy * weight, angular * ib * (b1 * push1 + b2 * push2))
     return min(gap1, gap2) - SKIN

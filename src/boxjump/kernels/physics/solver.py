@@ -18,9 +18,11 @@ from boxjump.kernels.physics.constants import (
     VELOCITY_ITERATIONS,
 )
 from boxjump.kernels.physics.islands import END, TILE_RANKS, Tile, drop_converged, queue_all
+from boxjump.kernels.physics.properties import platform_rows, properties
 from boxjump.kernels.simd import (
     Constants,
     Floats,
+    Ints,
     Mask,
     Row,
     Table,
@@ -59,7 +61,21 @@ class Correction(NamedTuple):
 
 @inlined
 def _reaches(physics: Constants, boxes: Table, contact: Row, heights: float) -> Mask:
-    return max(boxes[contact.a].y, boxes[contact.b].y) >= floats(physics.half_height) * (2 * heights)
+    a, b = boxes[contact.a], boxes[contact.b]
+    return max(a.y, b.y) >= min(properties(a, physics).half_height, properties(b, physics).half_height) * (2 * heights)
+
+
+@inlined
+def _tolerance(physics: Constants, boxes: Table, contact: Row) -> Floats:
+    """The impulse that changes the lighter body's speed by as much as may be left over."""
+    a, b = properties(boxes[contact.a], physics), properties(boxes[contact.b], physics)
+    speed = where(_reaches(physics, boxes, contact, LOW), IMPULSE_TOLERANCE, LOW_IMPULSE_TOLERANCE)
+    return speed / max(a.inverse_mass, b.inverse_mass)
+
+
+@inlined
+def _ground_id(boxes: Table, contact: Row) -> Ints:
+    return ints(FLOOR_ID - (contact.ground if platform_rows(boxes[0]) else 0))
 
 
 @inlined
@@ -91,7 +107,7 @@ def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: 
     queued, fetched = queue_all(contacts, tile), 0
     for position in range(queued):
         contact = contacts[contacts[position].queued]
-        contact.tolerance = where(_reaches(physics, boxes, contact, LOW), IMPULSE_TOLERANCE, LOW_IMPULSE_TOLERANCE)
+        contact.tolerance = _tolerance(physics, boxes, contact)
         prepare(contact, physics, boxes)
     for iteration in range(TALL_VELOCITY_ITERATIONS):
         if iteration == PILE_PLAIN_ITERATIONS:
@@ -155,10 +171,10 @@ def load_impulses(physics: Constants, boxes: Table, cache: Table, contacts: Tabl
         missing = contact.touching
         owner, other = contact.a, contact.b
         for _ in range(1 if owner == other else 2):  # two boxes may have changed places since
-            other_id = ints(FLOOR_ID) if owner == other else boxes[other].id
+            other_id = _ground_id(boxes, contact) if owner == other else boxes[other].id
             slot = 0
             while any_lane(missing & (boxes[owner].cached_contacts > slot)):
-                old = cache[slot * physics.num_boxes + owner]
+                old = cache[slot * physics.num_bodies + owner]
                 found = missing & (boxes[owner].cached_contacts > slot) & (old.key >> 16 == other_id)
                 features = where(found, old.key & 0xFFFF, features)
                 normal1, normal2 = where(found, old.normal1, normal1), where(found, old.normal2, normal2)
@@ -178,12 +194,12 @@ def store_impulses(physics: Constants, boxes: Table, cache: Table, contacts: Tab
     while index != END:
         contact, index = contacts[index], contacts[index].next
         owner = boxes[contact.a]
-        key = (ints(FLOOR_ID) if contact.a == contact.b else boxes[contact.b].id) << 16 | contact.features
+        key = (_ground_id(boxes, contact) if contact.a == contact.b else boxes[contact.b].id) << 16 | contact.features
         normal1, normal2, tangent = _get_impulses(contact)
         kept = contact.touching & (owner.cached_contacts < CACHE_SLOTS)
         slot = 0
         while any_lane(kept & (owner.cached_contacts >= slot)):
-            new, here = cache[slot * physics.num_boxes + contact.a], kept & (owner.cached_contacts == slot)
+            new, here = cache[slot * physics.num_bodies + contact.a], kept & (owner.cached_contacts == slot)
             new.key, new.tangent = where(here, key, new.key), where(here, tangent, new.tangent)
             new.normal1, new.normal2 = where(here, normal1, new.normal1), where(here, normal2, new.normal2)
             slot += 1

@@ -1,7 +1,7 @@
 """One substep of the native engine, in Box2D's order."""
 
 from boxjump.kernels.physics.constants import POSITION_ITERATIONS, SLOP
-from boxjump.kernels.physics.impact import solve_floor_impacts
+from boxjump.kernels.physics.impact import solve_impacts
 from boxjump.kernels.physics.islands import Tile, cut_tiles, find_piles, make_tile
 from boxjump.kernels.physics.rigid_body import integrate_position, integrate_velocity, set_angle, wrap_angle
 from boxjump.kernels.physics.solver import Correction, load_impulses, solve_positions, solve_velocities, store_impulses
@@ -32,7 +32,7 @@ def _move_tile(
     enter_stage(bodies, Stage.POSITION_SOLVER)
     solve_positions(physics, boxes, bodies, contacts, tile, _CORRECTION)
     enter_stage(bodies, Stage.FLOOR_IMPACTS)
-    solve_floor_impacts(physics, boxes, bodies, contacts, tile, spare_row)
+    solve_impacts(physics, boxes, bodies, contacts, tile, spare_row)
     enter_stage(bodies, Stage.ACTIONS_AND_MOTION)
     for rank in range(tile.start, tile.stop):
         set_angle(contacts[0], boxes[rank], bodies[rank].moving, wrap_angle(boxes[rank].angle))
@@ -40,10 +40,10 @@ def _move_tile(
 
 @ir_inlined
 def move(physics: Constants, boxes: Table, cache: Table, bodies: Table, contacts: Table, count: int) -> None:
-    """Advance the moving boxes under their forces, given the `count` contacts found, and a spare row after them."""
+    """Advance the moving boxes under their forces, given the `count` contacts found, and spare rows after them."""
     cut_tiles(physics, bodies, contacts, count)
     start = 0
-    while start < physics.num_boxes:
+    while start < physics.num_bodies:
         tile = make_tile(start, bodies[start].tile_stop, bodies[start].first_contact)
         _move_tile(physics, boxes, cache, bodies, contacts, tile, count)
         start = tile.stop

@@ -7,7 +7,7 @@ from boxjump.kernels.simd import BITS, FLOATS, INDEX, INTS, Table, inlined, layo
 
 # One row per rank.
 BODY = layout(
-    force_x=FLOATS,  # N, applied at the centre: the physics' input
+    force_x=FLOATS,  # at the centre, in N on a default box and more on a heavier one: the physics' input
     force_y=FLOATS,
     moving=BITS,  # the box takes part in this substep: the physics' other input
     start_x=FLOATS,  # the pose from which it is swept against the floor
@@ -32,7 +32,8 @@ BODY = layout(
 # A contact joins the same two ranks in every lane, so the solver needs no gathers.
 _CONTACT: dict[str, Any] = {
     "a": INDEX,
-    "b": INDEX,  # above a, or equal to it for the contact of that box with the floor, which then acts as a
+    "b": INDEX,  # above a, or equal to it for the contact of that box with the ground, which then acts as a
+    "ground": INDEX,  # if so, 0 for the floor, or a platform's number from 1
     "next": INDEX,  # the next contact of its tile
     "queued": INDEX,  # not about this row: the rows' `queued` fields list the contacts still being solved
     "touching": BITS,

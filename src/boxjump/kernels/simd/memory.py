@@ -168,8 +168,8 @@ def _transpose(builder: Any, vectors: list[Any]) -> list[Any]:
 
 
 @intrinsic
-def scatter_records(typing: Any, array: Any, start: Any, offsets: Any, lanes: Any, fields: Any, count: Any) -> Any:
-    """For each of the first `lanes` lanes, write the first `count` `fields` side by side at `start + offsets`.
+def scatter_records(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any, fields: Any, count: Any) -> Any:
+    """For each chosen lane, write the first `count` `fields` side by side at `start + offsets`.
 
     A transpose and one store per lane take a third of the time of a scatter per field.
     """
@@ -184,8 +184,9 @@ def scatter_records(typing: Any, array: Any, start: Any, offsets: Any, lanes: An
         }
         # Through memory, because taking lanes out of a register competes with the transpose for the shuffle unit.
         spilled = builder.bitcast(cgutils.alloca_once_value(builder, values[2]), I32.as_pointer())
+        bits = builder.bitcast(values[3], ir.IntType(LANES))
         for lane in range(LANES):
-            with builder.if_then(builder.icmp_signed("<", I32(lane), values[3]), likely=True):
+            with builder.if_then(cgutils.is_true(builder, builder.and_(bits, bits.type(1 << lane))), likely=True):
                 offset = builder.load_atomic(builder.gep(spilled, [I32(lane)]), "monotonic", align=4)
                 for first, records in squares.items():
                     columns = ir.Constant(ir.VectorType(I32, LANES), list(range(first, first + LANES)))
@@ -194,5 +195,5 @@ def scatter_records(typing: Any, array: Any, start: Any, offsets: Any, lanes: An
                     _transfer(builder, "store", ir.VoidType(), kind.vector, records[lane], address, I32(1), wanted)
 
     return types.void(
-        array, types.int64, Lanes(types.int32), types.int32, types.UniTuple(kind, len(fields)), types.int32
+        array, types.int64, Lanes(types.int32), MASK, types.UniTuple(kind, len(fields)), types.int32
     ), lower

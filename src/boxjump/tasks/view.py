@@ -1,0 +1,75 @@
+"""Reads the state as `Worlds`, and as action masks."""
+
+from collections.abc import MutableMapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxjump.config import Config
+from boxjump.kernels.access import export_motion, export_properties
+from boxjump.kernels.game.constants import REST_SUBSTEPS, WALKING_SPEED
+from boxjump.kernels.simd import entry_point
+from boxjump.kernels.state import MAX_PLATFORMS, State
+from boxjump.tasks.interface import Worlds
+from boxjump.tasks.starts import POSE, Values
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
+
+
+def _read_motion(state: State, planes: int = len(POSE)) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    shape = state.num_worlds, state.num_bodies
+    arguments = state.tables.boxes, np.empty((planes, *shape), np.float32), np.empty((2, *shape), np.bool_)
+    entry_point(export_motion, f"reading {state.form.general=}", *arguments, announce=False).call(*arguments)
+    return read_only(arguments[1]), read_only(arguments[2])
+
+
+def read_properties(state: State, config: Config) -> Values:
+    """The fields of `Worlds` that stay the same through an episode."""
+    worlds, shape = state.num_worlds, (state.num_worlds, state.num_bodies)
+    values, present = np.empty((4, *shape), np.float32), np.ones(shape, np.bool_)
+    platforms = np.zeros((worlds, MAX_PLATFORMS, 4), np.float32)
+    if state.form.general:
+        boxes = state.tables.boxes
+        entry_point(export_properties, "reading sizes", boxes, values, present, announce=False).call(
+            boxes, values, present
+        )
+        gravity, friction = (boxes[name][:, 0].flatten()[:worlds] for name in ("gravity", "box_friction"))
+        rows = boxes[:, state.num_bodies :]
+        for index in np.flatnonzero(rows["in_play"].any(axis=(0, 2))):
+            names = "x", "y", "half_width", "half_height", "in_play"
+            x, y, across, upward, exists = (rows[name][:, index].flatten()[:worlds] for name in names)
+            platforms[:, index] = (np.array([x - across, x + across, y - upward, y + upward]) * exists).T
+    else:
+        values.T[:] = config.box_width, config.box_height, 1, 1
+        gravity, friction = (np.full(worlds, value, np.float32) for value in (config.gravity, config.friction))
+    found = dict(zip(("width", "height", "density", "strength"), values, strict=True))
+    found |= {"present": present, "gravity": gravity, "friction": friction, "platforms": platforms}
+    return {name: read_only(array) for name, array in found.items()}
+
+
+def read_worlds(state: State, config: Config, properties: Values, data: MutableMapping[str, Any]) -> Worlds:
+    values, (stable, in_play) = _read_motion(state)
+    return Worlds(
+        **dict(zip(POSE, values, strict=True)),
+        **properties,
+        stable=stable,
+        in_play=in_play,
+        best_height=read_only(state.world_field("best_height")),
+        clock=read_only(state.world_field("clock")),
+        data=data,
+        config=config,
+    )
+
+
+def read_action_masks(state: State, config: Config, strength: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """False where an action is sure to do nothing. One that a later substep may let through stays True."""
+    (_, _, _, vx, _, _, rest), (stable, in_play) = _read_motion(state, len(POSE) + 1)
+    able, later = in_play & (strength > 0), config.physics_steps_per_action > 1
+    updates = config.physics_steps_per_action - (not config.rules.rewards_before_move)  # of stability, before a jump
+    left, right = (vx >= -WALKING_SPEED) | later, (vx <= WALKING_SPEED) | later
+    jump = rest + updates >= REST_SUBSTEPS if updates else stable
+    return np.stack([np.ones_like(able), able & left, able & right, able & jump], axis=-1)[:, : config.num_boxes]
