@@ -1,0 +1,92 @@
+"""A tower from a team that is never the same twice."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boxjump import Config, Draw, Start, Task, TaskError, Worlds
+
+PITCH = 1.45  # box widths between starting places: just over the widest box
+
+
+class MixedTower(Task):
+    """Build as high as this team can: its sizes, masses, strengths, places and members change, and so does gravity.
+
+    The score is the height of what stands: 0 for the tallest box alone, and 1 for the whole team in one stack.
+    """
+
+    name = "mixed-tower"
+    version = 1
+    observation_names = (
+        *("team_dx", "team_dx_near", "top_dx", "top_dy", "score", "team_size"),
+        *("own_width", "own_height", "own_density", "own_strength", "world_gravity"),
+    )
+    observation_bounds = (-1, 1)
+
+    def start(self, draw: Draw, config: Config) -> Start:
+        n, pitch = config.num_boxes, PITCH * config.box_width
+        if config.arena_width < (needed := (n + 2) * pitch):
+            raise TaskError(f"arena_width={config.arena_width:g} cannot hold this team; use {needed:g} or more.")
+        place, turn = (draw.uniform(0, 1, n).argsort(axis=1) for _ in range(2))
+        present = turn < draw.integers(n - 3 * n // 8, n + 1, 1)
+        height = draw.uniform(0.7, 1.2, n) * config.box_height
+        tallest, stacked = (height * present).max(axis=1), (height * present).sum(axis=1)
+        return Start(
+            x=draw.uniform(1.5 * pitch, config.arena_width - (n + 0.5) * pitch, 1) + place * pitch,
+            width=draw.uniform(0.9, 1.4, n) * config.box_width,
+            height=height,
+            density=2 ** draw.uniform(-1, 1, n),
+            strength=draw.uniform(0.95, 1.15, n),
+            present=present,
+            gravity=draw.uniform(0.85, 1.15) * config.gravity,
+            data={
+                "standing": np.float32(height * present),
+                "tallest": np.float32(tallest),
+                "span": np.float32(np.where(stacked > tallest, stacked - tallest, np.inf)),  # a lone box scores 0
+            },
+        )
+
+    def observe(self, worlds: Worlds) -> ArrayLike:
+        config, standing = worlds.config, _standing(worlds)
+        highest = np.arange(len(standing)), standing.argmax(axis=1)
+        to_team = _to_team(worlds)
+        values = np.broadcast_arrays(
+            to_team / 6,
+            to_team,
+            (worlds.x[highest][:, None] - worlds.x) / 2,
+            (standing[highest][:, None] - worlds.y) / 3,
+            _score(worlds, standing[highest])[:, None],
+            worlds.present.mean(axis=1, keepdims=True, dtype=np.float32),
+            (worlds.width / config.box_width - 1.15) * 4,
+            (worlds.height / config.box_height - 0.95) * 4,
+            np.log2(worlds.density),
+            (worlds.strength - 1.05) * 10,
+            (worlds.gravity[:, None] - config.gravity) / 1.5,
+        )
+        return np.moveaxis(np.clip(values, -1, 1), 0, -1)
+
+    def reward(self, before: Worlds, after: Worlds) -> ArrayLike:
+        """Metres that the tower grows, and a little for closing in on the team."""
+        was = before.data["standing"].max(axis=1, keepdims=True)
+        grown = _standing(after).max(axis=1, keepdims=True) - was
+        return np.asarray(grown + 0.1 * (abs(_to_team(before)) - abs(_to_team(after))) * after.in_play)
+
+    def score(self, worlds: Worlds) -> ArrayLike:
+        return _score(worlds, _standing(worlds).max(axis=1))
+
+
+def _standing(worlds: Worlds) -> np.ndarray:
+    """Each box's top when it was last stable, or any lower that it has dropped to since. So a jump adds nothing."""
+    top = (worlds.y + worlds.height / 2) * worlds.in_play
+    worlds.data["standing"][:] = standing = np.where(worlds.stable, top, np.minimum(top, worlds.data["standing"]))
+    return standing
+
+
+def _score(worlds: Worlds, top: np.ndarray) -> np.ndarray:
+    return np.asarray(np.clip((top - worlds.data["tallest"]) / worlds.data["span"], 0, 1))
+
+
+def _to_team(worlds: Worlds) -> np.ndarray:
+    """The offset from each box to the mean of those in play."""
+    counted = worlds.in_play.astype(np.float32)
+    mean = np.einsum("ij,ij->i", worlds.x, counted) / np.maximum(np.einsum("ij->i", counted), 1)
+    return np.asarray(mean[:, None] - worlds.x)

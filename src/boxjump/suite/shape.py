@@ -1,0 +1,119 @@
+"""Building to a plan."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from boxjump import Config, Draw, Start, Task, TaskError, Worlds
+
+OUTLINES = "stairs_left", "stairs_right", "pyramid", "towers"
+TOLERANCE = 0.25  # box widths and heights, between the centres of a cell and of the box that fills it
+PITCH = 1.25  # box widths between starting places
+
+
+class Shape(Task):
+    """Fill an outline with stable boxes: stairs, a pyramid or two towers. Eight boxes get six cells.
+
+    The score is the share of the cells that are filled. A cell counts 1 on the floor, 2 in the next row, and so on.
+    """
+
+    name = "shape"
+    version = 1
+    observation_names = (
+        *("outline_dx", "outline_dx_near", "cell_dx", "cell_dy", "in_cell", "free_dx", "free_dx_near", "free_dy"),
+        *("score", *OUTLINES),
+    )
+    observation_bounds = (-1, 1)
+
+    def start(self, draw: Draw, config: Config) -> Start:
+        n, width = config.num_boxes, config.box_width
+        cells = _outlines(n)
+        clear = abs(cells[:, 0]).max() + 1.5  # nobody starts in the outline
+        if config.arena_width < (needed := (2 * clear + n * PITCH) * width):
+            raise TaskError(f"arena_width={config.arena_width:g} cannot hold this team; use {needed:g} or more.")
+        kind, on_left = draw.integers(0, len(OUTLINES)), draw.integers(n // 4, n - n // 4 + 1, 1)
+        place = draw.uniform(0, 1, n).argsort(axis=1) - on_left + 0.5
+        boxes = np.sign(place) * (clear - PITCH / 2) + place * PITCH + draw.uniform(-0.1, 0.1, n)
+        middle = draw.uniform(0, config.arena_width - needed, 1) + (clear + on_left * PITCH) * width
+        return Start(
+            x=middle + boxes * width,
+            data={
+                "middle": np.float32(middle / width),
+                "cell_x": np.float32(middle / width + cells[kind, 0]),  # in box widths
+                "cell_y": np.float32(cells[kind, 1] + 0.5),  # in box heights
+                "outline": np.eye(len(OUTLINES), dtype=np.float32)[kind],
+                "fit": np.zeros((len(kind), n), np.float32),
+            },
+        )
+
+    def observe(self, worlds: Worlds) -> ArrayLike:
+        dx, dy, distance = _to_cells(worlds)
+        filled = _filled(worlds, distance)
+        nearest = distance.min(axis=0)
+        cell_dx, cell_dy = _pick(distance, dx, dy)
+        taken = (distance < 0.5).any(axis=1, keepdims=True)
+        free_dx, free_dy = _pick(abs(dx) + 3 * worlds.data["cell_y"].T[:, None] + np.float32(1000) * taken, dx, dy)
+        to_middle = (worlds.data["middle"] - worlds.x / worlds.config.box_width).T
+        values = np.broadcast_arrays(
+            to_middle / 6,
+            to_middle / 2,
+            cell_dx * 2,
+            cell_dy,
+            np.float32(nearest < TOLERANCE),
+            free_dx / 4,
+            free_dx,
+            free_dy / 2,
+            _share(worlds, filled),
+            *worlds.data["outline"].T,
+        )
+        return np.asarray(np.clip(values, -1, 1).T)
+
+    def reward(self, before: Worlds, after: Worlds) -> ArrayLike:
+        """Each box earns by how well it fits a cell, the team shares in that, and closing in earns a little."""
+        distance = _to_cells(after)[2]
+        weight = after.data["cell_y"].T[:, None] + 0.5
+        fit = (np.clip(1.2 - 2 * distance, 0, 1) * weight).max(axis=0).T * after.stable
+        gain = fit - after.data["fit"]
+        after.data["fit"][:] = fit
+        middle, width = after.data["middle"], after.config.box_width
+        closer = np.maximum(abs(middle - before.x / width), 1.5) - np.maximum(abs(middle - after.x / width), 1.5)
+        return np.asarray(0.3 * gain + 0.3 * np.einsum("ij->i", gain)[:, None] + 0.1 * closer)
+
+    def score(self, worlds: Worlds) -> ArrayLike:
+        return _share(worlds, _filled(worlds, _to_cells(worlds)[2]))
+
+    def marks(self, worlds: Worlds) -> ArrayLike:
+        x, y, config = worlds.data["cell_x"], worlds.data["cell_y"], worlds.config
+        sizes = [config.box_width] * 2 + [config.box_height] * 2
+        return np.asarray(np.stack([x - 0.5, x + 0.5, y - 0.5, y + 0.5], axis=-1) * sizes)
+
+
+def _outlines(n: int) -> np.ndarray:
+    """(outlines, 2, cells): each cell's column from the middle, and row. All have the most cells that stairs can."""
+    rows = (math.isqrt(8 * n + 1) - 1) // 2
+    row, diagonal = np.triu_indices(rows)
+    column, index = diagonal - (rows - 1) / 2, np.arange(len(row))
+    return np.array([(-column, row), (column, row), (column - row / 2, row), (index % 2 * 3 - 1.5, index // 2)])
+
+
+def _to_cells(worlds: Worlds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Offsets and distances, each (cells, n, E). Worlds go last, because NumPy is slow along a short last axis."""
+    dx = worlds.data["cell_x"].T.copy()[:, None] - worlds.x.T.copy() / worlds.config.box_width
+    dy = worlds.data["cell_y"].T.copy()[:, None] - worlds.y.T.copy() / worlds.config.box_height
+    return dx, dy, np.maximum(abs(dx), abs(dy))
+
+
+def _pick(cost: np.ndarray, *offsets: np.ndarray) -> list[np.ndarray]:
+    """The offsets (n, E) to each box's cheapest cell."""
+    cheapest = cost == cost.min(axis=0)
+    return [np.where(cheapest, each, -np.inf).max(axis=0) for each in offsets]
+
+
+def _filled(worlds: Worlds, distance: np.ndarray) -> np.ndarray:
+    return np.asarray(((distance < TOLERANCE) & worlds.stable.T.copy()).any(axis=1))
+
+
+def _share(worlds: Worlds, filled: np.ndarray) -> np.ndarray:
+    weight = worlds.data["cell_y"].T.copy() + 0.5
+    return np.asarray((filled * weight).sum(axis=0) / weight.sum(axis=0))
