@@ -8,6 +8,7 @@ from boxjump._env import register_environments
 
 if TYPE_CHECKING:
     from boxjump.box_env import BoxJumpEnvironment, env, parallel_env, raw_env
+    from boxjump.config import Config
     from boxjump.policies import load_policy
     from boxjump.task_checker import check_task
     from boxjump.tasks import Draw, Start, Task, TaskError, Worlds, make_task
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BoxJumpEnvironment",
     "BoxJumpVectorEnv",
+    "Config",
     "Draw",
     "Start",
     "Task",
@@ -35,6 +37,7 @@ __getattr__ = lazy_getattr(
     dict.fromkeys(__all__, "boxjump.box_env")
     | {
         "BoxJumpVectorEnv": "boxjump.vector_env",
+        "Config": "boxjump.config",
         "load_policy": "boxjump.policies",
         "check_task": "boxjump.task_checker",
     }

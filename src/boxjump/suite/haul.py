@@ -1,7 +1,6 @@
 """A load that no box can move alone."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from boxjump import Config, Draw, Start, Task, TaskError, Worlds
 
@@ -64,7 +63,7 @@ class Haul(Task):
             data={"goal": np.float32(crate + along * goal), "way": np.float32(along * goal)},
         )
 
-    def observe(self, worlds: Worlds) -> ArrayLike:
+    def observe(self, worlds: Worlds) -> np.ndarray:
         x, crate, side = worlds.x[:, :-1], worlds.x[:, -1:], np.sign(worlds.data["way"])
         behind = _behind(worlds)
         wall, beam = (worlds.platforms[:, :2, 0] + worlds.platforms[:, :2, 1]).T[..., None] / 2
@@ -81,16 +80,16 @@ class Haul(Task):
             side * (beam - x) / 3,
             np.einsum("ij->i", np.float32(behind > 0))[:, None] / 3 - 1,
         )
-        return np.moveaxis(np.clip(values, -1, 1), 0, -1)
+        return np.asarray(np.clip(values, -1, 1)).transpose(1, 2, 0)
 
-    def reward(self, before: Worlds, after: Worlds) -> ArrayLike:
+    def reward(self, before: Worlds, after: Worlds) -> np.ndarray:
         """The crate's progress pays everyone. A box earns a little more by getting to its back."""
         return np.asarray(_potential(after) - _potential(before))
 
-    def score(self, worlds: Worlds) -> ArrayLike:
-        return np.maximum(_progress(worlds)[:, 0], 0) * worlds.in_play[:, -1]
+    def score(self, worlds: Worlds) -> np.ndarray:
+        return np.asarray(np.maximum(_progress(worlds)[:, 0], 0) * worlds.in_play[:, -1])
 
-    def marks(self, worlds: Worlds) -> ArrayLike:
+    def marks(self, worlds: Worlds) -> np.ndarray:
         goal, half, top = worlds.data["goal"], worlds.width[:, -1:] / 2, worlds.height[:, -1:]
         return np.stack([goal - half, goal + half, 0 * top, top], axis=-1)
 

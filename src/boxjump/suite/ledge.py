@@ -1,7 +1,6 @@
 """A climb that some must stay behind for."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from boxjump import Config, Draw, Start, Task, TaskError, Worlds
 
@@ -39,7 +38,7 @@ class Ledge(Task):
             data={"standing": np.full(x.shape, config.box_height / 2, np.float32)},
         )
 
-    def observe(self, worlds: Worlds) -> ArrayLike:
+    def observe(self, worlds: Worlds) -> np.ndarray:
         offset, top = _to_middle(worlds), worlds.platforms[:, :1, 3]
         gap = abs(offset) - (WIDTH + 1) / 2  # 0 against the wall, and negative over the ledge
         below = np.where((gap > -0.5) & worlds.in_play, gap, np.inf)
@@ -51,19 +50,19 @@ class Ledge(Task):
             (top - worlds.y) / 3,
             top - 3,
             queue / 2 - 1,
-            np.asarray(self.score(worlds))[:, None],
+            self.score(worlds)[:, None],
         )
-        return np.moveaxis(np.clip(values, -1, 1), 0, -1)
+        return np.asarray(np.clip(values, -1, 1)).transpose(1, 2, 0)
 
-    def reward(self, before: Worlds, after: Worlds) -> ArrayLike:
+    def reward(self, before: Worlds, after: Worlds) -> np.ndarray:
         """Each box that gets up pays everyone. A box earns a little more by its own climbing and closing in."""
         was = _potential(before, before.data["standing"])
         return np.asarray(_potential(after, _standing(after)) - was)
 
-    def score(self, worlds: Worlds) -> ArrayLike:
-        return np.minimum(_count(worlds, _standing(worlds)) / max(worlds.config.num_boxes - 1, 1), 1)
+    def score(self, worlds: Worlds) -> np.ndarray:
+        return np.asarray(np.minimum(_count(worlds, _standing(worlds)) / max(worlds.config.num_boxes - 1, 1), 1))
 
-    def marks(self, worlds: Worlds) -> ArrayLike:
+    def marks(self, worlds: Worlds) -> np.ndarray:
         left, right, _, top = worlds.platforms[:, 0].T
         return np.stack([left, right, top, top + worlds.config.box_height], axis=-1)[:, None]
 

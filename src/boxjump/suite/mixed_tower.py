@@ -1,7 +1,6 @@
 """A tower from a team that is never the same twice."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from boxjump import Config, Draw, Start, Task, TaskError, Worlds
 
@@ -45,7 +44,7 @@ class MixedTower(Task):
             },
         )
 
-    def observe(self, worlds: Worlds) -> ArrayLike:
+    def observe(self, worlds: Worlds) -> np.ndarray:
         config, standing = worlds.config, _standing(worlds)
         highest = np.arange(len(standing)), standing.argmax(axis=1)
         to_team = _to_team(worlds)
@@ -62,15 +61,15 @@ class MixedTower(Task):
             (worlds.strength - 1.05) * 10,
             (worlds.gravity[:, None] - config.gravity) / 1.5,
         )
-        return np.moveaxis(np.clip(values, -1, 1), 0, -1)
+        return np.asarray(np.clip(values, -1, 1)).transpose(1, 2, 0)
 
-    def reward(self, before: Worlds, after: Worlds) -> ArrayLike:
+    def reward(self, before: Worlds, after: Worlds) -> np.ndarray:
         """Metres that the tower grows, and a little for closing in on the team."""
         was = before.data["standing"].max(axis=1, keepdims=True)
         grown = _standing(after).max(axis=1, keepdims=True) - was
         return np.asarray(grown + 0.1 * (abs(_to_team(before)) - abs(_to_team(after))) * after.in_play)
 
-    def score(self, worlds: Worlds) -> ArrayLike:
+    def score(self, worlds: Worlds) -> np.ndarray:
         return _score(worlds, _standing(worlds).max(axis=1))
 
 

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from boxjump import Config, Draw, Start, Task, TaskError, Worlds
 
@@ -47,7 +46,7 @@ class Shape(Task):
             },
         )
 
-    def observe(self, worlds: Worlds) -> ArrayLike:
+    def observe(self, worlds: Worlds) -> np.ndarray:
         dx, dy, distance = _to_cells(worlds)
         filled = _filled(worlds, distance)
         nearest = distance.min(axis=0)
@@ -69,7 +68,7 @@ class Shape(Task):
         )
         return np.asarray(np.clip(values, -1, 1).T)
 
-    def reward(self, before: Worlds, after: Worlds) -> ArrayLike:
+    def reward(self, before: Worlds, after: Worlds) -> np.ndarray:
         """Each box earns by how well it fits a cell, the team shares in that, and closing in earns a little."""
         distance = _to_cells(after)[2]
         weight = after.data["cell_y"].T[:, None] + 0.5
@@ -80,10 +79,10 @@ class Shape(Task):
         closer = np.maximum(abs(middle - before.x / width), 1.5) - np.maximum(abs(middle - after.x / width), 1.5)
         return np.asarray(0.3 * gain + 0.3 * np.einsum("ij->i", gain)[:, None] + 0.1 * closer)
 
-    def score(self, worlds: Worlds) -> ArrayLike:
+    def score(self, worlds: Worlds) -> np.ndarray:
         return _share(worlds, _filled(worlds, _to_cells(worlds)[2]))
 
-    def marks(self, worlds: Worlds) -> ArrayLike:
+    def marks(self, worlds: Worlds) -> np.ndarray:
         x, y, config = worlds.data["cell_x"], worlds.data["cell_y"], worlds.config
         sizes = [config.box_width] * 2 + [config.box_height] * 2
         return np.asarray(np.stack([x - 0.5, x + 0.5, y - 0.5, y + 0.5], axis=-1) * sizes)
