@@ -18,7 +18,7 @@ from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_optio
 from boxjump.cli.teams import UserPolicy, find_team
 from boxjump.cli.watch import Game, record_gif
 from boxjump.policies import Policy
-from boxjump.policies.evaluation import MAIN_METRIC
+from boxjump.policies.evaluation import main_metric
 from boxjump.policies.loading import SCRIPTED
 from boxjump.render.scene import Scene
 from boxjump.train.settings import DEFAULT_BOXES
@@ -89,7 +89,7 @@ def _run_trial(team: str, policy: Policy | UserPolicy, envs: "BoxJumpVectorEnv",
             started = time.perf_counter()
             observations, _, _, _, info = envs.step(actions)
             seconds += time.perf_counter() - started
-    heights = info[MAIN_METRIC]
+    heights = info[main_metric(None)]
     best = int(heights.argmax())
     return _Trial(
         team, float(heights.mean()), float(heights[best]), best, history[:, best].copy(), steps * worlds / seconds

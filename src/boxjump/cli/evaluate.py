@@ -16,10 +16,12 @@ from boxjump.cli import options as flags
 from boxjump.cli.leaderboard import write_leaderboard
 from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_options, option
 from boxjump.cli.teams import NamedTeam, find_team
+from boxjump.cli.user_code import import_task
 from boxjump.config import describe_rotation
 from boxjump.policies import POLICY_NAMES, evaluation
 from boxjump.policies.estimates import CONFIDENCE, Estimate
 from boxjump.policies.evaluation import DEFAULT_EPISODES, EVALUATION_SEED, Evaluation, check_episodes, metric_label
+from boxjump.policies.stored_task import choose_task
 from boxjump.train.settings import DEFAULT_BOXES
 
 REPORT_FORMAT = 1
@@ -35,6 +37,8 @@ class _Score(NamedTuple):
 
 def evaluate(
     policies: Annotated[list[str] | None, argument("[POLICY]...", _POLICIES_HELP)] = None,
+    task: flags.Task = None,
+    task_parameters: flags.TaskParameters = None,
     boxes: Annotated[list[str] | None, option("N,...", f"Team sizes, as in 4,16. By default {DEFAULT_BOXES}.")] = None,
     engines: Annotated[list[str] | None, option("NAME,...", _ENGINES_HELP, "--engine")] = None,
     fixed_rotation: flags.FixedRotation = False,
@@ -63,9 +67,10 @@ def evaluate(
         print_line(f"Wrote {leaderboard}.")
         return
 
+    chosen = choose_task(None, {}, import_task(task), flags.parse_task_parameters(task_parameters))
     games = [
-        game_options(_team_size(size), fixed_rotation, steps, engine, settings)
-        for engine, size in product(_listed(engines, "native"), _listed(boxes, str(DEFAULT_BOXES)))
+        game_options(_team_size(size), fixed_rotation, steps, engine, settings) | {"task": chosen}
+        for engine, size in product(_listed(engines, "native"), _listed(boxes, str(8 if chosen else DEFAULT_BOXES)))
     ]
     teams = [find_team(name) for name in dict.fromkeys(policies or POLICY_NAMES)]
     check_outputs([json_path, csv_path], [file for team in teams for file in team.files])

@@ -11,7 +11,7 @@ from _boxcommon.tables import markdown_text
 from boxjump.cli.options import game_flags
 from boxjump.config import Config, describe_team, make_config
 from boxjump.policies import evaluate
-from boxjump.policies.evaluation import MAIN_METRIC, Evaluation, compatibility_error, metric_label
+from boxjump.policies.evaluation import Evaluation, compatibility_error, main_metric, metric_label
 from boxjump.policies.loading import SCRIPTED
 from boxjump.policies.saved import SHIPPED, read_saved
 from boxjump.train.settings import DEFAULT_BOXES
@@ -109,7 +109,7 @@ def _options(game: Game) -> dict[str, Any]:
 
 
 def _ranking(table: _Table, scores: dict[tuple[str, Game], Evaluation], flags: list[str]) -> str:
-    ranked = sorted(table.policies, key=lambda policy: -scores[policy, table.game].metrics[MAIN_METRIC].mean)
+    ranked = sorted(table.policies, key=lambda policy: -scores[policy, table.game].metrics[main_metric(None)].mean)
     rows = [
         [
             f"`{policy}`",
@@ -128,13 +128,13 @@ def _sizes_table(policies: list[str], scores: dict[tuple[str, Game], Evaluation]
     rows = [
         [
             f"`{policy}`",
-            *(str(scores[policy, _with_boxes(size)].metrics[MAIN_METRIC]) for size in TEAM_SIZES),
+            *(str(scores[policy, _with_boxes(size)].metrics[main_metric(None)]) for size in TEAM_SIZES),
             _training_cost(policy),
             _command(policy, ["--boxes", sizes, *flags]),
         ]
         for policy in policies
     ]
-    title = f"{metric_label(MAIN_METRIC).capitalize()} across team sizes"
+    title = f"{metric_label(main_metric(None)).capitalize()} across team sizes"
     return _section(title, [f"{size} boxes" for size in TEAM_SIZES], rows)
 
 

@@ -1,13 +1,18 @@
 """The flags that commands share, and the environment keywords that they stand for."""
 
+import ast
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 
 from boxjump.config import MAX_BOXES, Config, make_config, read_value
 from boxjump.policies.loading import SCRIPTED
+from boxjump.tasks import TASK_NAMES
+from boxjump.train.settings import DEFAULT_BOXES, DEFAULT_TASK_BOXES
 
 DEFAULT_STEPS = Config.max_timestep
+BOXES_DEFAULT = f"By default {DEFAULT_BOXES}, or {DEFAULT_TASK_BOXES} with a task."
 POLICY_HELP = (
     f"{', '.join(SCRIPTED)}, a trained team such as mappo-16, the path of a saved one, "
     "or your own function, as file.py:function or module:function"
@@ -31,7 +36,11 @@ def argument(metavar: str, text: str) -> Any:
 
 _ENGINE_HELP = "The physics: native or box2d. By default native, but box2d for v0 and v1."
 _SET_HELP = "Any other option of the environment, such as gravity=5. May be repeated."
+TASK_HELP = f"One of {', '.join(TASK_NAMES)}, or your own, as file.py:Class or module:Class."
+_PARAMETER_HELP = "A parameter of the task's class, such as height=2. May be repeated."
 
+Task = Annotated[str | None, option("NAME", TASK_HELP)]
+TaskParameters = Annotated[list[str] | None, option("NAME=VALUE", _PARAMETER_HELP, "--task-set")]
 Boxes = Annotated[int, option("N", "Boxes in a world.", min=1, max=MAX_BOXES)]
 FixedRotation = Annotated[bool, typer.Option("--fixed-rotation", help="Stop boxes rotating.")]
 Steps = Annotated[int, option("N", "Steps in an episode; 40 make a second.", min=1)]
@@ -78,9 +87,25 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     value = read_value(text)
     if _has_flag(name, value):
         raise ValueError(f"{name} has a flag of its own; use {_FLAG_FOR[name]} instead of --set.")
+    if name in ("task", "task_parameters"):
+        raise ValueError("A task has flags of its own; use --task and --task-set instead of --set.")
     if name == "render_mode":
         raise ValueError("The command chooses render_mode; leave it out of --set.")
     return name, value
+
+
+def parse_task_parameters(settings: list[str] | None) -> dict[str, Any]:
+    """Values are numbers, flags or Python literals, such as [1, 2]. Anything else is text."""
+    parameters = {}
+    for setting in settings or ():
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not (name and equals):
+            raise ValueError(f"--task-set {setting!r} is not allowed; write NAME=VALUE, as in --task-set height=2.")
+        value = read_value(text)
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            value = ast.literal_eval(text) if isinstance(value, str) else value
+        parameters[name.replace("-", "_")] = value
+    return parameters
 
 
 def _has_flag(name: str, value: Any) -> bool:

@@ -1,5 +1,6 @@
 """`boxjump train`: train a team into a folder, or resume the run in it."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,26 +11,33 @@ from _boxcommon.files import check_distinct, errors_in
 from _boxcommon.progress import reported
 from _boxcommon.text import print_line
 from boxjump import train as training
+from boxjump.cli import options as shared
 from boxjump.cli.options import DEFAULT_STEPS, FixedRotation, Threads, argument, option, parse_setting, with_rotation
+from boxjump.cli.user_code import import_task
 from boxjump.config import read_value
-from boxjump.policies.evaluation import MAIN_METRIC, metric_label
+from boxjump.policies.evaluation import main_metric, metric_label
 from boxjump.policies.saved import SHIPPED
+from boxjump.policies.stored_task import choose_task
 from boxjump.sweep.grid import make_grid
+from boxjump.tasks import Task
 from boxjump.train.folder import REPLACED_FILES
-from boxjump.train.settings import ALIASES, DEFAULT_BOXES, LEARNERS, OPTION_NAMES, TrainSettings, read_table
+from boxjump.train.settings import ALIASES, LEARNERS, OPTION_NAMES, TASK_PARAMETERS, TrainSettings, read_table
 
 _LEARNER_HELP = f"One of {', '.join(LEARNERS)}. By default {TrainSettings.learner}."
 _WORLD_STEPS_HELP = f"How long to train: steps, summed over worlds. By default {TrainSettings.world_steps}."
+_IS_SWEEP = "it describes a sweep, and train makes one run; give it to `boxjump sweep`."
 _SET_HELP = "Any other setting or option, such as epochs=4, hidden=32,32 or gravity=5. May be repeated."
 
 
 def train(
     file: Annotated[Path | None, argument("[FILE]", "A TOML file of settings, or a shipped policy's name.")] = None,
     output: Annotated[Path, option("FOLDER", "Where the run goes.")] = Path("boxjump-run"),
+    task: shared.Task = None,
+    task_parameters: shared.TaskParameters = None,
     learner: Annotated[str | None, option("NAME", _LEARNER_HELP)] = None,
     world_steps: Annotated[float | None, option("N", _WORLD_STEPS_HELP)] = None,
     seed: Annotated[int | None, option("N", f"Seeds the whole run. By default {TrainSettings.seed}.")] = None,
-    boxes: Annotated[int | None, option("N", f"Boxes in a world. By default {DEFAULT_BOXES}.")] = None,
+    boxes: Annotated[int | None, option("N", f"Boxes in a world. {shared.BOXES_DEFAULT}")] = None,
     fixed_rotation: FixedRotation = False,
     steps: Annotated[int | None, option("N", f"Steps in an episode. By default {DEFAULT_STEPS}.")] = None,
     engine: Annotated[str | None, option("NAME", "The physics: native or box2d.")] = None,
@@ -45,29 +53,34 @@ def train(
     flags = {"learner": learner, "world_steps": world_steps, "seed": seed, "num_boxes": boxes, "engine": engine}
     flags |= {"max_timestep": steps}
     given = {name: value for name, value in flags.items() if value is not None}
-    settings = _settings(file, given | with_rotation(dict(map(_parse_other, others or ())), fixed_rotation))
+    given |= with_rotation(dict(map(_parse_other, others or ())), fixed_rotation)
+    settings = _settings(file, given, import_task(task), shared.parse_task_parameters(task_parameters))
+    shown = [main_metric(settings.task)] + ["team_return"] * (settings.task is not None)
     check_distinct([output / name for name in REPLACED_FILES], [file])
     with reported(settings.rounds) as report:
 
         def show(progress: training.Progress) -> None:
-            done, value = len(progress.history), progress.history[-1][MAIN_METRIC]
-            report(done, f"Round {done:,} of {settings.rounds:,}: {metric_label(MAIN_METRIC)} {value:.2f}")
+            done, row = len(progress.history), progress.history[-1]
+            values = ", ".join(f"{metric_label(name)} {row[name]:.2f}" for name in shown)
+            report(done, f"Round {done:,} of {settings.rounds:,}: {values}")
 
         result = training.train(settings, output, threads=threads, progress=show, pictures=pictures)
     cost = result.cost
-    print(f"Trained {settings.title}: {cost.world_steps:,} world-steps in {cost.wall_seconds:,.0f} s.")
-    print(f"The last round's mean {metric_label(MAIN_METRIC)} was {result.history[-1][MAIN_METRIC]:.2f}.")
+    print_line(f"Trained {settings.title}: {cost.world_steps:,} world-steps in {cost.wall_seconds:,.0f} s.")
+    print(f"The last round's mean {metric_label(shown[0])} was {result.history[-1][shown[0]]:.2f}.")
     print_line(f"Wrote {result.policy}, with its metrics{', curve and GIF' * pictures} beside it.")
 
 
 def _parse_other(setting: str) -> tuple[str, Any]:
     name, value = parse_setting(setting.lower())
-    if name == "hidden":
-        value = [read_value(width.strip()) for width in str(value).strip("[]").split(",")]
+    if name in ("hidden", "observed") and value is not None:
+        value = [read_value(word.strip(" '\"")) for word in str(value).strip("[]").split(",")]
     return name, value
 
 
-def _settings(file: Path | None, overrides: dict[str, Any]) -> TrainSettings:
+def _settings(
+    file: Path | None, overrides: dict[str, Any], task: Task | type[Task] | None, parameters: dict[str, Any]
+) -> TrainSettings:
     table: dict[str, Any] = {}
     if file is not None:
         if not (file.suffix or file.parent.name or file.is_file()):
@@ -75,6 +88,8 @@ def _settings(file: Path | None, overrides: dict[str, Any]) -> TrainSettings:
         table = read_table(file)
         with errors_in(file):  # alone first, so that only its own mistakes are reported under its name
             _check_file(table)
+    with nullcontext() if file is None else errors_in(file):
+        table["task"] = choose_task(table.get("task"), table.pop(TASK_PARAMETERS, {}), task, parameters)
     options = table.pop("env", {})
     for names in ALIASES.items():  # a flag overrides the file's value under either name
         if overrides.keys() & names:
@@ -85,6 +100,11 @@ def _settings(file: Path | None, overrides: dict[str, Any]) -> TrainSettings:
 
 
 def _check_file(table: dict[str, Any]) -> None:
+    """Without what depends on the task, which a flag may give."""
+    for name in ("task", "observed"):
+        if isinstance(value := table.get(name), list) and value and (name == "task" or isinstance(value[0], list)):
+            raise ValueError(_IS_SWEEP)
+    table = {name: value for name, value in table.items() if name not in ("task", TASK_PARAMETERS, "observed")}
     try:
         TrainSettings.from_dict(table)
     except ValueError as error:
@@ -92,4 +112,4 @@ def _check_file(table: dict[str, Any]) -> None:
             make_grid(table)
         except ValueError:
             raise error from None
-        raise ValueError("it describes a sweep, and train makes one run; give it to `boxjump sweep`.") from None
+        raise ValueError(_IS_SWEEP) from None

@@ -14,6 +14,8 @@ from boxjump.config import Config, make_config
 from boxjump.policies.estimates import Estimate, estimate_mean
 from boxjump.policies.features import fallen, stable_heights
 from boxjump.policies.loading import load_policy
+from boxjump.policies.stored_task import GivenTask
+from boxjump.tasks import Task, make_task
 
 EVALUATION_SEED = 1_000_000_000  # seeds from here up are kept out of tuning and training
 DEFAULT_EPISODES, MAX_EPISODES = 200, 10_000_000
@@ -37,17 +39,30 @@ class Metric(NamedTuple):
     measure: Callable[[Step], NDArray[Any]]  # (worlds,)
     combine: Callable[[Any, Any], Any] = lambda _, latest: latest
     in_training: bool = True  # training logs it too, at the cost of measuring it on every step
+    needs_task: bool = False
 
 
 METRICS = {
+    "score": Metric(lambda step: step.info["score"], needs_task=True),
     "best_height": Metric(lambda step: step.info["best_height"]),
     "best_stable_height": Metric(
         lambda step: stable_heights(step.config, step.observations).max(axis=1), np.maximum, in_training=False
     ),
-    "falls": Metric(lambda step: fallen(step.config, step.observations).sum(axis=1), in_training=False),
+    "falls": Metric(
+        lambda step: (fallen(step.config, step.observations) & step.info.get("present", True)).sum(axis=1),
+        in_training=False,
+    ),
     "team_return": Metric(lambda step: step.reward, np.add),
 }
-MAIN_METRIC = next(iter(METRICS))  # it ranks teams, and is the one in progress lines and learning curves
+
+
+def metric_names(task: Task | None) -> list[str]:
+    return [name for name, metric in METRICS.items() if task is not None or not metric.needs_task]
+
+
+def main_metric(task: Task | None) -> str:
+    """It ranks teams, and is the one in progress lines and learning curves."""
+    return metric_names(task)[0]
 
 
 def metric_label(name: str) -> str:
@@ -75,6 +90,9 @@ class Evaluation:
     config: Config
     episodes: int
     seed: int
+    task: Task | None = field(default=None, compare=False)
+    score: Estimate | None = None
+    """The task's `score` at the end; None without a task."""
     best_height: Estimate
     """The red line at the end."""
     best_stable_height: Estimate
@@ -94,6 +112,7 @@ class Evaluation:
 def evaluate(
     policy: str | os.PathLike[str] | Team,
     *,
+    task: GivenTask | None = None,
     episodes: int = DEFAULT_EPISODES,
     seed: int = EVALUATION_SEED,
     threads: int | None = None,
@@ -103,13 +122,15 @@ def evaluate(
 
     `policy` is a name or a path, as for `load_policy`, or any function from observations (worlds, boxes, values) to
     actions (worlds, boxes). If that has a `reset()` method, it is called before each batch of up to 256 episodes.
+    `task` is as for the environments, and adds the result's `score`.
     """
     episodes, seed = check_episodes(episodes), check_whole("seed", seed, 0)
-    config = make_config(**env_options)
-    batches = list(_play_batches(policy, episodes, seed, threads, env_options))
+    config, task = make_config(**env_options), None if task is None else make_task(task)
+    batches = list(_play_batches(policy, episodes, seed, threads, env_options | {"task": task}))
     estimates = {name: estimate_mean(np.concatenate([batch[name] for batch in batches])) for name in batches[0]}
     with_fields = {name: estimates.pop(name) for name in list(estimates) if name in Evaluation.__annotations__}
-    return Evaluation(config=config, episodes=episodes, seed=seed, other_metrics=(*estimates.items(),), **with_fields)
+    others = tuple(estimates.items())
+    return Evaluation(config=config, episodes=episodes, seed=seed, task=task, other_metrics=others, **with_fields)
 
 
 def check_episodes(episodes: Any, name: str = "episodes") -> int:
@@ -139,7 +160,8 @@ def _play_batches(
 
     for first in range(0, episodes, _BATCH_WORLDS):
         with closing(BoxJumpVectorEnv(min(_BATCH_WORLDS, episodes - first), threads=threads, **env_options)) as envs:
-            team, metrics = _load_team(policy, envs, seed + first), EpisodeMetrics(METRICS, envs.num_envs)
+            team = _load_team(policy, envs, seed + first)
+            metrics = EpisodeMetrics(metric_names(envs.task), envs.num_envs)
             observations, _ = envs.reset(seed=seed + first)
             if hasattr(team, "reset"):
                 team.reset()

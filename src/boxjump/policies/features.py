@@ -1,18 +1,22 @@
 """Quantities computed from observations, in the same units for every version, and a network's input features."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from _boxcommon.checks import describe_unknown
 from boxjump.config import Config
 from boxjump.kernels.game.constants import JUMP, LEFT, NOOP, RIGHT
 from boxjump.kernels.game.observation_layout import BODY_VALUES, VERTICAL_UNIT, VY_UNIT, Column, ObservationLayout
 from boxjump.policies.policy import Actions
 
 MAX_CLOCK_WAVES = 16
-_BODY_FEATURES = 16
+# The observed value that each of a body's features comes from.
+_BODY_SOURCES = (*["x"] * 4, *["height"] * 2, "vx", "vy", *(value.name for value in BODY_VALUES[Column.VY :]))
+_GROUPS = {"agent": "agent_one_hot", "neighbour": "neighbours", "body": "include_body"}  # and the option that adds each
 _MAX_OFFSET = 12  # box widths from the middle. Any place beyond reads the same, so a wider arena holds nothing new
 _MIRRORED = np.array([NOOP, RIGHT, LEFT, JUMP])
 _RAYS = [Column.LEFT_RAY, Column.RIGHT_RAY, Column.UP_RAY, Column.DOWN_RAY]
@@ -51,16 +55,52 @@ def stable_heights(config: Config, observations: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(heights * observations[..., Column.STABLE])
 
 
+class TaskInput(NamedTuple):
+    """A value that a task appends, and where its usual values lie."""
+
+    name: str
+    centre: float = 0.0
+    scale: float = 1.0
+
+
 class View(NamedTuple):
     """An agent's own observation, rescaled. Saved networks depend on every number here: a change needs a new format."""
 
     config: Config
     mirror: bool = True  # an agent right of the middle sees and acts as its mirror image, so both halves learn as one
     clock_waves: int = 0  # sines and cosines of the clock, with 1, 2, 4, ... cycles an episode, for exact timing
+    task_inputs: tuple[TaskInput, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """Of the observation's values."""
+        return _layout(self.config).names + [each.name for each in self.task_inputs]
+
+    @property
+    def sources(self) -> list[str]:
+        """The name of the value that each feature is computed from."""
+        sources = list(_BODY_SOURCES)
+        for name in _layout(self.config).names[len(BODY_VALUES) :]:
+            sources += [name] * (1 + 2 * self.clock_waves if name == "time" else 1)
+        return sources + 2 * [each.name for each in self.task_inputs]
 
     @property
     def size(self) -> int:
-        return _BODY_FEATURES + 2 * self.clock_waves + _layout(self.config).size - len(BODY_VALUES)
+        return len(self.sources)
+
+    def mask(self, observed: Iterable[str]) -> NDArray[np.bool_]:
+        """The features that come from these values, or groups of values. Raises ValueError at an unknown name."""
+        own = _layout(self.config).names
+        known = {group: [name for name in own if name.startswith(f"{group}_")] for group in _GROUPS}
+        known |= {"task": self.names[len(own) :]} | {name.lower(): [name] for name in self.names}
+        chosen: set[str] = set()
+        for name in observed:
+            if name in _GROUPS and not known[name]:
+                raise ValueError(f"observed lists {name!r}, which needs the option {_GROUPS[name]}; set that too.")
+            if not known.get(name):
+                raise ValueError(describe_unknown("observed value", name, [each for each in known if known[each]]))
+            chosen.update(known[name])
+        return np.array([source in chosen for source in self.sources])
 
     def features(self, observations: NDArray[Any]) -> NDArray[np.float32]:
         """Map (worlds, agents, values) to (worlds, agents, size), each of the order of 1."""
@@ -85,7 +125,8 @@ class View(NamedTuple):
             up * 2 - 1,
             down * 2 - 1,
             value[Column.STABLE] * 2 - 1,
-            *self._optional(value),
+            *self._optional(value, side),
+            *self._of_task(value),
         ]
         return np.ascontiguousarray(np.moveaxis(np.array(columns, np.float32), 0, -1))
 
@@ -96,18 +137,37 @@ class View(NamedTuple):
     def _flipped(self, observations: NDArray[Any]) -> NDArray[np.bool_]:
         return np.asarray((offset_from_middle(self.config, observations) > 0) & self.mirror)
 
-    def _optional(self, value: NDArray[np.float32]) -> list[NDArray[Any]]:
+    def _optional(self, value: NDArray[np.float32], side: NDArray[Any]) -> list[NDArray[Any]]:
         columns = []
-        for name, column in zip(_layout(self.config).names[len(BODY_VALUES) :], value[len(BODY_VALUES) :], strict=True):
+        for name, column in list(zip(_layout(self.config).names, value, strict=False))[len(BODY_VALUES) :]:
             if name == "best_height":
                 columns.append(column / 2 - 2)
             elif name == "time":
                 columns.append(column * 4 - 2)
                 for octave in range(self.clock_waves):
                     columns += [wave(2 * np.pi * 2**octave * column) for wave in (np.sin, np.cos)]
+            elif name == "num_boxes":
+                columns.append(np.log2(np.maximum(column, 1)) / 4)
+            elif name.endswith(("_dx", "_dvx", "_dy", "_dvy")):  # in metres, and of any size
+                columns.append(_compressed(column * (side if name.endswith("x") else 1) / 2))
+            elif name.endswith(("_width", "_height", "_density", "_strength")):  # about 1, or 0 for no body
+                columns.append(_compressed(2 * column - 2))
             else:
-                columns.append(np.log2(column) / 4 if name == "num_boxes" else column)
+                columns.append(column * side if name == "body_sin" else column)
         return columns
+
+    def _of_task(self, value: NDArray[np.float32]) -> list[NDArray[Any]]:
+        """Each value standardised, and then each magnified round 0, where an offset from a goal matters most."""
+        if not self.task_inputs:
+            return []
+        centre, scale = np.array([each[1:] for each in self.task_inputs], np.float32).T[..., None, None]
+        own = value[-len(self.task_inputs) :]
+        return [*_compressed((own - centre) / scale), *np.clip(own * (8 / scale), -1, 1)]
+
+
+def _compressed(values: NDArray[Any]) -> NDArray[Any]:
+    """Nearly unchanged up to 1. Unlike clipping, it keeps large values apart."""
+    return np.asarray(values / np.sqrt(1 + np.abs(values) / 4))
 
 
 def _gaps(config: Config, sensors: NDArray[np.float32]) -> NDArray[np.float32]:

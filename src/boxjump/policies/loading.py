@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from _boxcommon.checks import check_choice, check_whole
 from boxjump.config import Config
+from boxjump.policies.features import View
 from boxjump.policies.policy import Policy
 from boxjump.policies.saved import POLICY_FILE, SHIPPED, load_saved
 from boxjump.policies.scripted import Crowd, LoneJumper, RandomPolicy
@@ -45,9 +46,14 @@ def load_policy(name: str | os.PathLike[str], env: Any, *, seed: int | None = No
             f"The {os.fspath(name)!r} policy reads Box Jump's own observations, but a wrapper ({wrapper}) changes "
             "them; play it without that wrapper, or load it for env.unwrapped if you mean it to see the changes."
         )
+    task = getattr(env.unwrapped, "task", None)
     if isinstance(source, Path):
-        return load_saved(source, config, bounds.shape[-1], seed)
-    return source(config, bounds.shape[-1], seed)
+        task_names = env.unwrapped.observation_names[len(View(config).names) :] if task else ()
+        policy = load_saved(source, config, bounds.shape[-1], seed, task, task_names)
+    else:
+        policy = source(config, bounds.shape[-1], seed)
+    policy._has_task = task is not None
+    return policy
 
 
 def find_policy(name: str | os.PathLike[str]) -> type[Policy] | Path:

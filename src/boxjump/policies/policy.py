@@ -8,14 +8,25 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from boxjump.config import Config
+from boxjump.kernels.game.observation_layout import BODY_VALUES, Column
 
 Actions = NDArray[np.int64]
+ACTION_PAIRS = np.array([(0, 0), (-1, 0), (1, 0), (0, 1)], np.float32)  # the continuous actions that play as each
+
+
+def fill_absent(observations: Mapping[str, Any], agents: list[str]) -> list[Any]:
+    """A row for every agent. PettingZoo leaves out an absent one, which here reads as fallen, with another's clock."""
+    absent = np.array(next(iter(observations.values())), np.float32, ndmin=1)
+    absent[: len(BODY_VALUES)] = 0
+    absent[Column.HEIGHT : Column.HEIGHT + 1] = -1
+    return [observations.get(agent, absent) for agent in agents]
 
 
 class Policy(ABC):
     """A team's behaviour. Get one from `load_policy`."""
 
     reads_observations: ClassVar[bool] = True  # if not, wrappers are free to rescale them
+    _has_task = False  # so that some agents may be absent
 
     def __init__(self, config: Config, observation_size: int, seed: int | None) -> None:
         self._config, self._agents = config, config.agents
@@ -26,26 +37,34 @@ class Policy(ABC):
         """Clear the state of the episode. The random generator is not reseeded, so episodes differ."""
 
     @overload
-    def __call__(self, observations: Mapping[str, Any]) -> dict[str, int]: ...
+    def __call__(self, observations: Mapping[str, Any]) -> dict[str, Any]: ...
 
     @overload
-    def __call__(self, observations: ArrayLike) -> Actions: ...
+    def __call__(self, observations: ArrayLike) -> NDArray[Any]: ...
 
-    def __call__(self, observations: Mapping[str, Any] | ArrayLike) -> dict[str, int] | Actions:
-        """Map (worlds, boxes, values) to (worlds, boxes), (boxes, values) to (boxes,), or a dict by agent to a dict."""
+    def __call__(self, observations: Mapping[str, Any] | ArrayLike) -> dict[str, Any] | NDArray[Any]:
+        """Map (worlds, boxes, values) to (worlds, boxes), (boxes, values) to (boxes,), or a dict by agent to a dict.
+
+        With `continuous_actions`, each action is a pair.
+        """
         if isinstance(observations, Mapping):
-            actions = self._act(self._as_array(self._in_agent_order(observations), allowed_axes=(2,))[None])
-            return dict(zip(self._agents, actions[0].tolist(), strict=True))
+            actions = self._play(self._as_array(self._in_agent_order(observations), allowed_axes=(2,))[None])[0]
+            each = zip(self._agents, actions.tolist() if actions.ndim == 1 else actions, strict=True)
+            return {agent: action for agent, action in each if agent in observations}
         array = self._as_array(observations, allowed_axes=(2, 3))
-        if array.ndim == 3:
-            return self._act(array)
-        return self._act(array[None]).reshape(-1)
+        return self._play(array) if array.ndim == 3 else np.asarray(self._play(array[None])[0])
+
+    def _play(self, observations: NDArray[Any]) -> NDArray[Any]:
+        actions = self._act(observations)
+        return ACTION_PAIRS[actions] if self._config.continuous_actions and actions.ndim == 2 else actions
 
     @abstractmethod
-    def _act(self, observations: NDArray[Any]) -> Actions:
-        """Map checked observations (worlds, boxes, values) to a fresh array of actions (worlds, boxes)."""
+    def _act(self, observations: NDArray[Any]) -> NDArray[Any]:
+        """Map checked observations (worlds, boxes, values) to a fresh array of actions (worlds, boxes), or pairs."""
 
     def _in_agent_order(self, observations: Mapping[str, Any]) -> list[Any]:
+        if self._has_task and observations and observations.keys() < set(self._agents):
+            return fill_absent(observations, self._agents)
         if observations.keys() != set(self._agents):
             missing = [agent for agent in self._agents if agent not in observations]
             problem = f"lack {missing[0]!r}" if missing else f"include {(observations.keys() - self._agents).pop()!r}"

@@ -1,6 +1,8 @@
 """A trained team: its file, which environments it is compatible with, and inference in NumPy."""
 
+import math
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import pairwise
 from pathlib import Path
@@ -12,10 +14,12 @@ from numpy.typing import NDArray
 from _boxcommon.checks import check_flag, check_whole
 from boxjump.config import MAX_TIMESTEP, Config, make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
-from boxjump.policies.features import MAX_CLOCK_WAVES, View, elapsed_fraction
+from boxjump.policies.features import MAX_CLOCK_WAVES, TaskInput, View, elapsed_fraction, fallen
 from boxjump.policies.network import Network
 from boxjump.policies.policy import Actions, Policy
+from boxjump.policies.stored_task import StoredTask, read_stored_task, store_task
 from boxjump.policies.tensor_files import Tensors, read_tensors, write_tensors
+from boxjump.tasks import Task
 
 FORMAT = 1
 POLICY_FILE = "policy.safetensors"  # its name in a run's folder
@@ -28,6 +32,8 @@ _MUST_MATCH = (
     "include_time",
     "agent_one_hot",
     "include_num_boxes",
+    "neighbours",
+    "include_body",
     "ray_length",
     "physics_steps_per_action",
     "physics_timestep_multiplier",
@@ -49,6 +55,7 @@ class SavedPolicy(NamedTuple):
     view: View
     settings: dict[str, Any]  # as `TrainSettings.from_dict` takes them
     cost: Cost
+    task: StoredTask | None = None
 
     @property
     def config(self) -> Config:
@@ -64,6 +71,9 @@ def write_saved(path: str | os.PathLike[str], saved: SavedPolicy) -> None:
         "mirror": saved.view.mirror,
         "clock_waves": saved.view.clock_waves,
         "env": asdict(saved.config),
+        "task": saved.task and saved.task._asdict(),
+        "task_inputs": saved.view.task_inputs,
+        "observation_names": saved.view.names,
         "settings": saved.settings,
         "cost": saved.cost._asdict(),
     }
@@ -78,6 +88,7 @@ def read_saved(path: str | os.PathLike[str]) -> SavedPolicy:
     description, tensors = read_tensors(path, "policy", FORMAT, _REMEDY)
     try:
         layers = [(tensors[f"weights.{depth}"], tensors[f"biases.{depth}"]) for depth in range(len(tensors) // 2)]
+        task, task_inputs = description.get("task"), description.get("task_inputs", ())  # older files have neither
         saved = SavedPolicy(
             Network(layers, check_flag("pairwise", description["pairwise"]), float(description["temperature"])),
             check_whole("hold", description["hold"], 1, MAX_TIMESTEP),
@@ -85,9 +96,11 @@ def read_saved(path: str | os.PathLike[str]) -> SavedPolicy:
                 make_config(**description["env"]),
                 check_flag("mirror", description["mirror"]),
                 check_whole("clock_waves", description["clock_waves"], 0, MAX_CLOCK_WAVES),
+                tuple(TaskInput(str(name), float(centre), float(scale)) for name, centre, scale in task_inputs),
             ),
             dict(description["settings"]),
             Cost(**description["cost"]),
+            None if task is None else read_stored_task(task["id"], task["parameters"]),
         )
         _check_network(saved)
     except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -105,6 +118,25 @@ def _check_compatible(saved: SavedPolicy, config: Config, name: str) -> None:
             )
 
 
+def _check_task(saved: SavedPolicy, task: Task | None, given: Sequence[str], name: str) -> None:
+    """Another task will do if it names its values alike. Names by number say nothing of what they mean."""
+    needed, trained = [each.name for each in saved.view.task_inputs], saved.task
+    fits = list(given) == needed
+    if fits and needed and trained and task and not trained.names(task):
+        fits = task.observation_names is not None and trained.name != task.name
+    if not fits:
+        raise ValueError(
+            f"The policy {name!r} was trained on {_describe(trained, needed)}, but this environment has "
+            f"{_describe(task and store_task(task), given)}; "
+            f"{'pass its own task' if trained else 'leave out the task'}, or train a policy for this one."
+        )
+
+
+def _describe(task: StoredTask | None, names: Sequence[str]) -> str:
+    listed = ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+    return "no task" if task is None else f"the task {task}, which adds {listed or 'nothing'} to observations"
+
+
 def _check_network(saved: SavedPolicy) -> None:
     layers, pairwise_scores, temperature = saved.network
     agents = 2 if pairwise_scores else 1
@@ -113,23 +145,36 @@ def _check_network(saved: SavedPolicy) -> None:
         raise ValueError("its layers have the wrong shapes")
     if not (all(np.isfinite(array).all() for layer in layers for array in layer) and temperature >= 0):
         raise ValueError("its numbers are out of range")
+    if not all(math.isfinite(centre) and 0 < scale < math.inf for _, centre, scale in saved.view.task_inputs):
+        raise ValueError("its scales are out of range")
     if (saved.hold > 1 or saved.view.clock_waves) and not saved.config.include_time:
         raise ValueError("it needs include_time, which is off")
 
 
-def load_saved(path: str | os.PathLike[str], config: Config, observation_size: int, seed: int | None) -> Policy:
+def load_saved(
+    path: str | os.PathLike[str],
+    config: Config,
+    observation_size: int,
+    seed: int | None,
+    task: Task | None = None,
+    task_names: Sequence[str] = (),
+) -> Policy:
     """The team saved at `path`, ready to play. Raises ValueError if it does not fit the environment."""
-    saved = read_saved(path)
-    _check_compatible(saved, config, Path(path).stem if Path(path) in SHIPPED.values() else os.fspath(path))
+    saved, name = read_saved(path), Path(path).stem if Path(path) in SHIPPED.values() else os.fspath(path)
+    _check_task(saved, task, task_names, name)
+    _check_compatible(saved, config, name)
     return TrainedPolicy(saved, config, observation_size, seed)
 
 
 class TrainedPolicy(Policy):
     """Decides every `hold` steps, counted in each world from the start of its episode, which the clock shows."""
 
+    _blanks_absent = False
+
     def __init__(self, saved: SavedPolicy, config: Config, observation_size: int, seed: int | None) -> None:
         super().__init__(config, observation_size, seed)
         self._network, self._hold, self._view = saved.network, saved.hold, saved.view._replace(config=config)
+        self._blanks_absent = saved.task is not None and saved.network.pairwise  # a pair reads them, as in training
         self._clear(worlds=0)
 
     def reset(self) -> None:
@@ -148,7 +193,10 @@ class TrainedPolicy(Policy):
             due |= elapsed_fraction(config, observations[:, 0]) == 0
         if due.any():
             observed = observations[due]
-            actions = self._network.act(self._view.features(observed), self._generator)
+            features = self._view.features(observed)
+            if self._blanks_absent:
+                features[fallen(config, observed)] = 0
+            actions = self._network.act(features, self._generator)
             self._held[due] = self._view.translate(observed, actions)
             self._steps_left[due] = self._hold
         self._steps_left -= 1

@@ -16,7 +16,9 @@ class RandomPolicy(Policy):
 
     reads_observations = False
 
-    def _act(self, observations: NDArray[Any]) -> Actions:
+    def _act(self, observations: NDArray[Any]) -> NDArray[Any]:
+        if self._config.continuous_actions:
+            return self._generator.uniform(-1, 1, (*observations.shape[:2], 2)).astype(np.float32)
         return self._generator.integers(NOOP, JUMP, size=observations.shape[:2], endpoint=True)
 
 

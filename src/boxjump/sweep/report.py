@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from _boxcommon.files import check_distinct, check_outputs, make_folder, remove_file, skipped_if_in_use, write_text
 from _boxcommon.tables import csv_text, markdown_text
 from boxjump.policies.estimates import estimate_mean
-from boxjump.policies.evaluation import MAIN_METRIC, METRICS, metric_label
+from boxjump.policies.evaluation import main_metric, metric_label, metric_names
 from boxjump.policies.saved import Cost
 from boxjump.render.charts import COLOURS, save_chart, style_learning_curves
 from boxjump.sweep.grid import Grid, Run
@@ -53,7 +53,7 @@ class SweepReport:
         if outcome.error is None and self._collect(run):
             with skipped_if_in_use():
                 remove_file(folder / ERROR_FILE)
-            return f"{title}: {metric_label(MAIN_METRIC)} {self._results[run.name].scores[MAIN_METRIC]:.2f}"
+            return f"{title}: {metric_label(main_metric(None))} {self._results[run.name].scores[main_metric(None)]:.2f}"
         self.failed.add(run.name)
         error = (outcome.error or "It left no result.").strip()
         line = f"{title}: FAILED. {error.splitlines()[-1]}"
@@ -92,16 +92,16 @@ def _runs_csv(grid: Grid, results: Mapping[str, Result], failed: set[str]) -> st
             row |= {"status": "finished", "episodes": result.episodes, **result.scores}
             row |= {name: round(value, 3) for name, value in zip(costs, result.cost, strict=True)}
         rows.append(row | {name: run.value_text(name) for name in varied})
-    return csv_text(rows, ["run", "status", *varied, "episodes", *METRICS, *costs])
+    return csv_text(rows, ["run", "status", *varied, "episodes", *metric_names(None), *costs])
 
 
 def _summary_table(grid: Grid, results: Mapping[str, Result]) -> str:
     """Markdown, padded to read as plain text. Runs, not episodes, are the samples: seeds are what differ most."""
-    rows = [[*grid.axes, "seeds", *METRICS]]
+    rows = [[*grid.axes, "seeds", *metric_names(None)]]
     for values, runs in grid.groups().items():
         scores = [results[run.name].scores for run in runs if run.name in results]
         seeds = str(len(runs)) if len(scores) == len(runs) else f"{len(scores)} of {len(runs)}"
-        means = [str(estimate_mean([each[name] for each in scores])) if scores else "-" for name in METRICS]
+        means = [str(estimate_mean([each[name] for each in scores])) if scores else "-" for name in metric_names(None)]
         rows.append([*values, seeds, *means])
     table = markdown_text(rows, range(len(grid.axes), len(rows[0])), padded=True)
     note = (
@@ -131,7 +131,7 @@ def _draw_curves(output: Path, grid: Grid, results: Mapping[str, Result]) -> lis
             _draw_panel(axes, title, lines)
         highest = max(np.max(line.get_ydata()) for axes in figure.axes for line in axes.lines)
         figure.axes[0].set_ylim(0, max(1, 1.2 * highest))  # a band from few seeds can be far taller than the lines
-        figure.supylabel(f"{metric_label(MAIN_METRIC).capitalize()} while training (boxes)", fontsize="medium")
+        figure.supylabel(f"{metric_label(main_metric(None)).capitalize()} while training (boxes)", fontsize="medium")
         figure.supxlabel("World-steps. Lines are means over seeds; bands are 95 % intervals.", fontsize="medium")
         with skipped_if_in_use():
             save_chart(figure, paths[-1])

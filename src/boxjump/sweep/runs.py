@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from _boxcommon.files import check_outputs, write_text
-from boxjump.policies.evaluation import MAIN_METRIC, METRICS, evaluate
+from boxjump.policies.evaluation import evaluate, main_metric, metric_names
 from boxjump.policies.saved import Cost
 from boxjump.sweep.grid import Run
 from boxjump.train import train
@@ -45,7 +45,7 @@ def train_and_evaluate(run: Run, folder: Path, threads: int = 1, seconds: float 
         if progress.finished:
             scored = evaluate(progress.policy, episodes=run.episodes, threads=threads, **asdict(run.settings.env))
             scores = {name: estimate.mean for name, estimate in scored.metrics.items()}
-            curve = [[row["world_steps"], row[MAIN_METRIC]] for row in progress.history]
+            curve = [[row["world_steps"], row[main_metric(None)]] for row in progress.history]
             write_result(folder, Result(run.episodes, scores, progress.cost, curve))
     except Exception:
         return traceback.format_exc()
@@ -62,7 +62,7 @@ def read_result(folder: Path, run: Run) -> Result | None:
     try:
         saved = json.loads((folder / RESULT_FILE).read_bytes())
         if (version := saved["format"]) == FORMAT:
-            scores = {name: float(saved["scores"][name]) for name in METRICS}
+            scores = {name: float(saved["scores"][name]) for name in metric_names(None)}
             curve = [[float(steps), float(value)] for steps, value in saved["curve"]]
             complete = saved["episodes"] == run.episodes and len(curve) == run.settings.rounds
             return Result(run.episodes, scores, Cost(**saved["cost"]), curve) if complete else None

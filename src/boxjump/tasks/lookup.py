@@ -36,19 +36,25 @@ def make_task(task: Task | type[Task] | str, /, **parameters: Any) -> Task:
 
     The last two import that code. `parameters` go to the class; a task that is already made takes none.
     """
-    found = _find(task) if isinstance(task, str) else task
-    if isinstance(found, type) and issubclass(found, Task):
+    found = find_task(task)
+    if isinstance(found, type):
         try:
             found = found(**parameters)
         except TypeError as error:
             raise TaskError(f"The task {found.name!r} cannot be made with {parameters}: {error}.") from error
-    elif not isinstance(found, Task):
-        raise TaskError(f"task={task!r} is not allowed; use a subclass of boxjump.Task, or one of {', '.join(_SUITE)}.")
     elif parameters:
         raise TaskError(f"The task {found.name!r} is already made, so it cannot take {parameters}; name its class.")
     check_whole(f"{found.name}.num_crates", found.num_crates, 0, MAX_BOXES)
     check_whole(f"{found.name}.version", found.version, 0)
     return found
+
+
+def find_task(task: Task | type[Task] | str) -> Task | type[Task]:
+    """What `make_task` would make a task from."""
+    found = _find(task) if isinstance(task, str) else task
+    if isinstance(found, Task) or (isinstance(found, type) and issubclass(found, Task)):
+        return found
+    raise TaskError(f"task={task!r} is not allowed; use a subclass of boxjump.Task, or one of {', '.join(_SUITE)}.")
 
 
 def _find(text: str) -> Any:
@@ -70,10 +76,10 @@ def _find(text: str) -> Any:
 def record_of(task: Task | None) -> TaskRecord | None:
     if task is None:
         return None
-    return TaskRecord(name=str(task.name), version=int(task.version), parameters=_as_json(task._arguments))
+    return TaskRecord(name=str(task.name), version=int(task.version), parameters=as_json(task._arguments))
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Task):
@@ -81,9 +87,9 @@ def _as_json(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, Mapping):
-        return {str(key): _as_json(each) for key, each in value.items()}
+        return {str(key): as_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple | range):
-        return [_as_json(each) for each in value]
+        return [as_json(each) for each in value]
     if isinstance(value, float) and not np.isfinite(value):
         return str(value)
     if value is None or isinstance(value, bool | int | float | str):

@@ -10,10 +10,12 @@ import numpy as np
 
 from _boxcommon.files import make_folder, remove_file, skipped_if_in_use, write_text, writing_to
 from _boxcommon.tables import csv_text
+from boxjump.policies.features import View
 from boxjump.policies.network import Network
 from boxjump.policies.saved import POLICY_FILE, Cost, SavedPolicy, write_saved
+from boxjump.policies.stored_task import read_stored_task
 from boxjump.policies.tensor_files import Tensors, read_tensors, write_tensors
-from boxjump.train.settings import TrainSettings, settings_toml
+from boxjump.train.settings import TASK_PARAMETERS, TrainSettings, settings_toml
 
 FORMAT = 1
 REMEDY = "restore a copy of it, or train into another folder"
@@ -51,12 +53,13 @@ def find_checkpoint(folder: Path, settings: TrainSettings) -> Checkpoint | None:
 
 def _has_settings(path: Path, settings: TrainSettings) -> bool:
     try:
-        return TrainSettings.from_toml(path) == settings
+        task = settings.task
+        return TrainSettings.from_toml(path, task=task and type(task)) == settings
     except ValueError:
         return False
 
 
-def save_run(folder: Path, settings: TrainSettings, state: Checkpoint, network: Network) -> None:
+def save_run(folder: Path, settings: TrainSettings, state: Checkpoint, network: Network, view: View) -> None:
     """The checkpoint goes first: every other file can be made again from it."""
     write_checkpoint(folder / CHECKPOINT_FILE, settings, state)
     if not (folder / SETTINGS_FILE).exists():
@@ -64,7 +67,7 @@ def save_run(folder: Path, settings: TrainSettings, state: Checkpoint, network: 
     if state.history:
         with skipped_if_in_use():
             write_text(folder / METRICS_FILE, csv_text(list(map(_rounded, state.history)), list(state.history[-1])))
-        policy = SavedPolicy(network, settings.hold, settings.view, settings.to_dict(), state.cost)
+        policy = SavedPolicy(network, settings.hold, view, settings.to_dict(), state.cost, settings.stored_task)
         write_saved(folder / POLICY_FILE, policy)
 
 
@@ -83,23 +86,33 @@ def read_checkpoint(path: Path, settings: TrainSettings) -> Checkpoint:
     """Raises ValueError if it is damaged, or belongs to a run with other settings."""
     description, arrays = read_tensors(path, "checkpoint", FORMAT, REMEDY)
     try:
-        stored = _flat(TrainSettings.from_dict(description["settings"]))  # an option added since takes its default
+        table = dict(description["settings"])
+        task = read_stored_task(table.pop("task"), table.pop(TASK_PARAMETERS, {})) if "task" in table else None
+        stored = {"task": task}
+        if task == settings.stored_task:  # an option added since takes its default
+            stored = _flat(TrainSettings.from_dict(table, task=settings.task))
         history = tuple(dict(zip(description["columns"], row, strict=True)) for row in arrays.pop("history").tolist())
         checkpoint = Checkpoint(arrays, history, Cost(**description["cost"]))
     except (KeyError, TypeError, ValueError):
         raise ValueError(f"{str(path)!r} is not a checkpoint that this boxjump can read; {REMEDY}.") from None
     for name, given in _flat(settings).items():
         if stored[name] != given:
+            theirs, ours = (str(value) if name == "task" else repr(value) for value in (stored[name], given))
+            again = " and the same --task" if task and not task.is_built_in else ""
             raise ValueError(
-                f"{str(path)!r} is from a run with {name}={stored[name]!r}, and this one has {name}={given!r}; "
-                "resume it with the settings.toml beside it, or train into another folder."
+                f"{str(path)!r} is from a run with {name}={theirs}, and this one has {name}={ours}; "
+                f"resume it with the settings.toml beside it{again}, or train into another folder."
             )
     return checkpoint
 
 
 def _flat(settings: TrainSettings) -> dict[str, Any]:
+    """The task comes first, as other settings' defaults depend on it."""
     table = settings.to_dict()
-    return {name: value for name, value in (table | table["env"]).items() if name != "env"}
+    rest = {
+        name: value for name, value in (table | table["env"]).items() if name not in ("env", "task", TASK_PARAMETERS)
+    }
+    return {"task": settings.stored_task, "observed": None} | rest
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from boxjump.policies.network import Layers, Network
 from boxjump.policies.policy import Actions
-from boxjump.train.rollout import Rollout
+from boxjump.train.rollout import Rollout, is_present
 from boxjump.train.settings import TrainSettings
 
 Parameters = dict[str, Layers]  # by the name of each network; all agents share them
@@ -52,6 +52,18 @@ class Learner(ABC):
     @abstractmethod
     def loss(self, parameters: Parameters, batch: Samples, exploration: Array) -> tuple[Array, dict[str, Array]]:
         """The loss of a minibatch, and its terms, to log."""
+
+    def restricted(self, layers: Layers) -> Layers:
+        """An acting network, with no weight on the features that `observed` leaves out."""
+        if self.settings.observed is None:
+            return layers
+        (weights, biases), *rest = layers
+        mask = np.resize(self.settings.view.mask(self.settings.observed), len(weights))  # twice over, for a pair
+        return [(weights * mask[:, None], biases), *rest]
+
+    def present(self, features: Any) -> Any:
+        """Which agents count, as a `where` for sums and means. None, for all of them, costs nothing."""
+        return None if self.settings.task is None else is_present(features)
 
     def returns(self, rewards: NDArray[Any], next_values: NDArray[Any], rollout: Rollout) -> NDArray[np.float32]:
         discount, gae_lambda = self.settings.discount, self.settings.gae_lambda

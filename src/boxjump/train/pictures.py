@@ -6,10 +6,11 @@ from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from boxjump.policies import load_policy
-from boxjump.policies.evaluation import MAIN_METRIC, metric_label
+from boxjump.policies.evaluation import main_metric, metric_label
 from boxjump.render.charts import COLOURS, save_chart, style_learning_curves
 from boxjump.render.gif import write_gif
 from boxjump.render.picture import Overlay
@@ -23,19 +24,26 @@ MAX_GIF_STEPS = 2000
 
 def draw_curve(path: Path, settings: TrainSettings, history: Sequence[Row]) -> None:
     figure = Figure(figsize=(7, 3.8), layout="constrained")
-    axes = figure.subplots()
     steps, marker = [row["world_steps"] for row in history], "o" if len(history) < 20 else ""
-    for name, colour in zip((MAIN_METRIC, "standing_height"), COLOURS, strict=False):
+    names = main_metric(settings.task), "standing_height" if settings.task is None else "team_return"
+    # Two heights share a scale; a task's score and its return do not.
+    panels = [figure.subplots()] * 2 if settings.task is None else list(figure.subplots(1, 2))
+    for axes, name, colour in zip(panels, names, COLOURS, strict=False):
         values = [row[name] for row in history]
         axes.plot(steps, values, color=colour, label=metric_label(name), marker=marker, linewidth=1.2)
-    axes.set(title=settings.title, xlabel="World-steps", ylabel=f"Boxes (mean of {settings.worlds} training episodes)")
-    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
-    style_learning_curves(axes)
+    for axes in dict.fromkeys(panels):
+        axes.set_xlabel("World-steps")
+        if min(np.min(line.get_ydata()) for line in axes.lines) >= 0:
+            axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+        style_learning_curves(axes)
+    episodes = f"{settings.worlds} training episodes"
+    panels[0].set_ylabel(f"Boxes (mean of {episodes})" if settings.task is None else f"Mean of {episodes}")
+    figure.suptitle(settings.title)
     save_chart(figure, path, dpi=110)
 
 
 def record_episode(path: Path, settings: TrainSettings, policy_path: Path) -> None:
-    with closing(BoxJumpVectorEnv(1, **asdict(settings.env))) as envs:
+    with closing(BoxJumpVectorEnv(1, task=settings.task, **asdict(settings.env))) as envs:
         scenes = islice(_scenes(envs, policy_path), MAX_GIF_STEPS)
         write_gif(path, scenes, Overlay(caption=f"trained: {settings.learner}"))
 

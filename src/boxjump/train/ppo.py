@@ -31,7 +31,7 @@ class PPO(Learner):
     def __init__(self, settings: TrainSettings) -> None:
         super().__init__(settings)
         self._all_values = map_over_time(self.values)
-        self._all_log_probs = map_over_time(lambda params, x, actions: select(_log_probs(params, x), actions))
+        self._all_log_probs = map_over_time(lambda params, x, actions: select(self._log_probs(params, x), actions))
 
     @abstractmethod
     def init_critic(self, generator: np.random.Generator) -> Parameters: ...
@@ -45,7 +45,7 @@ class PPO(Learner):
         return {"actor": actor, **self.init_critic(generator)}
 
     def network(self, parameters: Parameters) -> Network:
-        return Network(parameters["actor"], temperature=self.settings.temperature)
+        return Network(self.restricted(parameters["actor"]), temperature=self.settings.temperature)
 
     def explore(
         self, network: Network, features: NDArray[np.float32], exploration: float, generator: np.random.Generator
@@ -61,7 +61,8 @@ class PPO(Learner):
     def samples(self, parameters: Parameters, rollout: Rollout, rewards: NDArray[np.float32]) -> Samples:
         returns, values = self.returns_and_values(parameters, rollout, rewards)
         advantages = returns - values
-        counted = advantages[rollout.valid]
+        present = self.present(rollout.features[:-1])
+        counted = advantages[rollout.valid if present is None else rollout.valid[..., None] & present]
         return {
             "features": rollout.features[:-1],
             "actions": rollout.actions,
@@ -75,13 +76,16 @@ class PPO(Learner):
         return clipped_surrogate(chosen, batch["log_probs"], batch["advantages"], self.settings.clip)
 
     def loss(self, parameters: Parameters, batch: Samples, exploration: Array) -> tuple[Array, dict[str, Array]]:
-        log_probs = _log_probs(parameters, batch["features"])
+        log_probs, present = self._log_probs(parameters, batch["features"]), self.present(batch["features"])
         losses = {
-            "policy_loss": self.policy_loss(log_probs, batch).mean(),
-            "value_loss": value_loss(self.values(parameters, batch["features"]), batch["returns"]).mean(),
-            "entropy": -(jnp.exp(log_probs) * log_probs).sum(axis=-1).mean(),
+            "policy_loss": self.policy_loss(log_probs, batch).mean(where=present),
+            "value_loss": value_loss(self.values(parameters, batch["features"]), batch["returns"]).mean(where=present),
+            "entropy": -(jnp.exp(log_probs) * log_probs).sum(axis=-1).mean(where=present),
         }
         return losses["policy_loss"] + losses["value_loss"] - exploration * losses["entropy"], losses
+
+    def _log_probs(self, parameters: Parameters, features: Array) -> Array:
+        return jax.nn.log_softmax(forward(self.restricted(parameters["actor"]), features))
 
 
 class IPPO(PPO):
@@ -109,7 +113,9 @@ class MAPPO(PPO):
     def values(self, parameters: Parameters, features: Array) -> Array:
         """The team's value, plus a term for each agent, whose rewards may differ from the others'."""
         encoded = jax.nn.relu(forward(parameters["encoder"], features))
-        team = jnp.concatenate([encoded.mean(axis=1), features.max(axis=1)], axis=-1)
+        present = self.present(features[:, :, None])
+        pooled = encoded.mean(axis=1, where=present), features.max(axis=1, where=present, initial=-jnp.inf)
+        team = jnp.concatenate(pooled, axis=-1)
         values: Array = forward(parameters["team_value"], team) + forward(parameters["own_value"], encoded)[..., 0]
         return values
 
@@ -132,7 +138,3 @@ def clipped_surrogate(log_prob: Array, old_log_prob: Array, advantage: Array, cl
     """PPO's loss: equation 7 of Schulman et al. (2017), negated."""
     ratio = jnp.exp(log_prob - old_log_prob)
     return -jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
-
-
-def _log_probs(parameters: Parameters, features: Array) -> Array:
-    return jax.nn.log_softmax(forward(parameters["actor"], features))

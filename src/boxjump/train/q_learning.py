@@ -57,12 +57,13 @@ class QLearner(Learner):
         return {"scores": init_mlp(generator, widths, OUTPUT_INIT_SCALE)}
 
     def layers(self, parameters: Parameters) -> Layers:
-        *hidden, (weights, biases) = parameters["scores"]
+        *hidden, (weights, biases) = self.restricted(parameters["scores"])
         return [*hidden, (weights @ self.basis, biases @ self.basis)]
 
     def utilities(self, parameters: Parameters, features: Array, actions: Array) -> Array:
-        """Each agent's Q-value (rows, agents) for its own action."""
-        return select(forward(self.layers(parameters), features), actions)
+        """Each agent's Q-value (rows, agents) for its own action; 0 for an absent one."""
+        values, present = select(forward(self.layers(parameters), features), actions), self.present(features)
+        return values if present is None else values * present
 
     def network(self, parameters: Parameters) -> Network:
         return Network(self.layers(parameters), self.pairwise)
@@ -84,7 +85,8 @@ class QLearner(Learner):
     def loss(self, parameters: Parameters, batch: Samples, exploration: Array) -> tuple[Array, dict[str, Array]]:
         values = self.values(parameters, batch["features"], batch["actions"])
         agents = batch["actions"].shape[-1] / values.shape[-1]  # for each value: errors are per agent, in any team
-        loss = value_loss(values / agents, batch["returns"] / agents).mean()
+        loss = value_loss(values / agents, batch["returns"] / agents)
+        loss = loss.mean(where=self.present(batch["features"]) if agents == 1 else None)
         return loss, {"value_loss": loss}
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.kernels.game.observation_layout import Column
-from boxjump.policies.evaluation import EVALUATION_SEED, METRICS, EpisodeMetrics, Step
-from boxjump.policies.features import offset_from_middle
+from boxjump.policies.evaluation import EVALUATION_SEED, METRICS, EpisodeMetrics, Step, metric_names
+from boxjump.policies.features import View, offset_from_middle
 from boxjump.policies.policy import Actions, Policy
+from boxjump.tasks.interface import overrides
 from boxjump.train.settings import TrainSettings
 from boxjump.vector_env import BoxJumpVectorEnv
 
@@ -18,13 +19,18 @@ class Rollout(NamedTuple):
     """Axes are decisions, worlds, agents and values. After a world's last decision, its rows are padding."""
 
     observations: NDArray[np.float32]  # one row more than the rest: a decision leads from row t to row t + 1
-    features: NDArray[np.float32]  # likewise
+    features: NDArray[np.float32]  # likewise. Those of an absent agent are all 0: see `is_present`
     actions: NDArray[np.int32]  # (decisions, worlds, agents), in the network's mirrored frame
     rewards: NDArray[np.float32]  # (decisions, worlds, agents), summed over the steps that an action is held for
     valid: NDArray[np.bool_]  # (decisions, worlds): False for padding
     terminal: NDArray[np.bool_]  # (decisions, worlds): no reward can follow this decision
     metrics: dict[str, NDArray[Any]]  # each (worlds,)
     teacher_actions: NDArray[np.int32] | None = None
+
+
+def is_present(features: Any) -> Any:
+    """Map features (..., agents, values), in NumPy or JAX, to (..., agents). The first is otherwise 1 or -1."""
+    return features[..., 0] != 0
 
 
 def collect_rollout(
@@ -34,17 +40,25 @@ def collect_rollout(
     generator: np.random.Generator,
     teacher: Policy | None = None,
     teacher_worlds: int = 0,
+    view: View | None = None,
 ) -> Rollout:
     """`act` maps features to actions. A `teacher` labels every world, and itself plays the first `teacher_worlds`.
 
     A world that ends early plays on, unrecorded, so that every round has one shape.
     """
-    worlds, view, config = envs.num_envs, settings.view, envs.config
-    observation, _ = envs.reset(seed=int(generator.integers(EVALUATION_SEED - worlds)))
-    observations, features = [observation.copy()], [view.features(observation)]
+    worlds, view, config = envs.num_envs, view or settings.view, envs.config
+    observation, info = envs.reset(seed=int(generator.integers(EVALUATION_SEED - worlds)))
+    absent = ~info.get("present", np.ones(observation.shape[:2], np.bool_))
+
+    def features_of(observed: NDArray[np.float32]) -> NDArray[np.float32]:
+        values = view.features(observed)
+        values[absent] = 0
+        return values
+
+    observations, features = [observation.copy()], [features_of(observation)]
     rows: list[tuple[NDArray[Any], ...]] = []
     labels: list[Actions] = []
-    metrics = EpisodeMetrics([name for name, metric in METRICS.items() if metric.in_training], worlds)
+    metrics = EpisodeMetrics([name for name in metric_names(envs.task) if METRICS[name].in_training], worlds)
     for _ in range(settings.decisions):
         actions = act(features[-1])
         if teacher:
@@ -63,7 +77,7 @@ def collect_rollout(
             metrics.update(Step(config, observation, reward, info), done)
         next_observation[metrics.running] = observation[metrics.running]
         observations.append(next_observation)
-        features.append(view.features(next_observation))
+        features.append(features_of(next_observation))
         rows.append((actions.astype(np.int32), rewards, valid, terminal))
     taken, rewards, valid, terminal = map(np.stack, zip(*rows, strict=True))
     taught = np.array(labels, np.int32) if teacher else None
@@ -74,10 +88,13 @@ def shaped_rewards(rollout: Rollout, settings: TrainSettings, progress: float) -
     """Rewards (decisions, worlds, agents) plus shaping bonuses, when `progress` (0 to 1) of the run is over."""
     env = settings.env
     # v0 and v1 divide rewards among agents and substeps. Undoing that lets one set of settings serve every version.
-    divisor = env.num_boxes * env.physics_steps_per_action if env.rules.rewards_are_shares else 1
+    are_shares = env.rules.rewards_are_shares and not (settings.task and overrides(settings.task, "reward"))
+    divisor = env.num_boxes * env.physics_steps_per_action if are_shares else 1
     tower = standing_heights(rollout.observations).max(axis=-1, keepdims=True)
     distances = np.abs(offset_from_middle(env, rollout.observations))
     potential = settings.stable_bonus * tower - settings.middle_bonus * distances
+    if settings.task is not None:
+        potential = potential * is_present(rollout.features)
     weight = max(0.0, 1 - progress / settings.bonus_fade)
     scaled = settings.reward_scale * divisor * rollout.rewards
     return np.asarray(scaled + weight * np.diff(potential, axis=0), np.float32)

@@ -92,7 +92,7 @@ def _run_rounds(
     state = resumed or Checkpoint(trainer.initial_arrays, (), Cost())
     if _shapes(state.arrays) != _shapes(trainer.initial_arrays):
         raise ValueError(f"The networks in {str(folder / CHECKPOINT_FILE)!r} do not fit {settings.learner}; {REMEDY}.")
-    save_run(folder, settings, state, trainer.network(state.arrays))
+    save_run(folder, settings, state, trainer.network(state.arrays), trainer.view)
 
     earlier, saved_at = state.cost, time.perf_counter()
     with tensorboard_log(folder / TENSORBOARD_FOLDER, state.history) as log:
@@ -108,14 +108,14 @@ def _run_rounds(
                 state = Checkpoint(arrays, (*state.history, row), cost)
                 log(row)
                 if time.perf_counter() - saved_at > CHECKPOINT_SECONDS:
-                    save_run(folder, settings, state, trainer.network(state.arrays))
+                    save_run(folder, settings, state, trainer.network(state.arrays), trainer.view)
                     saved_at = time.perf_counter()
                 if progress:
                     progress(_progress(folder, settings, state))
                 if time.perf_counter() - started[0] >= seconds:
                     break
         finally:
-            save_run(folder, settings, state, trainer.network(state.arrays))
+            save_run(folder, settings, state, trainer.network(state.arrays), trainer.view)
     return state
 
 

@@ -2,20 +2,26 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, NamedTuple, Self
 
 from _boxcommon.checks import check_choice, check_flag, check_real, check_whole, describe_unknown
 from _boxcommon.files import errors_in, parse_toml, read_text
 from boxjump.config import Config, describe_team, make_config, read_value
-from boxjump.policies.features import MAX_CLOCK_WAVES, View
+from boxjump.policies.features import MAX_CLOCK_WAVES, TaskInput, View
 from boxjump.policies.loading import POLICY_NAMES
+from boxjump.policies.stored_task import GivenTask, StoredTask, choose_task, store_task
+from boxjump.tasks import Task
+from boxjump.tasks.interface import overrides
 
 FORMAT = 1
 MAX_FILE_BYTES = 1_000_000
 MAX_LAYERS, MAX_WIDTH = 8, 2048
-DEFAULT_BOXES = 16  # in training and on the command line
+DEFAULT_BOXES, DEFAULT_TASK_BOXES = 16, 8  # in training and on the command line
+TASK_PARAMETERS = "task_parameters"
+_NONE = "<None>"  # among a task's parameters, as TOML has no None
 # Second names, and the fields that they set. Checkpoints and the hashes in sweeps' run names use the fields' names.
 ALIASES = {"gae_lambda": "trace", "max_cycles": "max_timestep"}
 
@@ -64,7 +70,7 @@ _REAL_RANGES = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class TrainSettings:
     """Every setting, resolved; the manual's training page says what each means.
 
@@ -94,6 +100,8 @@ class TrainSettings:
     bonus_fade: float = 1.0
     teacher: str = "tower"
     imitation: float = 0.0
+    observed: tuple[str, ...] | None = None
+    task: Task | None = None
     env: Config
 
     def __post_init__(self) -> None:
@@ -110,10 +118,27 @@ class TrainSettings:
             raise ValueError(
                 f"imitation={self.imitation} needs learner='mappo', and hold=1, as a teacher acts on every step."
             )
+        if self.env.continuous_actions:
+            raise ValueError("continuous_actions=True cannot be trained; leave it out.")
+        if self.observed is not None:
+            self.view.mask(self.observed)
+            if self.mirror and not {"x", "left_ray", "right_ray"} <= {*self.observed}:
+                raise ValueError("mirror=True reads x and both side rays, which observed leaves out; use mirror=false.")
+
+    def __eq__(self, other: object) -> bool:
+        """Tasks are compared as files record them."""
+        return isinstance(other, TrainSettings) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash((self.learner, self.seed, self.env))
 
     @classmethod
-    def from_dict(cls, table: Mapping[str, Any]) -> Self:
-        """Check the settings given, with the environment's options under "env", and fill in the rest."""
+    def from_dict(cls, table: Mapping[str, Any], *, task: GivenTask | None = None) -> Self:
+        """Check the settings given, with the environment's options under "env", and fill in the rest.
+
+        The table's "task" is a `Task` or a name, and never causes an import. So pass a task of your own that it
+        names as `task`, which takes whatever `make_task` does.
+        """
         if not isinstance(table, Mapping):
             raise ValueError(f"The settings must be a dict, not a {type(table).__name__}.")
         given = _normalise_keys(table)
@@ -124,32 +149,54 @@ class TrainSettings:
         if "gae_lambda" in given and "trace" in given:
             raise ValueError("gae_lambda and trace are the same setting; give one.")
         learner = _check_setting("learner", given.get("learner", cls.learner))
-        env = _make_env(given.get("env", {}))
+        task = choose_task(given.pop("task", None), given.pop(TASK_PARAMETERS, {}), task)
+        env = _make_env(given.get("env", {}), DEFAULT_BOXES if task is None else DEFAULT_TASK_BOXES)
         hold = max(1, 4 // env.physics_steps_per_action) if env.include_time else 1
-        return cls(**{"hold": hold, **LEARNERS[learner], **given, "env": env})
+        defaults = {"hold": hold, **LEARNERS[learner]}
+        if task is not None and overrides(task, "reward"):  # the bonuses are for building a tower in the middle
+            defaults |= {"stable_bonus": 0.0, "middle_bonus": 0.0}
+        if given.get("observed") is not None or (task is not None and overrides(task, "observe")):
+            defaults["mirror"] = False  # nothing says how a task's values look in a mirror
+        return cls(**{**defaults, **given, "task": task, "env": env})
 
     @classmethod
-    def from_toml(cls, path: str | os.PathLike[str]) -> Self:
+    def from_toml(cls, path: str | os.PathLike[str], *, task: GivenTask | None = None) -> Self:
         table = read_table(path)
         with errors_in(path):
-            return cls.from_dict(table)
+            return cls.from_dict(table, task=task)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, from which `from_dict` builds the same settings."""
-        return {"format": FORMAT, **asdict(self), "hidden": list(self.hidden)}
+        table = {field.name: getattr(self, field.name) for field in fields(self)}
+        table |= {"hidden": list(self.hidden), "observed": self.observed and list(self.observed)}
+        if task := self.stored_task:
+            table |= {"task": task.id, TASK_PARAMETERS: task.parameters or None}
+        given = {name: value for name, value in table.items() if value is not None}
+        return {"format": FORMAT, **given, "env": asdict(self.env)}
+
+    @property
+    def stored_task(self) -> StoredTask | None:
+        return None if self.task is None else store_task(self.task)
 
     @property
     def gae_lambda(self) -> float:
         """The lambda of GAE, or of Q(lambda)."""
         return self.trace
 
-    @property
+    @cached_property
     def view(self) -> View:
-        return View(self.env, self.mirror, self.clock_waves)
+        """With a task's values still to be scaled."""
+        task_inputs: tuple[TaskInput, ...] = ()
+        if self.task is not None:
+            from boxjump.tasks.hooks import form_for  # which loads Numba
+
+            task_inputs = tuple(TaskInput(value.name) for value in form_for(self.task, self.env).task_values)
+        return View(self.env, self.mirror, self.clock_waves, task_inputs)
 
     @property
     def title(self) -> str:
-        return f"{self.learner}, {describe_team(self.env)}, {self.env.version}, seed {self.seed}"
+        task = "" if self.task is None else f" on {self.task.name}"
+        return f"{self.learner}{task}, {describe_team(self.env)}, {self.env.version}, seed {self.seed}"
 
     @property
     def episode_steps(self) -> int:
@@ -180,17 +227,27 @@ def _accept_gae_lambda(init: Callable[..., None]) -> Callable[..., None]:
 
 TrainSettings.__init__ = _accept_gae_lambda(TrainSettings.__init__)  # type: ignore[method-assign]
 
-SETTING_NAMES = (*(field.name for field in fields(TrainSettings)), "gae_lambda")
+SETTING_NAMES = (*(field.name for field in fields(TrainSettings)), "gae_lambda", TASK_PARAMETERS)
 OPTION_NAMES = (*(field.name for field in fields(Config)), "max_cycles")
 
 
 def read_table(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """A training or sweep file, unchecked. Letter case means nothing in one, nor do quotes round a number."""
+    """A training or sweep file, unchecked.
+
+    Letter case means nothing in one, nor do quotes round a number, except in a task's parameters.
+    """
     text = read_text(path, MAX_FILE_BYTES)
     with errors_in(path):
         if not text.strip():
             raise ValueError("the file is empty; give at least one setting.")
-        return _normalise_keys(_unquote(parse_toml(text.lower().replace("\N{NO-BREAK SPACE}", " "))))
+        text = text.replace("\N{NO-BREAK SPACE}", " ")
+        parsed = parse_toml(text.lower())
+        table = _normalise_keys(_unquote(parsed))
+        if TASK_PARAMETERS in table:
+            with suppress(ValueError):  # such as at True, which is TOML only in lower case
+                parsed = parse_toml(text)
+            table[TASK_PARAMETERS] = _replaced(_normalise_keys(parsed)[TASK_PARAMETERS], _NONE, None)
+        return table
 
 
 def settings_toml(settings: TrainSettings) -> str:
@@ -198,7 +255,15 @@ def settings_toml(settings: TrainSettings) -> str:
 
     table = settings.to_dict()
     table["env"] = {name: value for name, value in table["env"].items() if value is not None}  # TOML has no None
-    return tomli_w.dumps(table)
+    return tomli_w.dumps(_replaced(table, None, _NONE))
+
+
+def _replaced(value: Any, old: Any, new: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _replaced(each, old, new) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_replaced(each, old, new) for each in value]
+    return new if value == old else value
 
 
 def _normalise_keys(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -208,7 +273,7 @@ def _normalise_keys(table: Mapping[str, Any]) -> dict[str, Any]:
         name = "_".join(str(key).lower().replace("-", "_").split())
         if name in normalised:
             raise ValueError(f"the key {name!r} is given twice; keep one.")
-        normalised[name] = _normalise_keys(value) if isinstance(value, Mapping) else value
+        normalised[name] = _normalise_keys(value) if isinstance(value, Mapping) and name != TASK_PARAMETERS else value
     return normalised
 
 
@@ -227,7 +292,7 @@ def _check_known(name: str) -> None:
         raise ValueError(describe_unknown("setting", name, SETTING_NAMES, also_suggest=OPTION_NAMES))
 
 
-def _make_env(options: Any) -> Config:
+def _make_env(options: Any, boxes: int) -> Config:
     if not isinstance(options, Mapping):
         raise ValueError(f"env={options!r} is not allowed; use a table of the environment's options.")
     for name in options:
@@ -235,7 +300,7 @@ def _make_env(options: Any) -> Config:
             raise ValueError(f"{name} is a setting of training, not of the environment; move it above [env].")
         if name not in OPTION_NAMES:  # even one that an environment ignores, such as world_width
             raise ValueError(describe_unknown("option", name, OPTION_NAMES))
-    return make_config(**{"num_boxes": DEFAULT_BOXES} | {name: _lower_case(value) for name, value in options.items()})
+    return make_config(**{"num_boxes": boxes} | {name: _lower_case(value) for name, value in options.items()})
 
 
 def _lower_case(value: Any) -> Any:
@@ -255,6 +320,12 @@ def _check_setting(name: str, value: Any) -> Any:
         if not isinstance(value, list | tuple) or not 1 <= len(value) <= MAX_LAYERS:
             raise ValueError(f"hidden={value!r} is not allowed; list 1 to {MAX_LAYERS} layers' widths, as in [64, 64].")
         return tuple(check_whole(f"hidden[{depth}]", width, 1, MAX_WIDTH) for depth, width in enumerate(value))
-    if not isinstance(value, Config):
+    if name == "observed" and value is not None:
+        if not (isinstance(value, list | tuple) and value and all(isinstance(each, str) for each in value)):
+            raise ValueError(f'observed={value!r} is not allowed; list values by name, as in ["time", "agent"].')
+        return tuple(dict.fromkeys(map(_lower_case, value)))
+    if name in ("observed", "task") and (value is None or isinstance(value, Task)):
+        return value
+    if name == "task" or not isinstance(value, Config):
         raise ValueError(f"{name}={value!r} is not allowed; build the settings with TrainSettings.from_dict.")
     return value

@@ -10,11 +10,12 @@ import jax
 import numpy as np
 
 from boxjump.policies import Policy, load_policy
-from boxjump.policies.evaluation import MAIN_METRIC
+from boxjump.policies.evaluation import main_metric
 from boxjump.policies.network import Network
 from boxjump.policies.tensor_files import Tensors
 from boxjump.train.folder import Row
 from boxjump.train.learner import Learner
+from boxjump.train.normalisation import measured_view
 from boxjump.train.ppo import Imitation
 from boxjump.train.rollout import collect_rollout, shaped_rewards, standing_heights
 from boxjump.train.settings import LEARNER_TABLE, TrainSettings
@@ -50,7 +51,9 @@ class Trainer:
 
     def __init__(self, settings: TrainSettings, threads: int | None) -> None:
         self._settings, self._learner = settings, make_learner(settings)
-        self._envs = BoxJumpVectorEnv(settings.worlds, threads=threads, copy=False, **asdict(settings.env))
+        options = asdict(settings.env)
+        self._envs = BoxJumpVectorEnv(settings.worlds, task=settings.task, threads=threads, copy=False, **options)
+        self.view = measured_view(settings)
         self._imitation = Imitation(settings)
         self._stage(0)  # so that a teacher which does not fit the game is refused before anything is written
         parameters = self._learner.init_parameters(np.random.default_rng([0, settings.seed]))
@@ -74,6 +77,7 @@ class Trainer:
             generator,
             stage.teacher,
             stage.teacher_worlds,
+            self.view,
         )
         rewards = shaped_rewards(rollout, settings, index / settings.rounds)
         parameters, optimiser, losses = stage.learner.update(
@@ -89,7 +93,8 @@ class Trainer:
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise RuntimeError(f"Training diverged in round {index + 1}; lower learning_rate or reward_scale.")
         standing = standing_heights(rollout.observations).max(axis=(0, 2))
-        metrics = {MAIN_METRIC: rollout.metrics[MAIN_METRIC], "standing_height": standing} | rollout.metrics
+        main = main_metric(settings.task)
+        metrics = {main: rollout.metrics[main], "standing_height": standing} | rollout.metrics
         return arrays, {name: float(values[stage.teacher_worlds :].mean()) for name, values in metrics.items()} | losses
 
     def _stage(self, index: int) -> _Stage:

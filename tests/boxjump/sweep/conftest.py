@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from boxjump.cli import main
-from boxjump.policies.evaluation import METRICS
+from boxjump.policies.evaluation import metric_names
 from boxjump.policies.saved import Cost
 from boxjump.sweep.grid import read_grid
 from boxjump.sweep.runs import Result, run_folder, write_result
@@ -41,7 +41,7 @@ class Sweep:
         run, folder = self.runs[index], self.folders[index]
         curve = [[40 * number, score] for number in range(1, run.settings.rounds + 1)]
         folder.mkdir(parents=True, exist_ok=True)
-        write_result(folder, Result(run.episodes, dict.fromkeys(METRICS, score), Cost(), curve))
+        write_result(folder, Result(run.episodes, dict.fromkeys(metric_names(run.settings.task), score), Cost(), curve))
 
     def leave_damaged_checkpoint(self, index):
         self.folders[index].mkdir(parents=True)
