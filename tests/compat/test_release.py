@@ -13,6 +13,7 @@ from llvmlite import binding
 import boxesworld
 from boxjump import BoxJumpVectorEnv, load_policy
 from boxjump.cli import main
+from boxjump.kernels.simd.target import IS_ARM
 
 STORED = Path(__file__).parent / "ebe31d8"
 SURFACE = json.loads((STORED / "surface.json").read_text("utf-8"))
@@ -56,6 +57,8 @@ def test_a_trajectory_has_the_same_bytes(case):
             pytest.skip("other builds of Box2D round differently")
     if not binding.get_host_cpu_features().get("fma", True):
         pytest.skip("a CPU without fused multiply-add rounds differently")
+    if IS_ARM and case == "v2-options native next_step":
+        pytest.skip("one spin is 6e-38 on x86 and 0 on ARM, which flushes denormals before rounding, not after")
     assert release.trajectory_digest(*case.split()) == TRAJECTORIES[case]
 
 
@@ -63,6 +66,8 @@ def test_a_trajectory_has_the_same_bytes(case):
 def test_a_pickle_opens_and_goes_on_as_it_did(path):
     if "box2d" in path.name:
         pytest.importorskip("Box2D", reason="needs the box2d extra")
+    if path.stem == "progress" and platform.system() == "Windows":
+        pytest.skip("it holds a PosixPath, which Windows cannot make")
     with np.load(STORED / "pickles.npz") as expected:
         np.testing.assert_allclose(release.use(path), expected[path.stem], atol=1e-5)  # other CPUs may round otherwise
 

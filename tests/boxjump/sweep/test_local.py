@@ -108,11 +108,13 @@ def test_a_report_that_is_open_elsewhere_does_not_fail_the_sweep(sweep, open_els
 
 
 def test_a_run_waits_on_no_input_and_ends_when_its_sweep_has():
-    code = "import os, sys; os.close(0); from boxjump.sweep import local; print(flush=True); "
+    code = "import sys; from boxjump.sweep import local; print(flush=True); "
     code += "local._exit_with_sweep(int(sys.argv[1]))"
     with (
         subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as parent,
-        subprocess.Popen([sys.executable, "-c", code, str(parent.pid)], stdout=subprocess.PIPE) as child,
+        subprocess.Popen(
+            [sys.executable, "-c", code, str(parent.pid)], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+        ) as child,
     ):
         try:
             child.stdout.readline()
