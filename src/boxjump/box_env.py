@@ -12,7 +12,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from _boxcommon.checks import check_seed
+from _boxcommon.checks import check_flag, check_seed
 from boxjump._checks import ResetNeededError, check_action, check_agent_actions, check_continuous_action
 from boxjump._env.base import EnvBase, synchronized
 from boxjump._env.options import ForwardedOptions, check_reset_options
@@ -25,16 +25,24 @@ from boxjump.tasks import Task, make_task
 __all__ = ["BoxJumpEnvironment", "env", "parallel_env", "raw_env", "v0_kwargs"]
 
 Observations = dict[str, NDArray[np.float32]]
-Infos = dict[str, dict[str, float]]
+Infos = dict[str, dict[str, Any]]
 
 v0_kwargs = dict(V0_KWARGS)
 
 
 class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
-    """Box Jump as a PettingZoo parallel environment. docs/boxjump/rules.md lists the options."""
+    """Box Jump as a PettingZoo parallel environment. docs/boxjump/rules.md lists the game's options.
+
+    Args:
+        task: a `Task`, or a name that `make_task` takes. It adds `score` and `present` to the infos.
+        use_action_mask: add `action_mask` to the infos, which is `action_masks()` as int8.
+        keep_absent_agents: leave absent agents in `agents`, for tools that need the same team in every episode. They
+            read as fallen and earn 0, their actions do nothing, and `present` in the infos tells them apart.
+    """
 
     metadata = {"name": "boxjump_v2", "render_modes": list(RENDER_MODES), "render_fps": 40, "is_parallelizable": True}  # noqa: RUF012
-    _present: list[int] | None = None  # the indices of this episode's agents, unless that is all of them
+    keep_absent_agents = False
+    _present: list[int] | None = None  # the indices of this episode's `agents`, unless that is all of them
 
     def __init__(
         self,
@@ -43,15 +51,19 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
         task: Task | type[Task] | str | None = None,
         render_mode: str | None = None,
         unbounded_observations: bool = False,
+        use_action_mask: bool = False,
+        keep_absent_agents: bool = False,
         **options: Any,
     ) -> None:
         config = make_config(True, num_boxes=num_boxes, **options)
+        self.keep_absent_agents = check_flag("keep_absent_agents", keep_absent_agents)
         self.possible_agents = config.agents
         self.agents: list[str] = []
         self._names = tuple(self.possible_agents)  # wrappers may change the two lists
         self.action_spaces = {agent: agent_action_space(config) for agent in self._names}
         simulation = Simulation(config, 1, task=None if task is None else make_task(task))
-        self._set_simulation(simulation, render_mode, unbounded_observations, name=f"boxjump_{config.version}")
+        name = f"boxjump_{config.version}"
+        self._set_simulation(simulation, render_mode, unbounded_observations, use_action_mask, name=name)
         self._under_way = False
 
     def _declare_spaces(self, spaces: Spaces) -> None:
@@ -139,7 +151,7 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
         self._close_window()
 
     def _set_under_way(self, under_way: bool) -> None:
-        if runner := self._simulation.runner:
+        if (runner := self._simulation.runner) and not self.keep_absent_agents:
             present = runner.properties(self._simulation.state)["present"][0, : self.num_boxes]
             self._present = None if present.all() else np.flatnonzero(present).tolist()
         self._under_way, self.agents = under_way, list(self._of_present(self._names)) if under_way else []
@@ -162,11 +174,18 @@ class BoxJumpEnvironment(EnvBase, ParallelEnv):  # type: ignore[misc]
         return checked
 
     def _observations(self, out: Outputs) -> tuple[Observations, Infos]:
-        names, info = self._of_present(self._names), {"best_height": out.best_height.item()}
+        names, shared = self._of_present(self._names), {"best_height": out.best_height.item()}
+        own: dict[str, Any] = {}
         if self._simulation.runner:
-            info["score"] = self._simulation.task_info(out.best_height)["score"].item()
-        obs = dict(zip(names, self._of_present(out.obs[0].copy()), strict=True))
-        return obs, {agent: info.copy() for agent in names}
+            of_task = self._simulation.task_info(out.best_height)
+            shared["score"], own["present"] = of_task["score"].item(), of_task["present"][0].tolist()
+        if self.use_action_mask:  # Gymnasium's spaces sample only with int8
+            own["action_mask"] = self._simulation.action_masks()[0].astype(np.int8)
+        infos = {agent: shared.copy() for agent in names}
+        for key, values in own.items():
+            for info, value in zip(infos.values(), self._of_present(values), strict=True):
+                info[key] = value
+        return dict(zip(names, self._of_present(out.obs[0].copy()), strict=True)), infos
 
 
 class _ForwardingMixin(ForwardedOptions):
@@ -209,8 +228,10 @@ class _AECWrapper(_ForwardingMixin, parallel_to_aec_wrapper):  # type: ignore[mi
         super().reset(seed, options)
 
     @synchronized
-    def observe(self, agent: str) -> NDArray[np.float32]:
-        """A copy, as the observation is kept for the rest of the round."""
+    def observe(self, agent: str) -> NDArray[np.float32] | None:
+        """A copy, as the observation is kept for the rest of the round. An absent agent has none."""
+        if agent not in self._observations and agent in self.possible_agents:
+            return None
         return np.array(super().observe(agent))
 
     @synchronized
@@ -218,7 +239,8 @@ class _AECWrapper(_ForwardingMixin, parallel_to_aec_wrapper):  # type: ignore[mi
         _require_agents(self.agents)
         agent = self.agent_selection
         if not (self.terminations[agent] or self.truncations[agent]):
-            action = (check_continuous_action if self.config.continuous_actions else check_action)(agent, action)
+            continuous = self.config.continuous_actions  # copied, as it is kept for the rest of the round
+            action = check_continuous_action(agent, action).copy() if continuous else check_action(agent, action)
         elif action is not None:
             raise ValueError(f"The episode is over, so {agent} cannot do {action!r}; step with None, or call reset().")
         super().step(action)

@@ -44,6 +44,7 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         autoreset_mode: a `gymnasium.vector.AutoresetMode`, or its name.
         copy: if False, each step overwrites the arrays that the last one returned.
         unbounded_observations: declare infinite bounds, which are the same for any team size and episode length.
+        use_action_mask: add `info["action_mask"]`, which is `action_masks()` as int8.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         copy: bool = True,
         render_mode: str | None = None,
         unbounded_observations: bool = False,
+        use_action_mask: bool = False,
         **options: Any,
     ) -> None:
         self.num_envs = check_whole("num_envs", num_envs, 1, MAX_WORLDS)
@@ -66,7 +68,7 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         self.copy = copy
         config = make_config(**options)
         simulation = Simulation(config, self.num_envs, threads, self.device, None if task is None else make_task(task))
-        self._set_simulation(simulation, render_mode, unbounded_observations)
+        self._set_simulation(simulation, render_mode, unbounded_observations, use_action_mask)
         self.single_action_space = team_action_space(config)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -126,8 +128,8 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         checked = convert(actions, (self.num_envs, config.num_boxes))
         out, final = simulation.step(checked, self.autoreset_mode, self.copy)
         info = self._info(simulation.all_worlds, agent_rewards=out.agent_rewards, best_height=out.best_height)
-        if simulation.runner:
-            info |= self._info(simulation.all_worlds, **simulation.task_info(out.best_height))
+        if simulation.runner or self.use_action_mask:
+            info |= self._info(simulation.all_worlds, **self._optional_info(out))
         if final is not None:
             final_info = self._info(
                 final.mask, agent_rewards=final.agent_rewards, best_height=final.best_height, **final.task_info
@@ -224,9 +226,14 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
     def _reset_info(self, out: Outputs, mask: Any = None) -> Info:
         zeros = self._simulation.arrays.zeros((self.num_envs, self.num_boxes), np.float64)
         reported = self._simulation.all_worlds if mask is None else mask
-        return self._info(
-            reported, agent_rewards=zeros, best_height=out.best_height, **self._simulation.task_info(out.best_height)
-        )
+        return self._info(reported, agent_rewards=zeros, best_height=out.best_height, **self._optional_info(out))
+
+    def _optional_info(self, out: Outputs) -> Info:
+        simulation = self._simulation
+        info = simulation.task_info(out.best_height)
+        if self.use_action_mask:  # Gymnasium's spaces sample only with int8
+            info["action_mask"] = simulation.arrays.from_numpy(simulation.action_masks().astype(np.int8))
+        return info
 
     def _info(self, mask: Any, **values: Any) -> Info:
         """Gymnasium's form, in which `_key` says which worlds report `key`."""

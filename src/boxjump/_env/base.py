@@ -49,12 +49,20 @@ class EnvBase(OptionAttributes, Seeding):
     render_mode: str | None
     _simulation: Simulation
     unbounded_observations = False
+    use_action_mask = False
     _spaces_allow_any_start = False
     _opened_viewer: "Viewer | None" = None  # Gymnasium 1.2 closes even a batch whose constructor refused
 
-    def _set_simulation(self, simulation: Simulation, render_mode: Any, unbounded: Any, **metadata: Any) -> None:
+    def _set_simulation(
+        self, simulation: Simulation, render_mode: Any, unbounded: Any, use_action_mask: Any, **metadata: Any
+    ) -> None:
         self._simulation, self.render_mode = simulation, render_mode
         vars(self)["unbounded_observations"] = check_flag("unbounded_observations", unbounded)
+        vars(self)["use_action_mask"] = check_flag("use_action_mask", use_action_mask)
+        if self.use_action_mask and simulation.config.continuous_actions:
+            raise ValueError(
+                "use_action_mask=True needs discrete actions; leave it out, or set continuous_actions=False."
+            )
         rate = 1 / simulation.config.step_seconds
         self.metadata = self.metadata | {"render_modes": list(RENDER_MODES), "render_fps": rate, **metadata}
         self._longest_episode = 0

@@ -12,7 +12,8 @@ from boxjump.simulation import Simulation
 
 _GAME_OPTIONS = [field.name for field in fields(Config)]
 _BATCH_OPTIONS = ["num_envs", "threads", "device", "autoreset_mode", "copy"]
-OPTIONS = frozenset([*_GAME_OPTIONS, *_BATCH_OPTIONS, "max_cycles", "task", "render_mode", "unbounded_observations"])
+_INTERFACE_OPTIONS = ["task", "render_mode", "unbounded_observations", "use_action_mask", "keep_absent_agents"]
+OPTIONS = frozenset([*_GAME_OPTIONS, *_BATCH_OPTIONS, *_INTERFACE_OPTIONS, "max_cycles"])
 
 
 class FixedOptionError(AttributeError, ValueError):
@@ -84,7 +85,7 @@ class ForwardedOptions(OptionAttributes):
         return self._simulation.config
 
     def _declare_spaces(self) -> None:
-        """Copy the inner environment's, which a longer episode widens."""
+        """Copy the inner environment's, which a longer episode or a first start widens."""
 
     def _assign_option(self, name: str, value: Any) -> None:
         if name in ("autoreset_mode", "copy"):
@@ -103,14 +104,5 @@ def _forward(name: str) -> property:
     return property(attrgetter(f"_inner.{name}"), lambda self, value: setattr(self._inner, name, value))
 
 
-for _name in (
-    "task",
-    "observation_names",
-    "worlds",
-    "render_mode",
-    "unbounded_observations",
-    "threads",
-    "np_random",
-    "np_random_seed",
-):
+for _name in (*_INTERFACE_OPTIONS, "observation_names", "worlds", "threads", "np_random", "np_random_seed"):
     setattr(ForwardedOptions, _name, _forward(_name))

@@ -5,18 +5,18 @@ from typing import Any, Generic, TypeVar
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Discrete, Tuple
+from gymnasium.spaces import Tuple
 from numpy.typing import NDArray
 
 from _boxcommon.checks import check_seed
-from boxjump._checks import ResetNeededError, check_action
+from boxjump._checks import ResetNeededError, check_action, check_continuous_action
 from boxjump._env.base import synchronized
 from boxjump._env.options import ForwardedOptions, check_reset_options
 from boxjump._env.seeding import Seeding
-from boxjump._env.spaces import row_space
+from boxjump._env.spaces import agent_action_space, row_space
 from boxjump.adapters import make_batch
 from boxjump.config import RENDER_MODES, make_config
-from boxjump.kernels.game.constants import NUM_ACTIONS
+from boxjump.tasks import Task
 from boxjump.vector_env import BoxJumpVectorEnv
 
 __all__ = ["BoxJumpTeamEnv", "BoxJumpTupleEnv"]
@@ -34,12 +34,15 @@ class _OneWorld(Seeding, ForwardedOptions, gymnasium.Env[_Observation, Any], Gen
         self,
         num_boxes: int = 4,
         *,
+        task: Task | type[Task] | str | None = None,
         render_mode: str | None = None,
         unbounded_observations: bool = False,
+        use_action_mask: bool = False,
         **options: Any,
     ) -> None:
         game = asdict(make_config(True, num_boxes=num_boxes, **options))
-        self._batch = make_batch(self, game, num_envs=1, unbounded_observations=unbounded_observations)
+        interface = {"unbounded_observations": unbounded_observations, "use_action_mask": use_action_mask}
+        self._batch = make_batch(self, game | interface, num_envs=1, task=task)
         self._agents, self._under_way = self.config.agents, False
         self.render_mode = render_mode
         self.metadata = self.metadata | {"render_fps": self._batch.metadata["render_fps"]}
@@ -57,16 +60,19 @@ class _OneWorld(Seeding, ForwardedOptions, gymnasium.Env[_Observation, Any], Gen
         raise NotImplementedError
 
     def _convert(self, obs: NDArray[np.float32], team_reward: float, info: Info) -> tuple[_Observation, Any, Info]:
-        """The observation, reward and info of this form, from the batch's."""
+        """The observation, reward and info of this form, from the world's own."""
         raise NotImplementedError
 
     @synchronized
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[_Observation, Info]:
-        """Begin an episode. Without a seed, the random stream goes on."""
-        check_reset_options(options, self)
-        obs, info = self._batch.reset(seed=self._choose_seed(check_seed(seed)))
+        """Begin an episode. Without a seed, the random stream goes on. `options["start"]` may be a `Start`."""
+        start, declared = check_reset_options(options, self), self._batch.single_observation_space
+        with self._undoing_seed_on_error():
+            obs, info = self._batch.reset(seed=self._choose_seed(check_seed(seed)), options={"start": start})
+        if self._batch.single_observation_space is not declared:
+            self._declare_spaces()
         self._under_way = True
-        first, _, info = self._convert(obs[0], 0.0, info)
+        first, _, info = self._convert(obs[0], 0.0, _first_world(info))
         return first, info
 
     @synchronized
@@ -75,12 +81,17 @@ class _OneWorld(Seeding, ForwardedOptions, gymnasium.Env[_Observation, Any], Gen
             raise ResetNeededError("No episode is under way; call reset() before step().")
         obs, reward, terminated, truncated, info = self._batch.step([self._check_actions(action)])
         self._under_way = not (terminated[0] or truncated[0])
-        next_obs, own_reward, info = self._convert(obs[0], reward.item(), info)
+        next_obs, own_reward, info = self._convert(obs[0], reward.item(), _first_world(info))
         return next_obs, own_reward, terminated.item(), truncated.item(), info
 
     def state(self) -> NDArray[np.float32]:
         """The global state, for a centralised critic."""
         return self._batch.state().reshape(-1)
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Shape (num_boxes, 4): False where an action would do nothing, "nothing" aside."""
+        masks: NDArray[np.bool_] = self._batch.action_masks()[0]
+        return masks
 
     def render(self) -> Any:
         pictures = self._batch.render()
@@ -89,19 +100,24 @@ class _OneWorld(Seeding, ForwardedOptions, gymnasium.Env[_Observation, Any], Gen
     def close(self) -> None:
         self._batch.close()
 
-    def _check_actions(self, actions: Any) -> list[int]:
+    def _check_actions(self, actions: Any) -> list[Any]:
         count = len(self._agents)
         listed = isinstance(actions, list | tuple) or getattr(actions, "ndim", 0) > 0
         if not listed or len(actions) != count:
             given = f"{len(actions)} of them" if listed else f"a single {type(actions).__name__}"
             raise ValueError(f"step takes a list or array of {count} actions, one for each box; got {given}.")
-        return list(map(check_action, self._agents, actions))
+        check = check_continuous_action if self.config.continuous_actions else check_action
+        return list(map(check, self._agents, actions))
+
+
+def _first_world(info: Info) -> Info:
+    return {key: values[0] for key, values in info.items() if key[0] != "_"}
 
 
 class BoxJumpTeamEnv(_OneWorld[NDArray[np.float32]]):
     """`BoxJump-v2`: one controller sees every box, moves them all, and gets the team's reward.
 
-    It takes the options of `BoxJumpEnvironment`, and is one world of `BoxJumpVectorEnv` in its spaces and infos.
+    It takes a task and the game's options, and is one world of `BoxJumpVectorEnv` in its spaces and infos.
     """
 
     def _spaces(self) -> tuple[Any, Any]:
@@ -110,13 +126,13 @@ class BoxJumpTeamEnv(_OneWorld[NDArray[np.float32]]):
     def _convert(
         self, obs: NDArray[np.float32], team_reward: float, info: Info
     ) -> tuple[NDArray[np.float32], float, Info]:
-        return obs, team_reward, {"agent_rewards": info["agent_rewards"][0], "best_height": info["best_height"][0]}
+        return obs, team_reward, info
 
 
 class BoxJumpTupleEnv(_OneWorld[tuple[NDArray[np.float32], ...]]):
     """`BoxJumpTuple-v2`, as EPyMARL expects: Tuple spaces, a list of rewards, and `n_agents`.
 
-    It takes the options of `BoxJumpEnvironment`.
+    It takes the options of `BoxJump-v2`.
     """
 
     @property
@@ -125,9 +141,12 @@ class BoxJumpTupleEnv(_OneWorld[tuple[NDArray[np.float32], ...]]):
 
     def _spaces(self) -> tuple[Any, Any]:
         row = row_space(self._batch.single_observation_space)
-        return Tuple([row] * self.n_agents), Tuple(Discrete(NUM_ACTIONS) for _ in self._agents)
+        return Tuple([row] * self.n_agents), Tuple(agent_action_space(self.config) for _ in self._agents)
 
     def _convert(
         self, obs: NDArray[np.float32], team_reward: float, info: Info
     ) -> tuple[tuple[NDArray[np.float32], ...], list[float], Info]:
-        return tuple(obs), info["agent_rewards"][0].tolist(), {"best_height": info["best_height"].item()}
+        rewards = info.pop("agent_rewards").tolist()
+        # Python's own numbers, and a mask in the form that a Tuple space samples with.
+        info = {key: tuple(value) if value.ndim == 2 else value.tolist() for key, value in info.items()}
+        return tuple(obs), rewards, info

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from _boxcommon.checks import check_whole
 from _boxcommon.imports import missing_extra
 from boxjump._env.base import synchronized
 from boxjump._env.options import OPTIONS, ForwardedOptions, check_reset_options
-from boxjump._env.spaces import row_space
+from boxjump._env.spaces import agent_action_space, row_space
 from boxjump.adapters import make_batch
-from boxjump.kernels.game.constants import NUM_ACTIONS
 from boxjump.policies.evaluation import EVALUATION_SEED, Evaluation, evaluate
 from boxjump.vector_env import BoxJumpVectorEnv
 
@@ -31,8 +29,8 @@ Info = dict[str, Any]
 class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
     """`num_worlds` worlds with a row for each box, so that one policy plays them all.
 
-    Row `world * num_boxes + box` has that box's own observation and reward. Other keywords are the options of
-    `BoxJumpVectorEnv`, which is at `batch`.
+    Row `world * num_boxes + box` has that box's own observation and reward. An absent box keeps its row, which reads as
+    fallen and earns 0. Other keywords are the options of `BoxJumpVectorEnv`, which is at `batch`.
     """
 
     def __init__(self, num_worlds: int = 1, **options: Any) -> None:
@@ -41,9 +39,8 @@ class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
         num_worlds = check_whole("num_worlds", num_worlds, 1)
         self.batch = make_batch(self, options, num_envs=num_worlds, autoreset_mode="same_step")
         self._boxes = self.batch.num_boxes
-        super().__init__(
-            num_worlds * self._boxes, row_space(self.batch.single_observation_space), Discrete(NUM_ACTIONS)
-        )
+        spaces = row_space(self.batch.single_observation_space), agent_action_space(self.batch.config)
+        super().__init__(num_worlds * self._boxes, *spaces)
         self.metadata["render_fps"] = self.batch.metadata["render_fps"]
         self._actions: NDArray[Any] | None = None
 
@@ -65,15 +62,23 @@ class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
         return self._seeds.copy()
 
     def set_options(self, options: list[Info] | Info | None = None) -> None:
-        """A reset takes none, so this only refuses a game option."""
-        for each in options if isinstance(options, list) else [options]:
-            check_reset_options(each, self.batch)
+        """`{"start": Start(...)}` sets the start of every world at the next reset."""
+        starts = [
+            check_reset_options(each, self.batch) for each in (options if isinstance(options, list) else [options])
+        ]
+        if any(start is not starts[0] for start in starts):
+            raise ValueError("The rows cannot have different starts; give one Start, with a row for each world.")
+        super().set_options({"start": starts[0]} if starts else None)
 
     @synchronized
     def reset(self) -> NDArray[np.float32]:
-        obs, _ = self.batch.reset(seed=self._seeds[0])
+        options, declared = self._options[0], self.batch.single_observation_space
+        self._reset_options()  # first, so that a refused start is not tried again
+        obs, info = self.batch.reset(seed=self._seeds[0], options=options)
         self._reset_seeds()
-        self.reset_infos: list[Info] = [{} for _ in range(self.num_envs)]
+        if self.batch.single_observation_space is not declared:
+            self._declare_spaces()
+        self.reset_infos: list[Info] = self._row_infos(info)
         return obs.reshape(self.num_envs, -1)
 
     @synchronized
@@ -81,25 +86,47 @@ class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
         return super().step(actions)
 
     def step_async(self, actions: NDArray[Any]) -> None:
-        if np.shape(actions) not in ((self.num_envs,), (self.num_envs, 1)):
+        each = self.action_space.shape
+        if np.shape(actions) not in (shape := (self.num_envs, *each), (self.num_envs, *(each or (1,)))):
             raise ValueError(
-                f"actions must have shape ({self.num_envs},), one for each box of each world; got {np.shape(actions)}."
+                f"actions must have shape {shape}, one for each box of each world; got {np.shape(actions)}."
             )
-        self._actions = np.array(actions).reshape(-1, self._boxes)
+        self._actions = np.array(actions).reshape(-1, self._boxes, *each)
 
     def step_wait(self) -> VecEnvStepReturn:
         obs, _, terminated, truncated, info = self.batch.step(self._actions)
         ended = terminated | truncated
-        infos: list[Info] = [{} for _ in range(self.num_envs)]
+        infos = self._row_infos(info)
+        last_infos = self._row_infos(info["final_info"]) if "final_info" in info else []
         for world in np.flatnonzero(ended).tolist():
             ending = {
                 "TimeLimit.truncated": not terminated[world],
                 "best_height": info["final_info"]["best_height"][world].item(),
             }
             rows = slice(world * self._boxes, (world + 1) * self._boxes)
-            infos[rows] = [{"terminal_observation": last, **ending} for last in info["final_obs"][world]]
+            self.reset_infos[rows] = infos[rows]
+            infos[rows] = [
+                {**first, **last, "terminal_observation": last_obs, **ending}
+                for first, last, last_obs in zip(infos[rows], last_infos[rows], info["final_obs"][world], strict=True)
+            ]
         rewards = info["agent_rewards"].astype(np.float32).reshape(-1)
         return obs.reshape(self.num_envs, -1), rewards, ended.repeat(self._boxes), infos
+
+    def _row_infos(self, info: Info) -> list[Info]:
+        """What a task, a start or `use_action_mask` adds to the batch's info, in a new dict for each row."""
+        if "score" in info:
+            pairs = zip(info["score"].repeat(self._boxes).tolist(), info["present"].ravel().tolist(), strict=True)
+            infos = [{"score": score, "present": present} for score, present in pairs]
+        else:
+            infos = [{} for _ in range(self.num_envs)]
+        if "action_mask" in info:
+            for own, mask in zip(infos, info["action_mask"].reshape(self.num_envs, -1), strict=True):
+                own["action_mask"] = mask
+        return infos
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Shape (num_envs, 4): False where an action would do nothing, "nothing" aside."""
+        return self.batch.action_masks().reshape(self.num_envs, -1)
 
     def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
         """A picture of each world."""
@@ -122,7 +149,12 @@ class BoxJumpSB3Env(ForwardedOptions, VecEnv):  # type: ignore[misc]
         setattr(self if attr_name in OPTIONS | {"num_worlds"} else self.batch, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        """Call a method of the batch, once. Gymnasium's `get_wrapper_attr` and `set_wrapper_attr` work too."""
+        """Call a method of the batch, once. Gymnasium's `get_wrapper_attr` and `set_wrapper_attr` work too.
+
+        "action_masks" gives each row its own, as sb3-contrib's `MaskablePPO` expects.
+        """
+        if method_name == "action_masks":
+            return list(self.action_masks()[list(self._get_indices(indices))])
         if method_name == "get_wrapper_attr":
             return self.get_attr(args[0], indices)
         self._require_every_row(indices)
@@ -144,8 +176,8 @@ def evaluate_model(
 
     Its own `evaluate_policy` would count each box of one world as an episode. The model may control one box or, if
     trained on `BoxJump-v2`, all. `normalize` is the `VecNormalize` that it was trained in; by default, that of its own
-    environment, if it has one. Other keywords are those of `boxjump.policies.evaluate`: `episodes` and the game's
-    options.
+    environment, if it has one. Other keywords are those of `boxjump.policies.evaluate`: `episodes`, `task` and
+    the game's options.
     """
     normalize, shape = normalize or model.get_vec_normalize_env(), model.observation_space.shape
 
@@ -157,7 +189,7 @@ def evaluate_model(
             )
         rows = obs.reshape(-1, *shape)
         actions, _ = model.predict(normalize.normalize_obs(rows) if normalize else rows, deterministic=deterministic)
-        return np.reshape(actions, obs.shape[:-1])
+        return np.reshape(actions, (*obs.shape[:2], 2) if options.get("continuous_actions") else obs.shape[:2])
 
     with torch.random.fork_rng():  # the model samples its actions from PyTorch's global generator
         torch.manual_seed(check_whole("seed", seed, 0) % 2**64)

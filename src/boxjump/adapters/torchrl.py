@@ -37,6 +37,7 @@ _Report = namedtuple("_Report", "obs best_height terminated truncated")  # only 
 class BoxJumpTorchRLEnv(ForwardedOptions, EnvBase):  # type: ignore[misc]
     """`num_envs` worlds, with every box in the group "agents" and the global state at "state".
 
+    A task or a start adds "score", and the group's "mask", which is False for an absent box.
     `device` is where the tensors go; the worlds are played on the CPU. Other keywords are the options of
     `BoxJumpVectorEnv`, which is at `batch`.
     """
@@ -75,21 +76,27 @@ class BoxJumpTorchRLEnv(ForwardedOptions, EnvBase):  # type: ignore[misc]
             shape = (*self.batch_size, *space.shape)
             return Bounded(*(torch.from_numpy(bound).expand(shape) for bound in (space.low, space.high)), shape)
 
+        def flags(*shape: int) -> Categorical:
+            return Categorical(2, shape, dtype=torch.bool)
+
         def spec(per_agent: dict[str, Any], **per_world: Any) -> Composite:
             group = {GROUP: Composite(per_agent, shape=self._team_shape)} if per_agent else {}
             return Composite(group | per_world, shape=self.batch_size, device=self.device)
 
         column = (*self.batch_size, 1)
-        self.observation_spec = spec(
-            {"observation": bounded(self.batch.single_observation_space)},
-            state=bounded(self.batch.single_state_space),
-            best_height=Unbounded(column),
-        )
-        self.action_spec = spec({"action": Categorical(NUM_ACTIONS, self._team_shape)})
+        per_agent = {"observation": bounded(self.batch.single_observation_space)}
+        per_world = {"state": bounded(self.batch.single_state_space), "best_height": Unbounded(column)}
+        if self._simulation.runner:
+            per_agent["mask"], per_world["score"] = flags(*self._team_shape), Unbounded(column)
+        if self.batch.use_action_mask:
+            per_agent["action_mask"] = flags(*self._team_shape, NUM_ACTIONS)
+        self.observation_spec = spec(per_agent, **per_world)
+        if self.config.continuous_actions:
+            self.action_spec = spec({"action": bounded(self.batch.single_action_space)})
+        else:
+            self.action_spec = spec({"action": Categorical(NUM_ACTIONS, self._team_shape)})
         self.reward_spec = spec({"reward": Unbounded((*self._team_shape, 1))})
-        self.done_spec = spec(
-            {}, **{flag: Categorical(2, column, dtype=torch.bool) for flag in ("done", "terminated", "truncated")}
-        )
+        self.done_spec = spec({}, **{flag: flags(*column) for flag in ("done", "terminated", "truncated")})
 
     @synchronized
     def _set_seed(self, seed: int | None) -> None:
@@ -98,12 +105,17 @@ class BoxJumpTorchRLEnv(ForwardedOptions, EnvBase):  # type: ignore[misc]
 
     @synchronized
     def _reset(self, tensordict: TensorDictBase | None = None, seed: int | None = None, **other: Any) -> TensorDictBase:
-        check_reset_options(other.get("options", other), self.batch)
-        wanted = _mask(tensordict, "_reset")
-        obs, info = self.batch.reset(seed=self._next_seed if seed is None else seed, options={"reset_mask": wanted})
+        start, declared = check_reset_options(other.get("options", other), self.batch), self.batch.single_state_space
+        options = {"reset_mask": _mask(tensordict, "_reset"), "start": start}
+        obs, info = self.batch.reset(seed=self._next_seed if seed is None else seed, options=options)
         self._next_seed = None
         self._ended &= ~info["_best_height"]
-        return self._to_tensordict(obs, info["best_height"])
+        first = self._to_tensordict(obs, info)
+        if self.batch.single_state_space is not declared:
+            self._declare_spaces()
+            if tensordict is not None:  # TorchRL would fill new entries with zeros, for the worlds that go on
+                tensordict.update(first.select("score", (GROUP, "mask")).clone())
+        return first
 
     @synchronized
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
@@ -113,23 +125,28 @@ class BoxJumpTorchRLEnv(ForwardedOptions, EnvBase):  # type: ignore[misc]
         if paused.any():
             with self._simulation.paused(np.flatnonzero(paused)):
                 _, _, terminated, truncated, info = self.batch.step(actions)
-            obs = self._simulation.observe().obs
+            out = self._simulation.observe()
+            obs, info = out.obs, info | self.batch._optional_info(out)
         else:
             obs, _, terminated, truncated, info = self.batch.step(actions)
         self._ended |= terminated, truncated
-        return self._to_tensordict(obs, info["best_height"], reward=info["agent_rewards"].astype(np.float32)[..., None])
+        return self._to_tensordict(obs, info, reward=info["agent_rewards"].astype(np.float32)[..., None])
 
     def _to_tensordict(
-        self, obs: NDArray[np.float32], best_height: NDArray[np.float32], **per_agent: NDArray[Any]
+        self, obs: NDArray[np.float32], info: dict[str, Any], **per_agent: NDArray[Any]
     ) -> TensorDictBase:
         terminated, truncated = self._ended[..., None].copy()
         per_world = {
             "state": self._simulation.global_state(obs),
-            "best_height": best_height[:, None],
+            "best_height": info["best_height"][:, None],
             "done": terminated | truncated,
             "terminated": terminated,
             "truncated": truncated,
         }
+        if "score" in info:
+            per_agent["mask"], per_world["score"] = info["present"], info["score"].astype(np.float32)[:, None]
+        if "action_mask" in info:
+            per_agent["action_mask"] = info["action_mask"].astype(np.bool_)
         agents = _unchecked_dict(_tensors({"observation": obs, **per_agent}), self._team_shape)
         tensordict = _unchecked_dict({GROUP: agents, **_tensors(per_world)}, self.batch_size)
         return tensordict if self.device is None else tensordict.to(self.device)

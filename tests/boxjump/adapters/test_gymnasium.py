@@ -6,12 +6,13 @@ from contextlib import closing
 import gymnasium
 import numpy as np
 import pytest
+from adapter_tasks import CONTINUOUS, GAMES, GATHER, HIGH_START, MASKED, PLAIN, draw_actions
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete, Tuple
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.wrappers import TimeLimit
 
-from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, load_policy
+from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, Start, load_policy
 
 FORMS = ["BoxJump-v2", "BoxJumpTuple-v2"]
 GAME = {"num_boxes": 3, "max_timestep": 20, "reward_mode": "height_sq"}  # each box has a reward of its own
@@ -127,3 +128,82 @@ def test_the_example_plays_each_form(run_example):
     heights = [float(line.split()[-1]) for line in run_example("gymnasium_forms.py")]
     assert len(heights) == 3
     assert min(heights) > 1.8  # random boxes are sure to jump
+
+
+@pytest.mark.filterwarnings("ignore:.*(infinity|symmetric)")
+@pytest.mark.parametrize("game", [*GAMES, {"task": GATHER}])
+def test_a_task_passes_gymnasiums_checker(game):
+    check_env(gymnasium.make("BoxJump-v2", **game).unwrapped, skip_render_check=True)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+@pytest.mark.parametrize("game", GAMES)
+def test_a_task_plays_alike_in_our_batch_and_in_gymnasiums_vector(game, mode):
+    ours = gymnasium.make_vec("BoxJump-v2", 3, autoreset_mode=mode, **game)
+    theirs = gymnasium.make_vec("BoxJump-v2", 3, "sync", {"autoreset_mode": mode}, **game)
+    assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
+    assert data_equivalence(ours.reset(seed=5), theirs.reset(seed=5), exact=True)
+    endings = set()
+    for actions in draw_actions(game, 20, 3):
+        step, expected = ours.step(actions), theirs.step(actions)
+        if final := expected[4].get("final_info"):
+            expected[4]["agent_rewards"] += final["agent_rewards"]  # ours go with the team's reward
+            expected[4]["final_info"] = {key: final[key] for key in final if "action_mask" not in key}
+        assert data_equivalence(step, expected, exact=True)
+        endings |= {(*step[2], *step[3])}
+    assert len(endings) > 3
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_the_tuple_form_plays_a_task_as_the_single_controller_does(game):
+    team, env = (gymnasium.make(form, **game) for form in FORMS)
+    assert env.observation_names == team.observation_names
+    assert env.observation_names[-1] == "to_crate"
+    for seed, actions in enumerate(draw_actions(game, 5)):
+        assert np.array_equal(env.reset(seed=seed)[0], team.reset(seed=seed)[0])
+        assert tuple(actions) in env.action_space
+        (obs, rewards, *_, info), (rows, *_, told) = env.step(tuple(actions)), team.step(actions)
+        assert obs in env.observation_space
+        assert np.array_equal(obs, rows)
+        assert rewards == told.pop("agent_rewards").tolist()
+        assert info["present"] == env.worlds.present[0, :3].tolist()
+        assert info.keys() == told.keys()
+        assert all(np.array_equal(info[key], told[key]) for key in told)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_action_space_samples_with_the_mask(form):
+    env = gymnasium.make(form, **PLAIN, use_action_mask=True)
+    mask = env.reset(options={"start": HIGH_START})[1]["action_mask"]
+    assert np.array_equal(mask, env.action_masks())
+    assert {env.action_space.sample(tuple(mask))[1] for _ in range(30)} == {0}  # the absent box's
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_start_widens_the_spaces_and_adds_to_the_info(form):
+    env = gymnasium.make(form, **PLAIN)
+    narrow = env.observation_space
+    assert "score" not in env.reset()[1]
+    obs, info = env.reset(options={"start": HIGH_START})
+    assert obs not in narrow
+    assert obs in env.observation_space
+    assert env.state() in env.state_space
+    assert (list(info["present"]), info["score"]) == ([True, False, True], info["best_height"])
+
+
+def test_a_refused_start_changes_nothing():
+    env, twin = (gymnasium.make("BoxJump-v2", **MASKED) for _ in range(2))
+    env.reset(seed=1)
+    twin.reset(seed=1)
+    with pytest.raises(ValueError, match="gravity"):
+        env.reset(seed=2, options={"start": Start(gravity=-1)})
+    assert env.np_random_seed == 1
+    assert data_equivalence(env.reset(), twin.reset(), exact=True)
+
+
+def test_an_action_out_of_range_is_refused_unless_gymnasium_clips_it():
+    env = gymnasium.make("BoxJump-v2", **CONTINUOUS)
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match=r"for box_0 is not allowed.*Clip"):
+        env.step(np.full((3, 2), 2.0))
+    assert gymnasium.wrappers.ClipAction(env).step(np.full((3, 2), 2.0))[1] > 1

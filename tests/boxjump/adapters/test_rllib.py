@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from adapter_tasks import GAMES, GATHER, HIGH_START, PLAIN
 
 from boxjump import BoxJumpEnvironment
 
@@ -24,7 +25,7 @@ def _without_a_cluster(monkeypatch):
 def wrapped(**options):
     from ray.rllib.env.wrappers.pettingzoo_env import ParallelPettingZooEnv
 
-    return ParallelPettingZooEnv(BoxJumpEnvironment(3, **options))
+    return ParallelPettingZooEnv(BoxJumpEnvironment(**{"num_boxes": 3} | options))
 
 
 def test_it_passes_rllibs_environment_check_and_draws():
@@ -47,3 +48,18 @@ def test_the_example_samples_whole_episodes(run_example):
     lines = run_example("rllib_sample.py")
     assert [line.partition(":")[0] for line in lines] == ["50 steps of 4 boxes"] * 2
     assert all(float(line.split()[-1]) > 1 for line in lines)  # an untrained policy is all but sure to jump
+
+
+@pytest.mark.parametrize("game", [*GAMES, {"task": GATHER, "num_boxes": 3}])
+def test_a_task_that_keeps_absent_agents_passes_the_check(game):
+    from ray.rllib.utils.pre_checks.env import check_multiagent_environments
+
+    env = wrapped(keep_absent_agents=True, **game)
+    check_multiagent_environments(env)
+    assert env.par_env.timestep == 1
+    assert sorted(env.possible_agents) == ["box_0", "box_1", "box_2"]
+
+
+def test_a_start_is_passed_on():
+    infos = wrapped(keep_absent_agents=True, **PLAIN).reset(options={"start": HIGH_START})[1]
+    assert [info["present"] for info in infos.values()] == [True, False, True]

@@ -2,14 +2,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from adapter_tasks import CONTINUOUS, GAMES, HIGH_START, MASKED, PLAIN, draw_actions
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boxjump import BoxJumpEnvironment
+from boxjump import BoxJumpEnvironment, Start
 
 pytest.importorskip("stable_baselines3", reason="Stable-Baselines3 is missing; install the sb3 extra")
 
-from stable_baselines3 import PPO
+from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
@@ -124,7 +125,7 @@ def test_attributes_reach_the_batch_and_each_world_is_drawn_once():
     assert env.env_method("get_wrapper_attr", "max_timestep", indices=0) == [2]
     env.set_attr("max_timestep", 1)
     assert env.get_attr("max_timestep", [0, 5]) == [1, 1]
-    assert not env.has_attr("action_masks")
+    assert not env.has_attr("colour")
     env.reset()
     assert env.env_method("state")[0].shape == (2, 35)
     height, width, _ = env.get_images()[0].shape
@@ -161,3 +162,84 @@ def test_a_bad_action_is_named(actions, named):
 def test_the_examples_ppo_clearly_beats_random_play(run_example):
     random, trained = (float(line.split()[-1]) for line in run_example("sb3_ppo.py"))
     assert trained > random + 0.5
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_each_row_plays_a_task_as_its_box_would_alone(game):
+    env, singles = BoxJumpSB3Env(3, **game), [BoxJumpEnvironment(keep_absent_agents=True, **game) for _ in range(3)]
+    env.seed(4)
+    env.reset()
+    for world, single in enumerate(singles):
+        single.reset(seed=4 + world)
+    seen = set()
+    for actions in draw_actions(game, 20, 3):
+        results = env.step(actions.reshape(9, *env.action_space.shape))
+        rows = zip(*results, env.reset_infos, env.env_method("action_masks"), strict=True)
+        for single, moves in zip(singles, actions, strict=True):
+            last, paid, terminated, _, told = single.step(dict(zip(single.agents, moves, strict=True)))
+            ended = not single.agents
+            now, told_first = single.reset() if ended else (last, None)
+            for agent in single.agents:
+                obs, reward, done, info, reset_info, mask = next(rows)
+                assert np.array_equal(obs, now[agent])
+                assert (reward, done) == (np.float32(paid[agent]), ended)
+                assert (info["score"], info["present"]) == (told[agent]["score"], told[agent]["present"])
+                assert np.array_equal(mask, single.action_masks()[agent])
+                assert np.array_equal(info["action_mask"], mask) if game is MASKED else "action_mask" not in info
+                if ended:
+                    assert np.array_equal(info["terminal_observation"], last[agent])
+                    assert info["TimeLimit.truncated"] != terminated[agent]
+                    assert reset_info["present"] == told_first[agent]["present"]
+                    seen.add((info["present"], terminated[agent]))
+    assert len(seen) == 4
+
+
+def test_a_start_serves_one_reset_and_widens_the_space():
+    env = BoxJumpSB3Env(2, **PLAIN)
+    narrow = env.observation_space
+    env.set_options({"start": HIGH_START})
+    obs = env.reset()
+    assert obs[3] not in narrow
+    assert obs[3] in env.observation_space
+    assert [info["present"] for info in env.reset_infos] == [True, False, True] * 2
+    assert env.env_method("action_masks", indices=4)[0].tolist() == [True, False, False, False]
+    env.reset()
+    assert env.worlds.present.all()
+
+
+def test_a_refused_start_is_not_tried_again():
+    env = BoxJumpSB3Env(2, **PLAIN)
+    with pytest.raises(ValueError, match="one Start, with a row for each world"):
+        env.set_options([{"start": HIGH_START}] * 3 + [{}] * 3)
+    env.set_options({"start": Start(gravity=-1)})
+    with pytest.raises(ValueError, match="gravity"):
+        env.reset()
+    assert env.reset().shape == (6, 13)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda env: PPO("MlpPolicy", env, n_steps=8, batch_size=48, policy_kwargs={"log_std_init": 2}, device="cpu"),
+        lambda env: SAC("MlpPolicy", env, buffer_size=100, learning_starts=12, batch_size=8, device="cpu"),
+    ],
+    ids=["ppo", "sac"],
+)
+def test_trainers_keep_continuous_actions_in_range(make, torch):
+    env = VecMonitor(BoxJumpSB3Env(2, **CONTINUOUS), info_keywords=("score", "present"))
+    episodes = make(env).learn(48).ep_info_buffer
+    assert len(episodes) >= 6
+    assert all(episode["score"] == (episode["l"] + 1) / 32 for episode in episodes)
+    assert all((episode["r"] > 0) == episode["present"] for episode in episodes)
+    with pytest.raises(ValueError, match=r"shape \(6, 2\)"):
+        env.step(np.zeros(6))
+
+
+def test_sb3_contribs_maskable_ppo_takes_only_allowed_actions(torch):
+    contrib = pytest.importorskip("sb3_contrib", reason="sb3-contrib is missing")
+    model = contrib.MaskablePPO(
+        "MlpPolicy", BoxJumpSB3Env(2, **MASKED), n_steps=16, batch_size=96, device="cpu", seed=0
+    )
+    played = model.learn(96).rollout_buffer
+    assert not played.action_masks.all()
+    assert np.take_along_axis(played.action_masks, played.actions.astype(int), -1).all()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from adapter_tasks import GAMES, HIGH_START, PLAIN, draw_actions
 from pettingzoo.test import parallel_api_test
 
 from boxjump import BoxJumpEnvironment
@@ -70,3 +71,38 @@ def test_the_example_stacks_frames_of_eight_worlds(run_example):
     (line,) = run_example("supersuit_wrappers.py")
     assert "(32, 39)" in line
     assert float(line.split()[-1]) > 1.8  # random boxes are sure to jump
+
+
+@pytest.mark.filterwarnings("ignore:No agents present but not all")
+@pytest.mark.parametrize("game", GAMES)
+def test_wrappers_follow_a_team_that_changes(game):
+    env = supersuit.normalize_obs_v0(supersuit.frame_stack_v2(BoxJumpEnvironment(**game), 2))
+    parallel_api_test(supersuit.frame_skip_v0(env, 2), num_cycles=15)
+
+
+@pytest.mark.parametrize("processes", [0, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("game", GAMES)
+def test_a_vector_plays_a_task_that_keeps_absent_agents(game, processes):
+    env = BoxJumpEnvironment(keep_absent_agents=True, **game)
+    envs, present = supersuit.concat_vec_envs_v1(supersuit.pettingzoo_env_to_vec_env_v1(env), 2, processes), []
+    try:
+        envs.reset(seed=11)
+        env.reset(seed=11)
+        for actions in draw_actions(game, 20, 2):
+            rows, rewards, *_, infos = envs.step(np.concatenate(actions))
+            obs, paid, *_, told = env.step(dict(zip(env.agents, actions[0], strict=True)))
+            obs, told = (obs, told) if env.agents else env.reset()
+            assert np.array_equal(rows[:3], list(obs.values()))
+            assert np.array_equal(rewards[:3], np.float32(list(paid.values())))
+            for key in ("present", "score"):
+                assert [info[key] for info in infos[:3]] == [info[key] for info in told.values()]
+            present.append(infos[0]["present"])
+    finally:
+        envs.close()
+    assert set(present) == {False, True}
+
+
+def test_a_start_reaches_every_copy():
+    env = supersuit.pettingzoo_env_to_vec_env_v1(BoxJumpEnvironment(keep_absent_agents=True, **PLAIN))
+    infos = supersuit.concat_vec_envs_v1(env, 2).reset(seed=0, options={"start": HIGH_START})[1]
+    assert [info["present"] for info in infos] == [True, False, True] * 2

@@ -3,14 +3,25 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from adapter_tasks import CONTINUOUS, GAMES, GATHER, HIGH_START, MASKED, PLAIN, draw_actions
 
-from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv
+from boxjump import BoxJumpEnvironment, BoxJumpVectorEnv, Start
 
 pytest.importorskip("torchrl", reason="TorchRL is missing; install the torchrl extra")
 
 from tensordict import TensorDict
 from torchrl.collectors import Collector
-from torchrl.envs import GymEnv, GymWrapper, PettingZooWrapper, RewardSum, SerialEnv, TransformedEnv, check_env_specs
+from torchrl.envs import (
+    ActionMask,
+    ClipTransform,
+    GymEnv,
+    GymWrapper,
+    PettingZooWrapper,
+    RewardSum,
+    SerialEnv,
+    TransformedEnv,
+    check_env_specs,
+)
 from torchrl.record import PixelRenderTransform
 
 from boxjump.adapters.torchrl import BoxJumpTorchRLEnv
@@ -173,3 +184,87 @@ def test_torchrls_own_pettingzoo_wrapper_makes_one_group():
 def test_the_example_learns_under_the_multi_agent_ppo_loss(run_example):
     first, *_, last = (float(line.split()[-1]) for line in run_example("torchrl_mappo.py"))
     assert last > first + 0.5
+
+
+@pytest.mark.parametrize("game", [*GAMES, {"task": GATHER, "max_timestep": 6}])
+def test_the_specs_of_a_task_are_true(game):
+    check_env_specs(BoxJumpTorchRLEnv(3, **game), break_when_any_done="both")
+
+
+def _assert_shows(tensordict, obs, infos):
+    told = list(infos.values())
+    assert np.array_equal(tensordict["agents", "observation"], list(obs.values()))
+    assert tensordict["agents", "mask"].tolist() == [info["present"] for info in told]
+    assert tensordict["score"].item() == told[0]["score"]
+    if "action_mask" in told[0]:
+        assert np.array_equal(tensordict["agents", "action_mask"], [info["action_mask"] for info in told])
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_each_world_plays_a_task_as_it_would_alone_through_partial_steps_and_resets(torch, game):
+    env, generator = BoxJumpTorchRLEnv(4, **game), torch.Generator().manual_seed(0)
+    singles = [BoxJumpEnvironment(keep_absent_agents=True, **game) for _ in range(4)]
+    now, last = env.reset(seed=5), [single.reset(seed=5 + world) for world, single in enumerate(singles)]
+    episodes = 0
+    for actions in draw_actions(game, 40, 4):
+        moving, resetting = torch.rand(2, 4, generator=generator) < 0.6
+        moving[0] = True
+        now = env.step(now.update({("agents", "action"): torch.from_numpy(actions), "_step": moving}))["next"]
+        for world, single in enumerate(singles):
+            rewards = dict.fromkeys(single.possible_agents, 0)
+            if moving[world] and single.agents:
+                obs, rewards, *_, infos = single.step(dict(zip(single.agents, actions[world], strict=True)))
+                last[world] = obs, infos
+            _assert_shows(now[world], *last[world])
+            assert np.array_equal(now["agents", "reward"][world, :, 0], np.float32(list(rewards.values())))
+            assert now["done"][world].item() == (not single.agents)
+        resetting &= now["done"][:, 0]
+        now = env.reset(now.exclude(("agents", "reward")).set("_reset", resetting[:, None]))
+        for world, single in enumerate(singles):
+            if resetting[world]:
+                last[world], episodes = single.reset(), episodes + 1
+            _assert_shows(now[world], *last[world])
+    assert episodes > 8
+
+
+def test_a_first_start_widens_the_specs_and_adds_the_mask(torch):
+    env = BoxJumpTorchRLEnv(2, **PLAIN)
+    narrow, now = env.observation_spec.clone(), env.step_mdp(env.rand_step(env.reset()))
+    now = env.reset(now.set("_reset", torch.tensor([[False], [True]])), options={"start": HIGH_START})
+    assert now["agents", "mask"].tolist() == [[True, True, True], [True, False, True]]
+    assert not narrow.is_in(now)
+    assert env.observation_spec.is_in(now)
+    assert env.rollout(8, tensordict=now, auto_reset=False, break_when_any_done=False)["agents", "mask"][:, -1].all()
+    check_env_specs(env)
+
+
+def test_a_start_passes_through_transforms():
+    env = TransformedEnv(BoxJumpTorchRLEnv(2, **MASKED), RewardSum(reset_keys=["_reset"]))
+    assert env.reset(start=Start(present=[1, 0, 1, 1]))["agents", "mask"].tolist() == [[True, False, True]] * 2
+    assert env.worlds.platforms[0, 0].tolist() == [2, 4, 0, 1]
+
+
+def test_a_collector_samples_only_allowed_actions_under_torchrls_transform():
+    env = TransformedEnv(BoxJumpTorchRLEnv(4, **MASKED), ActionMask(("agents", "action"), ("agents", "action_mask")))
+    env.set_seed(0)
+    (played,) = Collector(env, env.rand_action, frames_per_batch=80, total_frames=80)
+    assert played["agents", "action_mask"].gather(-1, played["agents", "action"][..., None]).all()
+    assert not played["agents", "mask"].all()
+    assert ((played["next", "agents", "reward"][..., 0] > 0) == played["agents", "mask"]).all()
+
+
+def test_an_action_out_of_range_is_refused_unless_torchrl_clips_it(torch):
+    env, key = BoxJumpTorchRLEnv(2, **CONTINUOUS), ("agents", "action")
+    with pytest.raises(ValueError, match=r"box 0 of world 0 is not allowed.*Clip"):
+        env.step(env.reset().set(key, torch.full((2, 3, 2), 2.0)))
+    env = env.append_transform(ClipTransform(in_keys_inv=[key], low=-1, high=1))
+    assert env.step(env.reset().set(key, torch.full((2, 3, 2), 2.0)))["next", "agents", "reward"].max() > 1
+
+
+@pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested using")
+@pytest.mark.parametrize("game", GAMES)
+def test_torchrls_own_pettingzoo_wrapper_takes_a_task_that_keeps_absent_agents(game):
+    env = PettingZooWrapper(BoxJumpEnvironment(keep_absent_agents=True, **game), seed=0)
+    played = env.rollout(20, break_when_any_done=False)["next", "box"]
+    assert ((played["reward"][..., 0] > 0) == played["info", "present"]).all()
+    assert not played["info", "present"].all()
