@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from adapter_tasks import CONTINUOUS, GAMES, HIGH_START, MASKED, PLAIN, draw_actions
+from adapter_tasks import CONTINUOUS, GAMES, GATHER, HIGH_START, MASKED, PLAIN, draw_actions
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -243,3 +243,21 @@ def test_sb3_contribs_maskable_ppo_takes_only_allowed_actions(torch):
     played = model.learn(96).rollout_buffer
     assert not played.action_masks.all()
     assert np.take_along_axis(played.action_masks, played.actions.astype(int), -1).all()
+
+
+@pytest.mark.parametrize("single_controller", [False, True])
+def test_a_model_with_continuous_actions_is_scored_on_its_task(single_controller, torch):
+    env = (
+        make_vec_env("boxjump:BoxJump-v2", env_kwargs=CONTINUOUS) if single_controller else BoxJumpSB3Env(**CONTINUOUS)
+    )
+    score = evaluate_model(PPO("MlpPolicy", env, device="cpu", seed=0), episodes=40, **CONTINUOUS).score
+    assert 3 / 32 < score.mean < 7 / 32  # episodes last 2 to 6 steps
+
+
+@pytest.mark.slow
+def test_ppo_learns_to_gather(torch):
+    game = {"task": GATHER, "num_boxes": 3, "physics_steps_per_action": 8, "max_timestep": 30}
+    env = VecNormalize(BoxJumpSB3Env(40, **game))
+    model = PPO("MlpPolicy", env, 0.01, n_steps=20, batch_size=600, n_epochs=3, gamma=0.9, device="cpu", seed=0)
+    before = evaluate_model(model, **game).team_return.mean
+    assert evaluate_model(model.learn(40_000), **game).team_return.mean > before + 2

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from adapter_tasks import GAMES, HIGH_START, PLAIN, draw_actions
+from pages import ROOT, blocks
 from pettingzoo.test import parallel_api_test
 
 from boxjump import BoxJumpEnvironment
@@ -106,3 +107,13 @@ def test_a_start_reaches_every_copy():
     env = supersuit.pettingzoo_env_to_vec_env_v1(BoxJumpEnvironment(keep_absent_agents=True, **PLAIN))
     infos = supersuit.concat_vec_envs_v1(env, 2).reset(seed=0, options={"start": HIGH_START})[1]
     assert [info["present"] for info in infos] == [True, False, True] * 2
+
+
+def test_the_wrapper_in_the_docs_keeps_the_final_score():
+    (code,) = (block for block in blocks(ROOT / "docs/boxjump/trainers.md", "python") if "KeepFinalInfo" in block)
+    exec(code, names := {})
+    names["env"].unwrapped.max_timestep = 1
+    envs = supersuit.pettingzoo_env_to_vec_env_v1(names["env"])
+    envs.reset(seed=0)
+    info = envs.step(np.array([3, 0, 0, 0]))[4][0]
+    assert (info["final_info"]["score"], info["score"]) == (pytest.approx(0.15), 0)
