@@ -60,7 +60,7 @@ class _OneWorld(Seeding, ForwardedOptions, gymnasium.Env[_Observation, Any], Gen
         raise NotImplementedError
 
     def _convert(self, obs: NDArray[np.float32], team_reward: float, info: Info) -> tuple[_Observation, Any, Info]:
-        """The observation, reward and info of this form, from the world's own."""
+        """The observation, reward and info of this form, from the batch's."""
         raise NotImplementedError
 
     @synchronized
@@ -72,7 +72,7 @@ class _OneWorld(Seeding, ForwardedOptions, gymnasium.Env[_Observation, Any], Gen
         if self._batch.single_observation_space is not declared:
             self._declare_spaces()
         self._under_way = True
-        first, _, info = self._convert(obs[0], 0.0, _first_world(info))
+        first, _, info = self._convert(obs[0], 0.0, info)
         return first, info
 
     @synchronized
@@ -81,7 +81,7 @@ class _OneWorld(Seeding, ForwardedOptions, gymnasium.Env[_Observation, Any], Gen
             raise ResetNeededError("No episode is under way; call reset() before step().")
         obs, reward, terminated, truncated, info = self._batch.step([self._check_actions(action)])
         self._under_way = not (terminated[0] or truncated[0])
-        next_obs, own_reward, info = self._convert(obs[0], reward.item(), _first_world(info))
+        next_obs, own_reward, info = self._convert(obs[0], reward.item(), info)
         return next_obs, own_reward, terminated.item(), truncated.item(), info
 
     def state(self) -> NDArray[np.float32]:
@@ -110,10 +110,6 @@ class _OneWorld(Seeding, ForwardedOptions, gymnasium.Env[_Observation, Any], Gen
         return list(map(check, self._agents, actions))
 
 
-def _first_world(info: Info) -> Info:
-    return {key: values[0] for key, values in info.items() if key[0] != "_"}
-
-
 class BoxJumpTeamEnv(_OneWorld[NDArray[np.float32]]):
     """`BoxJump-v2`: one controller sees every box, moves them all, and gets the team's reward.
 
@@ -126,7 +122,11 @@ class BoxJumpTeamEnv(_OneWorld[NDArray[np.float32]]):
     def _convert(
         self, obs: NDArray[np.float32], team_reward: float, info: Info
     ) -> tuple[NDArray[np.float32], float, Info]:
-        return obs, team_reward, info
+        own = {"agent_rewards": info["agent_rewards"][0], "best_height": info["best_height"][0]}
+        for key in ("score", "present", "action_mask"):
+            if key in info:
+                own[key] = info[key][0]
+        return obs, team_reward, own
 
 
 class BoxJumpTupleEnv(_OneWorld[tuple[NDArray[np.float32], ...]]):
@@ -146,7 +146,9 @@ class BoxJumpTupleEnv(_OneWorld[tuple[NDArray[np.float32], ...]]):
     def _convert(
         self, obs: NDArray[np.float32], team_reward: float, info: Info
     ) -> tuple[tuple[NDArray[np.float32], ...], list[float], Info]:
-        rewards = info.pop("agent_rewards").tolist()
-        # Python's own numbers, and a mask in the form that a Tuple space samples with.
-        info = {key: tuple(value) if value.ndim == 2 else value.tolist() for key, value in info.items()}
-        return tuple(obs), rewards, info
+        own = {"best_height": info["best_height"].item()}
+        if "score" in info:
+            own |= {"score": info["score"].item(), "present": info["present"][0].tolist()}
+        if "action_mask" in info:
+            own["action_mask"] = tuple(info["action_mask"][0])  # as a Tuple space samples with
+        return tuple(obs), info["agent_rewards"][0].tolist(), own
