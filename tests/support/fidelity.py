@@ -1,6 +1,7 @@
 """Measures the native engine against Box2D. Run this file for the full figures in docs/boxjump/physics.md."""
 
 import numpy as np
+from sample_tasks import Extreme, Mixed, Obstacles
 
 from boxjump import BoxJumpVectorEnv, load_policy
 from boxjump.backends.box2d import POSE_FIELDS
@@ -11,7 +12,11 @@ VARIATIONS = {
     "wide, slippery": {"box_width": 1.4, "box_height": 0.7, "spacing": 2.0, "friction": 0.3},
     "small, heavy": {"box_width": 0.4, "box_height": 0.5, "spacing": 0.8, "gravity": 15.0},
     "timestep": {"physics_timestep_multiplier": 2},
+    "mixed bodies": {"task": Mixed()},
+    "masses of 1 and 10": {"task": Extreme()},
+    "crates, platforms": {"task": Obstacles()},
 }
+GENERAL_VARIATIONS = [name for name, options in VARIATIONS.items() if "task" in options]
 
 
 def poses(envs, names=POSE_FIELDS):

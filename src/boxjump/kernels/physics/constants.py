@@ -35,6 +35,7 @@ TALL_VELOCITY_ITERATIONS = 60
 # a position iteration removes twice the usual share. A stack is not a pile: it magnifies any difference from Box2D.
 PILE_BOXES = 7  # the least. In smaller islands, over-relaxation would be the largest error
 PILE_WIDTH = 2.0  # box widths between the outermost centres
+PILE_MASS_RATIO = 4.0  # the most. Beyond it, 30 plain iterations are far from converged, and fewer cannot match them
 PILE_PLAIN_ITERATIONS = 4
 PILE_ITERATIONS = 17
 PILE_RELAXATION = 1.35

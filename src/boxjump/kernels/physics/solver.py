@@ -67,10 +67,14 @@ def _reaches(physics: Constants, boxes: Table, contact: Row, heights: float) -> 
 
 @inlined
 def _tolerance(physics: Constants, boxes: Table, contact: Row) -> Floats:
-    """The impulse that changes the lighter body's speed by as much as may be left over."""
+    """The impulse that changes the lighter body's speed by as much as may be left over.
+
+    A contact converges more slowly by the ratio of its masses, so a small change then says that much less.
+    """
     a, b = properties(boxes[contact.a], physics), properties(boxes[contact.b], physics)
     speed = where(_reaches(physics, boxes, contact, LOW), IMPULSE_TOLERANCE, LOW_IMPULSE_TOLERANCE)
-    return speed / max(a.inverse_mass, b.inverse_mass)
+    lighter = max(a.inverse_mass, b.inverse_mass)
+    return speed * min(a.inverse_mass, b.inverse_mass) / (lighter * lighter)
 
 
 @inlined
@@ -138,6 +142,33 @@ def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: 
         if not any_lane(any_unconverged):
             break
         queued = drop_converged(bodies, contacts, tile, queued)
+
+
+@kernel
+def _solve_ground_last(first: Row, physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> None:
+    """Solve the ground's contacts once more, for each body that touches a heavier one.
+
+    Such a body may still be far from converged, so its speed depends on the order; and Box2D's has the ground last.
+    """
+    for rank in range(tile.start, tile.stop):
+        bodies[rank].touches_heavier = mask(False)
+    for position in range(queue_all(contacts, tile) - 1, -1, -1):  # the pairs first
+        contact = contacts[contacts[position].queued]
+        if contact.a != contact.b:
+            a, b = boxes[contact.a].inverse_mass, boxes[contact.b].inverse_mass
+            bodies[contact.a].touches_heavier |= contact.touching & (a > b)
+            bodies[contact.b].touches_heavier |= contact.touching & (b > a)
+        elif any_lane(contact.touching & bodies[contact.b].touches_heavier):
+            contact.solving &= bodies[contact.b].touches_heavier
+            solve_velocity(contact, physics, boxes, True)
+
+
+@inlined
+def _keep_order(first: Row, physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> None:
+    pass
+
+
+solve_ground_last = select_by_field("present", present=_solve_ground_last, absent=_keep_order)
 
 
 @kernel

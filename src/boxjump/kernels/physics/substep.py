@@ -4,7 +4,7 @@ from boxjump.kernels.physics.constants import POSITION_ITERATIONS, SLOP
 from boxjump.kernels.physics.impact import solve_impacts
 from boxjump.kernels.physics.islands import Tile, cut_tiles, find_piles, make_tile
 from boxjump.kernels.physics.rigid_body import integrate_position, integrate_velocity, set_angle, wrap_angle
-from boxjump.kernels.physics.solver import Correction, load_impulses, solve_positions, solve_velocities, store_impulses
+from boxjump.kernels.physics.solver import Correction, load_impulses, solve_ground_last, solve_positions, solve_velocities, store_impulses
 from boxjump.kernels.physics.workspace import Stage, enter_stage
 from boxjump.kernels.simd import Constants, Table, floats, ir_inlined
 
@@ -22,6 +22,7 @@ def _move_tile(
     enter_stage(bodies, Stage.VELOCITY_SOLVER)
     find_piles(physics, boxes, bodies, tile)
     solve_velocities(physics, boxes, bodies, contacts, tile)
+    solve_ground_last(boxes[0], physics, boxes, bodies, contacts, tile)
     enter_stage(bodies, Stage.WARM_STARTS)
     store_impulses(physics, boxes, cache, contacts, tile)
     enter_stage(bodies, Stage.ACTIONS_AND_MOTION)

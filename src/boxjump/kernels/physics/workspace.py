@@ -20,6 +20,7 @@ BODY = layout(
     sweeping=BITS,  # it may yet hit the floor
     linked=BITS,  # a contact reaches from this rank or a lower one to a higher one, so the next rank shares its island
     in_pile=BITS,  # its island is a pile, which the solver over-relaxes
+    touches_heavier=BITS,
     unconverged=BITS,  # one of its contacts needs another iteration
     island_unconverged=BITS,  # its island does
     neighbours=INDEX,  # how many of the next ranks are close enough in x to touch it, in any lane
