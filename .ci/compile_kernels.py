@@ -5,7 +5,7 @@ import sys
 if sys.argv[1] == "boxjump":
     from boxjump import BoxJumpVectorEnv
 
-    for options in ({}, {"fixed_rotation": True}, {"engine": "box2d"}):
+    for options in ({}, {"fixed_rotation": True}, {"engine": "box2d"}, {"include_body": True}):
         envs = BoxJumpVectorEnv(256, num_boxes=16, threads=2, **options)
         envs.reset(seed=0)
         envs.state()

@@ -228,7 +228,7 @@ class Simulation:
             return {}
         score, present = self.runner.score(), self.runner.properties(self.state)["present"][:, : self.config.num_boxes]
         if score is None:
-            score = best_height.astype(np.float64) if isinstance(best_height, np.ndarray) else best_height
+            score = best_height.copy() if isinstance(best_height, np.ndarray) else best_height
         elif mask is not True:
             score *= mask
         return {

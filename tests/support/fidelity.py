@@ -1,7 +1,7 @@
 """Measures the native engine against Box2D. Run this file for the full figures in docs/boxjump/physics.md."""
 
 import numpy as np
-from sample_tasks import Extreme, Mixed, Obstacles
+from sample_tasks import Densities, Mixed, Obstacles
 
 from boxjump import BoxJumpVectorEnv, load_policy
 from boxjump.backends.box2d import POSE_FIELDS
@@ -13,7 +13,7 @@ VARIATIONS = {
     "small, heavy": {"box_width": 0.4, "box_height": 0.5, "spacing": 0.8, "gravity": 15.0},
     "timestep": {"physics_timestep_multiplier": 2},
     "mixed bodies": {"task": Mixed()},
-    "masses of 1 and 10": {"task": Extreme()},
+    "densities 1 to 10": {"task": Densities()},
     "crates, platforms": {"task": Obstacles()},
 }
 GENERAL_VARIATIONS = [name for name, options in VARIATIONS.items() if "task" in options]
@@ -115,6 +115,11 @@ def _report(episodes=1024):
     for fixed, policy in WORKLOADS:
         position, velocity = one_step_errors(fixed, policy, 6)
         print(f"one step, {fixed=} {policy}: position {position:.1e}, velocity {velocity:.1e}", flush=True)
+    general = {name: VARIATIONS[name] for name in GENERAL_VARIATIONS} | {"1 or 10": {"task": Densities(only_ends=True)}}
+    for name, options in general.items():
+        for fixed, policy in WORKLOADS:
+            position, velocity = one_step_errors(fixed, policy, 16, **options)
+            print(f"one step, {name}, {fixed=} {policy}: position {position:.1e}, velocity {velocity:.1e}", flush=True)
     for fixed in (False, True):
         ours, theirs = (hold(stacks(engine, fixed, 16, 128), 0, 1000)[:, -1, 1] for engine in ("native", "box2d"))
         print(

@@ -21,11 +21,15 @@ class Mixed(Task):
         )
 
 
-class Extreme(Task):
-    """Every box is either light, or ten times as heavy."""
+class Densities(Task):
+    """From 1 to 10; or, as the hardest case for a solver, only those two."""
+
+    def __init__(self, only_ends=False):
+        self.only_ends = only_ends
 
     def start(self, draw, config):
-        return Start(density=10.0 ** draw.integers(0, 2, config.num_boxes))
+        powers = draw.integers(0, 2, config.num_boxes) if self.only_ends else draw.uniform(0, 1, config.num_boxes)
+        return Start(density=10.0**powers)
 
 
 class Obstacles(Task):

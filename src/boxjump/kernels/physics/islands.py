@@ -56,7 +56,10 @@ def find_piles(physics: Constants, boxes: Table, bodies: Table, tile: Tile) -> N
         most = where(joined, max(most, own.inverse_mass), own.inverse_mass)
         size, left = where(joined, size + 1, 1), where(joined, left, boxes[rank].x)
         wide = boxes[rank].x - left > own.half_width * (2 * PILE_WIDTH)
-        bodies[rank].in_pile, joined = wide & (size >= PILE_BOXES) & (most <= PILE_MASS_RATIO * least), bodies[rank].linked
+        bodies[rank].in_pile, joined = (
+            wide & (size >= PILE_BOXES) & (most <= PILE_MASS_RATIO * least),
+            bodies[rank].linked,
+        )
     carried = mask(False)
     for rank in range(tile.stop - 1, tile.start - 1, -1):
         carried = (bodies[rank].in_pile & ~bodies[rank].linked) | (carried & bodies[rank].linked)

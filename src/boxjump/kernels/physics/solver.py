@@ -145,7 +145,9 @@ def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: 
 
 
 @kernel
-def _solve_ground_last(first: Row, physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> None:
+def _solve_ground_last(
+    first: Row, physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile
+) -> None:
     """Solve the ground's contacts once more, for each body that touches a heavier one.
 
     Such a body may still be far from converged, so its speed depends on the order; and Box2D's has the ground last.

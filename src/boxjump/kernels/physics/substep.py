@@ -4,7 +4,14 @@ from boxjump.kernels.physics.constants import POSITION_ITERATIONS, SLOP
 from boxjump.kernels.physics.impact import solve_impacts
 from boxjump.kernels.physics.islands import Tile, cut_tiles, find_piles, make_tile
 from boxjump.kernels.physics.rigid_body import integrate_position, integrate_velocity, set_angle, wrap_angle
-from boxjump.kernels.physics.solver import Correction, load_impulses, solve_ground_last, solve_positions, solve_velocities, store_impulses
+from boxjump.kernels.physics.solver import (
+    Correction,
+    load_impulses,
+    solve_ground_last,
+    solve_positions,
+    solve_velocities,
+    store_impulses,
+)
 from boxjump.kernels.physics.workspace import Stage, enter_stage
 from boxjump.kernels.simd import Constants, Table, floats, ir_inlined
 

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from fidelity import place
 from helpers import as_bytes, random_actions
+from sample_tasks import Counting, Obstacles
 
-from boxjump import BoxJumpVectorEnv, load_policy
+from boxjump import BoxJumpVectorEnv, Start, TaskError, load_policy
 from boxjump._checks import ResetNeededError
 
 pytestmark = pytest.mark.usefixtures("gpu")
@@ -88,6 +89,39 @@ def test_a_step_from_the_cpus_state_lands_beside_the_cpus(fixed, options):
             heights.append(obs[..., 1].max())
     assert max(heights) > 0.5, "the steps compared should include some in the air or in a pile"
     assert_alike(ours.state(), theirs.state())
+
+
+def test_a_step_with_crates_platforms_and_the_newer_options_lands_beside_the_cpus(gpu):
+    options = {"neighbours": 2, "include_body": True, "continuous_actions": True, "include_num_boxes": True}
+    ours, theirs = both = on_both_devices(2, num_boxes=4, task=Obstacles(), **options)
+    start = Start(width=np.linspace(0.6, 1, 6), strength=1.1, present=np.arange(6) != 1, gravity=[9, 12])
+    assert_alike(*(envs.reset(seed=0, options={"start": start}) for envs in both))
+    for step, actions in enumerate(np.random.default_rng(0).uniform(-1, 1, (48, 2, 4, 2))):
+        if step % 6 == 5:
+            ours.restore(theirs.snapshot())
+        results = theirs.step(actions)
+        if step % 6 == 5:
+            assert_alike(ours.step(ByInterface(gpu, actions) if step % 12 == 5 else actions), results)
+    assert (theirs.worlds.stable & (theirs.worlds.y > 1)).any(), "some should have come to rest on a platform"
+    assert_alike(ours.action_masks(), theirs.action_masks())
+    with pytest.raises(ValueError, match="box 0 of world 0 is not allowed"):
+        ours.step(ByInterface(gpu, np.full((2, 4, 2), 1.5)))
+
+
+@pytest.mark.parametrize("mode", ["next_step", "same_step"])
+def test_a_tasks_episodes_begin_as_on_the_cpu(mode):
+    both = on_both_devices(2, num_boxes=2, task=Obstacles(), autoreset_mode=mode, max_timestep=2)
+    assert_alike(*(envs.reset(seed=0)[0] for envs in both))
+    for actions in random_actions(5, 2, 2):
+        ours, theirs = (envs.step(actions) for envs in both)
+        assert_alike(
+            (*ours[:4], ours[4]["score"], ours[4]["present"]), (*theirs[:4], theirs[4]["score"], theirs[4]["present"])
+        )
+
+
+def test_hooks_that_cannot_run_on_a_gpu_are_refused_by_name():
+    with pytest.raises(TaskError, match="'Counting' defines reward, terminated, observe, score"):
+        BoxJumpVectorEnv(task=Counting(), device="cuda")
 
 
 @pytest.mark.parametrize("copy", [True, False])

@@ -4,9 +4,20 @@ import os
 
 import numpy as np
 import pytest
-from fidelity import VARIATIONS, WORKLOADS, best_heights, hold, jump_survivors, one_step_errors, place, poses, stacks
+from fidelity import (
+    GENERAL_VARIATIONS,
+    VARIATIONS,
+    WORKLOADS,
+    best_heights,
+    hold,
+    jump_survivors,
+    one_step_errors,
+    place,
+    poses,
+    stacks,
+)
 
-from boxjump import BoxJumpVectorEnv
+from boxjump import BoxJumpVectorEnv, Start
 
 pytest.importorskip("Box2D", reason="needs the box2d extra")
 
@@ -21,11 +32,65 @@ def test_one_step_from_box2ds_state_lands_beside_box2d(fixed, policy):
     assert velocity <= (2e-3 if policy == "random" else 0.2)
 
 
-@pytest.mark.parametrize("variation", list(VARIATIONS)[1:])
+@pytest.mark.parametrize("variation", [name for name in list(VARIATIONS)[1:] if name not in GENERAL_VARIATIONS])
 def test_one_step_agrees_with_other_sizes_and_timesteps(variation):
     position, velocity = one_step_errors(False, "random", worlds=3, **VARIATIONS[variation])
     assert position <= 1e-3
     assert velocity <= 2e-3
+
+
+@pytest.mark.parametrize("variation", GENERAL_VARIATIONS)
+@pytest.mark.parametrize(("fixed", "policy"), WORKLOADS)
+@pytest.mark.slow
+def test_one_step_agrees_with_unlike_bodies_and_platforms(fixed, policy, variation):
+    worlds = 16 if policy == "random" and not fixed else 4  # few boxes touch, so that percentile needs more of them
+    position, velocity = one_step_errors(fixed, policy, worlds, **VARIATIONS[variation])
+    assert position <= (1e-3 if policy == "random" else 5e-3)
+    assert velocity <= (2e-3 if policy == "random" else 0.2)
+
+
+def paths_on_both_engines(start, actions, steps, **options):
+    """Each (steps, 3, bodies): x, y and angle."""
+    for engine in ENGINES:
+        envs = BoxJumpVectorEnv(1, num_boxes=len(actions), engine=engine, max_timestep=steps, **options)
+        envs.reset(seed=0, options={"start": start})
+        yield np.array([(envs.step([actions]), poses(envs, ("x", "y", "angle"))[:, 0])[1] for _ in range(steps)])
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize(
+    ("start", "action", "steps"),
+    [
+        (Start(x=15.5, y=2.315, vx=0.013, width=1.4, height=0.6, platforms=[10, 17, 0, 2]), 2, 55),
+        (Start(x=8, vx=0.013, density=5, platforms=[10, 17, 0, 0.8]), 2, 60),
+        (Start(x=12, platforms=[10, 17, 1.5, 1.6]), 3, 30),
+        (Start(x=12, y=9, vy=-75, width=0.2, height=0.2, platforms=[10, 17, 3, 3.02]), 0, 20),
+        (Start(x=3, y=5, vx=70, width=0.3, height=0.3, platforms=[10, 10.05, 0, 9]), 0, 20),
+        (Start(x=9.4, y=1.2, vx=3, vy=-30, platforms=[10, 17, 0, 3]), 0, 20),
+    ],
+    ids=["over its edge", "into its side", "into it from below", "a thin shelf", "a thin wall", "into a corner"],
+)
+@pytest.mark.slow
+def test_a_box_meets_a_platform_as_in_box2d(fixed, start, action, steps):
+    ours, theirs = paths_on_both_engines(start, [action], steps, fixed_rotation=fixed)
+    np.testing.assert_allclose(ours, theirs, atol=5e-3)
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.slow
+def test_a_stack_of_sixteen_unlike_boxes_stands_on_a_platform_as_in_box2d(fixed):
+    heights = np.linspace(1.3, 0.7, 16)
+    start = Start(
+        x=15 + np.random.default_rng(0).uniform(-0.05, 0.05, 16),
+        y=2 + np.cumsum(heights + 0.015) - heights / 2,
+        width=np.linspace(1.4, 0.8, 16),
+        height=heights,
+        density=np.linspace(3, 1, 16),
+        platforms=[13, 17, 1, 2],
+    )
+    ours, theirs = (path[-1, 1, -1] for path in paths_on_both_engines(start, [0] * 16, 1000, fixed_rotation=fixed))
+    assert theirs > 17
+    assert abs(ours - theirs) <= 0.03
 
 
 @pytest.mark.parametrize("variation", VARIATIONS)
