@@ -1,0 +1,154 @@
+"""A scripted team for each task of the suite, for the default physics. They read `envs.worlds`, so they see everything.
+
+Each is made from the worlds at the reset, and then maps the worlds of every step to actions (E, n).
+"""
+
+import numpy as np
+
+from boxjump import Worlds
+
+NOTHING, LEFT, RIGHT, JUMP = range(4)
+
+
+def push(direction: np.ndarray) -> np.ndarray:
+    return np.select([direction < 0, direction > 0], [LEFT, RIGHT], NOTHING)
+
+
+def steer(worlds: Worlds, x: np.ndarray) -> np.ndarray:
+    """Go to `x`, and brake in time to stop there."""
+    n = worlds.config.num_boxes
+    offset = x - worlds.x[:, :n]
+    error = np.sign(offset) * np.minimum(np.sqrt(12 * abs(offset)), 8 * abs(offset)) - worlds.vx[:, :n]
+    return push(error * (abs(error) > 0.15))
+
+
+def gap_ahead(worlds: Worlds, direction: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
+    """From each agent to the nearest body at its level in that direction."""
+    n = worlds.config.num_boxes
+    dx = (worlds.x[:, None] - worlds.x[:, :n, None]) * direction[..., None]
+    level = abs(worlds.y[:, None] - worlds.y[:, :n, None]) < 0.6
+    gaps = dx - (worlds.width[:, None] + worlds.width[:, :n, None]) / 2
+    return np.where((dx > 0) & level & (worlds.in_play & among)[:, None], gaps, np.inf).min(axis=2)
+
+
+def carrying(worlds: Worlds) -> np.ndarray:
+    dx, dy = worlds.x[:, None] - worlds.x[..., None], worlds.y[:, None] - worlds.y[..., None]
+    return ((abs(dx) < 0.95) & (dy > 0.6) & (dy < 2)).any(axis=2)[:, : worlds.config.num_boxes]
+
+
+def rank(values: np.ndarray) -> np.ndarray:
+    return values.argsort(axis=1).argsort(axis=1)
+
+
+def build_from_below(worlds: Worlds, site: np.ndarray, team: np.ndarray) -> np.ndarray:
+    """Actions for `team` to stack at `site`: the tower jumps, and the nearest other box slides under it."""
+    offset, bottom = site - worlds.x, worlds.y - worlds.height / 2
+    tower = team & (abs(offset) < np.where(bottom > 0.3, 0.9, 0.4))
+    waiting = team & ~tower
+    is_next = waiting & (rank(np.where(waiting, abs(offset), np.inf)) == 0)
+    reach = np.where(tower, abs(offset) + worlds.width / 2, 0).max(axis=1, keepdims=True) + worlds.width / 2
+    underside = np.where(tower, bottom + 0.08 * worlds.vy, np.inf).min(axis=1, keepdims=True)
+    enters = is_next & ((underside > worlds.height) | (abs(offset) < reach - 0.1))
+    closing = (np.sign(offset) * worlds.vx).clip(0)
+    ready = (is_next & (abs(offset) - reach < 0.3 + 0.25 * closing)).any(axis=1, keepdims=True)
+    ready &= (worlds.stable | ~tower).all(axis=1, keepdims=True) & (worlds.clock < 335)[:, None]
+    actions = steer(worlds, np.where(tower | enters, site, site - np.sign(offset) * (reach + 0.15)))
+    actions[waiting & (gap_ahead(worlds, np.sign(offset), waiting) < 0.3 + 0.2 * closing)] = NOTHING
+    return np.where(tower & ready, JUMP, actions) * team
+
+
+class MixedTowerScript:
+    def __init__(self, worlds: Worlds) -> None:
+        middle = np.nanmean(np.where(worlds.present, worlds.x, np.nan), axis=1, keepdims=True)
+        first = np.where(worlds.present, abs(worlds.x - middle), np.inf).argmin(axis=1, keepdims=True)
+        self.site = np.take_along_axis(worlds.x, first, axis=1)
+
+    def __call__(self, worlds: Worlds) -> np.ndarray:
+        return build_from_below(worlds, self.site, worlds.in_play)
+
+
+class LedgeScript:
+    """The first box is the step. At a high ledge the second stands on it, and the third is the step to those two."""
+
+    def __init__(self, worlds: Worlds) -> None:
+        left, right, _, self.top = worlds.platforms[:, :1].transpose(2, 0, 1)
+        self.side = np.sign(left - worlds.x)
+        self.wall = np.where(self.side > 0, left, right)
+        self.turn = rank(abs(self.wall - worlds.x))
+
+    def __call__(self, worlds: Worlds) -> np.ndarray:
+        gap, speed = (self.wall - worlds.x) * self.side - 0.5, (worlds.vx * self.side).clip(0)
+        high, bottom = self.top > 2.87, worlds.y - 0.5
+        is_step = (self.turn == 0) | (high & ((self.turn == 2) | ((self.turn == 1) & (bottom > 0.5))))
+        above = bottom + 0.1 * worlds.vy.clip(0) > self.top - 0.03
+        ahead = gap_ahead(worlds, self.side)
+        goal = np.where(above & ~is_step, -6.3, np.maximum(gap - ahead + P[0], P[1]))
+        actions = steer(worlds, self.wall - self.side * (goal + 0.5))
+        in_the_way = ~is_step & ~above & (bottom > 0.3) & (worlds.vy < P[2])
+        lead = gap[..., None] - gap[:, None]
+        clear = ~((lead > 0) & (lead < P[3]) & in_the_way[:, None]).any(axis=2)
+        at_step = (ahead < P[4] + P[5] * speed) & (gap < np.where(high & (self.turn > 2), P[6], P[7]))
+        reaches = (bottom + 1.87 > self.top) & (gap < P[8])
+        jumps = ~is_step & ~above & (reaches | (at_step & clear)) & ~carrying(worlds)
+        return np.where(jumps & worlds.stable, JUMP, actions)
+
+P = [0.12, 0.08, 1.0, 1.5, 0.2, 0.3, 3.0, 1.9, 1.1]
+
+class HaulScript:
+    """One box more than the crate needs lines up behind it and pushes. The others clear the way."""
+
+    def __init__(self, worlds: Worlds) -> None:
+        self.side = np.sign(worlds.data["way"])
+        self.turn = rank(worlds.x[:, :-1] * self.side)
+        mass = (worlds.density * worlds.width * worlds.height)[:, -1:]
+        self.pushers = np.ceil(mass / 1.5) + 1
+
+    def __call__(self, worlds: Worlds) -> np.ndarray:
+        x, y, crate = worlds.x[:, :-1], worlds.y[:, :-1], worlds.x[:, -1:]
+        behind, to_wall = (crate - x) * self.side - 1, (worlds.platforms[:, :1, :2].mean(axis=2) - x) * self.side
+        helps = self.turn < self.pushers
+        crossing = helps & (behind < 0.3)
+        room = np.minimum((self.pushers - self.turn) * 1.1 - 0.6, behind - to_wall - 0.9)
+        lines_up = crossing.any(axis=1, keepdims=True) & (to_wall < 0) | crossing
+        actions = np.where(lines_up, steer(worlds, crate - self.side * (1 + room)), push(self.side))
+        speed = abs(worlds.vx[:, :-1])
+        at_crate = (behind < -2) & (-behind - 2.5 < 0.3 + 0.4 * speed)
+        at_wall = (to_wall > 0) & (to_wall - 0.8 < 0.3 + 0.4 * speed)
+        actions = np.where((at_crate | at_wall) & worlds.stable[:, :-1], JUMP, actions)
+        way_out = worlds.data["goal"] + self.side * (1.6 + 1.05 * (self.turn - self.pushers))
+        left = (worlds.data["goal"] - crate) * self.side - worlds.vx[:, -1:] ** 2 / 8
+        return np.where(helps, actions, steer(worlds, way_out.clip(0.6, 29.4))) * (left > 0.03)
+
+
+class ShapeScript:
+    """Fill the cells row by row, with the nearest boxes first. Two towers are built from below."""
+
+    def __init__(self, worlds: Worlds) -> None:
+        cell_x, cell_y, middle = (worlds.data[name] for name in ("cell_x", "cell_y", "middle"))
+        cells = cell_x.shape[1]
+        order = np.lexsort((cell_x, cell_y))
+        cell_x, cell_y = (np.take_along_axis(each, order, axis=1) for each in (cell_x, cell_y))
+        turn = rank(abs(worlds.x - middle))
+        row = np.where(turn < cells, np.take_along_axis(cell_y, turn.clip(0, cells - 1), axis=1), 99)
+        cell = rank(row * 1000 + worlds.x).clip(0, cells - 1)
+        self.x = np.where(turn < cells, np.take_along_axis(cell_x, cell, axis=1), worlds.x)
+        self.y = np.where(turn < cells, row, 0.5)
+        self.towers, self.middle = worlds.data["outline"][:, -1:] == 1, middle
+        place = rank(worlds.x)
+        spare = ((worlds.x < middle).sum(axis=1, keepdims=True) - cells // 2).clip(0, place.shape[1] - cells)
+        self.tower = (place - spare) // ((cells + 1) // 2)
+
+    def __call__(self, worlds: Worlds) -> np.ndarray:
+        direction = np.sign(self.x - worlds.x)
+        placed = (abs(self.x - worlds.x) < 0.3) & (abs(self.y - worlds.y) < 0.3)
+        lower = self.y[:, None] < self.y[..., None]
+        supported = ((abs(self.x - worlds.x) < 0.8)[:, None] | ~lower).all(axis=2)
+        gap, speed = gap_ahead(worlds, direction), (worlds.vx * direction).clip(0)
+        blocked = gap < 0.2 + 0.3 * speed
+        jumps = (worlds.y < self.y - 0.4) & blocked & supported & worlds.stable & (abs(self.x - worlds.x) < 3.5)
+        actions = np.where(jumps, JUMP, steer(worlds, self.x) * (placed | ~blocked | ~worlds.stable | (self.y < 1)))
+        towers = sum(build_from_below(worlds, self.middle + 3 * i - 1.5, self.tower == i) for i in range(2))
+        return np.where(self.towers, towers, actions)
+
+
+SCRIPTS = {"mixed-tower": MixedTowerScript, "ledge": LedgeScript, "haul": HaulScript, "shape": ShapeScript}
