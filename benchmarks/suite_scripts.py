@@ -57,10 +57,18 @@ def build_from_below(worlds: Worlds, site: np.ndarray, team: np.ndarray) -> np.n
     return np.where(tower & ready, JUMP, actions) * team
 
 
+def team_middle(worlds: Worlds) -> np.ndarray:
+    return (worlds.x * worlds.in_play).sum(axis=1, keepdims=True) / worlds.in_play.sum(axis=1, keepdims=True).clip(1)
+
+
+def walk_at_goal(task: str, worlds: Worlds) -> np.ndarray:
+    goal = team_middle(worlds) if task == "mixed-tower" else worlds.data["goal" if task == "haul" else "middle"]
+    return push(goal - worlds.x[:, : worlds.config.num_boxes])
+
+
 class MixedTowerScript:
     def __init__(self, worlds: Worlds) -> None:
-        middle = np.nanmean(np.where(worlds.present, worlds.x, np.nan), axis=1, keepdims=True)
-        first = np.where(worlds.present, abs(worlds.x - middle), np.inf).argmin(axis=1, keepdims=True)
+        first = np.where(worlds.present, abs(worlds.x - team_middle(worlds)), np.inf).argmin(axis=1, keepdims=True)
         self.site = np.take_along_axis(worlds.x, first, axis=1)
 
     def __call__(self, worlds: Worlds) -> np.ndarray:
@@ -82,7 +90,9 @@ class LedgeScript:
         is_step = (self.turn == 0) | (high & ((self.turn == 2) | ((self.turn == 1) & (bottom > 0.5))))
         above = bottom + 0.1 * worlds.vy.clip(0) > self.top - 0.03
         ahead = gap_ahead(worlds, self.side)
-        goal = np.where(above & ~is_step, -6.3, np.maximum(gap - ahead + P[0], P[1]))
+        goal = np.where(
+            above & ~is_step, np.maximum(gap - ahead + P[9], -5.9 - P[10]), np.maximum(gap - ahead + P[0], P[1])
+        )
         actions = steer(worlds, self.wall - self.side * (goal + 0.5))
         in_the_way = ~is_step & ~above & (bottom > 0.3) & (worlds.vy < P[2])
         lead = gap[..., None] - gap[:, None]
@@ -92,7 +102,9 @@ class LedgeScript:
         jumps = ~is_step & ~above & (reaches | (at_step & clear)) & ~carrying(worlds)
         return np.where(jumps & worlds.stable, JUMP, actions)
 
-P = [0.12, 0.08, 1.0, 1.5, 0.2, 0.3, 3.0, 1.9, 1.1]
+
+P = [0.12, 0.08, 1.0, 1.5, 0.2, 0.3, 3.0, 1.9, 1.1, 0.0, 0.4]
+
 
 class HaulScript:
     """One box more than the crate needs lines up behind it and pushes. The others clear the way."""
@@ -121,34 +133,28 @@ class HaulScript:
 
 
 class ShapeScript:
-    """Fill the cells row by row, with the nearest boxes first. Two towers are built from below."""
+    """Build each column from below, with room between them. Then the columns hop into place."""
 
     def __init__(self, worlds: Worlds) -> None:
-        cell_x, cell_y, middle = (worlds.data[name] for name in ("cell_x", "cell_y", "middle"))
-        cells = cell_x.shape[1]
-        order = np.lexsort((cell_x, cell_y))
-        cell_x, cell_y = (np.take_along_axis(each, order, axis=1) for each in (cell_x, cell_y))
-        turn = rank(abs(worlds.x - middle))
-        row = np.where(turn < cells, np.take_along_axis(cell_y, turn.clip(0, cells - 1), axis=1), 99)
-        cell = rank(row * 1000 + worlds.x).clip(0, cells - 1)
-        self.x = np.where(turn < cells, np.take_along_axis(cell_x, cell, axis=1), worlds.x)
-        self.y = np.where(turn < cells, row, 0.5)
-        self.towers, self.middle = worlds.data["outline"][:, -1:] == 1, middle
-        place = rank(worlds.x)
-        spare = ((worlds.x < middle).sum(axis=1, keepdims=True) - cells // 2).clip(0, place.shape[1] - cells)
-        self.tower = (place - spare) // ((cells + 1) // 2)
+        cell_x, cell_y = worlds.data["cell_x"], worlds.data["cell_y"]
+        self.x = np.take_along_axis(np.sort(cell_x, axis=1), rank(worlds.x), axis=1)
+        tallest = np.take_along_axis(cell_x, cell_y.argmax(axis=1, keepdims=True), axis=1)
+        self.site = np.where(worlds.data["outline"][:, -1:] == 1, self.x, tallest + 2.9 * (self.x - tallest))
+        self.column = np.rint(self.x - self.x.min(axis=1, keepdims=True))
+        self.built = np.zeros((len(cell_x), 1), bool)
 
     def __call__(self, worlds: Worlds) -> np.ndarray:
-        direction = np.sign(self.x - worlds.x)
-        placed = (abs(self.x - worlds.x) < 0.3) & (abs(self.y - worlds.y) < 0.3)
-        lower = self.y[:, None] < self.y[..., None]
-        supported = ((abs(self.x - worlds.x) < 0.8)[:, None] | ~lower).all(axis=2)
-        gap, speed = gap_ahead(worlds, direction), (worlds.vx * direction).clip(0)
-        blocked = gap < 0.2 + 0.3 * speed
-        jumps = (worlds.y < self.y - 0.4) & blocked & supported & worlds.stable & (abs(self.x - worlds.x) < 3.5)
-        actions = np.where(jumps, JUMP, steer(worlds, self.x) * (placed | ~blocked | ~worlds.stable | (self.y < 1)))
-        towers = sum(build_from_below(worlds, self.middle + 3 * i - 1.5, self.tower == i) for i in range(2))
-        return np.where(self.towers, towers, actions)
+        stacked = ((abs(self.site - worlds.x) < 0.4) & worlds.stable).all(axis=1, keepdims=True)
+        self.built |= stacked | (worlds.clock >= 335)[:, None]
+        actions = np.where(self.built, steer(worlds, self.x), NOTHING)
+        for column in np.unique(self.column):
+            team = self.column == column
+            astray = (team & (abs(self.x - worlds.x) > 0.22)).any(axis=1, keepdims=True)
+            ready = (worlds.stable | ~team).all(axis=1, keepdims=True) & (worlds.clock < 338)[:, None]
+            hops = self.built & astray & ready & (team.sum(axis=1, keepdims=True) > 1)
+            actions[team & hops] = JUMP
+            actions += build_from_below(worlds, self.site, team & ~self.built)
+        return actions
 
 
 SCRIPTS = {"mixed-tower": MixedTowerScript, "ledge": LedgeScript, "haul": HaulScript, "shape": ShapeScript}

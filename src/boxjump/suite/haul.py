@@ -18,7 +18,7 @@ class Haul(Task):
     version = 1
     num_crates = 1
     observation_names = (
-        *("goal_side", "goal_dx", "crate_dx", "crate_behind", "crate_behind_near", "crate_dy", "crate_speed"),
+        *("goal_side", "goal_dx", "back_dx", "behind", "crate_dy", "crate_speed"),
         *("crate_mass", "wall_dx", "beam_dx", "team_behind"),
     )
     observation_bounds = (-1, 1)
@@ -70,9 +70,8 @@ class Haul(Task):
         values = np.broadcast_arrays(
             side,
             side * (worlds.data["goal"] - crate) / 3,
-            (crate - x) / 4,
-            behind / 6,
-            behind / 1.5,
+            side * behind / 2,
+            behind / 4,
             worlds.y[:, -1:] + worlds.height[:, -1:] / 2 - worlds.y[:, :-1],
             side * worlds.vx[:, -1:] / 2,
             worlds.density[:, -1:] * worlds.height[:, -1:] / 1.5 - 1.3,

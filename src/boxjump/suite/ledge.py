@@ -16,7 +16,7 @@ class Ledge(Task):
 
     name = "ledge"
     version = 1
-    observation_names = ("ledge_side", "wall_gap", "wall_gap_near", "ledge_dy", "ledge_height", "queue", "score")
+    observation_names = ("ledge_dx", "wall_gap", "ledge_dy", "ledge_height", "queue", "score")
     observation_bounds = (-1, 1)
 
     def start(self, draw: Draw, config: Config) -> Start:
@@ -35,18 +35,20 @@ class Ledge(Task):
         return Start(
             x=x,
             platforms=np.stack([middle - WIDTH / 2 * width, middle + WIDTH / 2 * width, 0 * top, top], axis=-1),
-            data={"standing": np.full(x.shape, config.box_height / 2, np.float32)},
+            data={  # a copy for each box, because NumPy is slow to broadcast along a short last axis
+                name: np.broadcast_to(value, x.shape).astype(np.float32)
+                for name, value in {"middle": middle, "top": top, "standing": config.box_height / 2}.items()
+            },
         )
 
     def observe(self, worlds: Worlds) -> np.ndarray:
-        offset, top = _to_middle(worlds), worlds.platforms[:, :1, 3]
+        offset, top = _to_middle(worlds), worlds.data["top"]
         gap = abs(offset) - (WIDTH + 1) / 2  # 0 against the wall, and negative over the ledge
-        below = np.where((gap > -0.5) & worlds.in_play, gap, np.inf)
-        queue = (below.T[:, None] < gap.T - 0.5).sum(axis=0, dtype=np.float32).T  # boxes that wait nearer the wall
+        below = np.where((gap > -0.5) & worlds.in_play, gap, np.inf).T.copy()
+        queue = (below[:, None] < gap.T.copy() - 0.5).sum(axis=0, dtype=np.float32).T  # boxes that wait nearer the wall
         values = np.broadcast_arrays(
-            offset,
-            gap / 6,
-            gap / 1.5,
+            offset / 3,
+            gap / 4,
             (top - worlds.y) / 3,
             top - 3,
             queue / 2 - 1,
@@ -69,8 +71,7 @@ class Ledge(Task):
 
 def _to_middle(worlds: Worlds) -> np.ndarray:
     """From each box to the middle of the ledge, in box widths."""
-    middle = (worlds.platforms[:, :1, 0] + worlds.platforms[:, :1, 1]) / 2
-    return np.asarray((middle - worlds.x) / worlds.config.box_width)
+    return np.asarray((worlds.data["middle"] - worlds.x) / worlds.config.box_width)
 
 
 def _standing(worlds: Worlds) -> np.ndarray:
@@ -81,10 +82,10 @@ def _standing(worlds: Worlds) -> np.ndarray:
 
 
 def _count(worlds: Worlds, standing: np.ndarray) -> np.ndarray:
-    on_ledge = (standing > worlds.platforms[:, :1, 3]) & (abs(_to_middle(worlds)) < WIDTH / 2)
+    on_ledge = (standing > worlds.data["top"]) & (abs(_to_middle(worlds)) < WIDTH / 2)
     return np.asarray(np.einsum("ij->i", on_ledge.astype(np.float32)))
 
 
 def _potential(worlds: Worlds, standing: np.ndarray) -> np.ndarray:
-    own = 0.3 * np.minimum(standing, worlds.platforms[:, :1, 3] + 0.5) - 0.15 * abs(_to_middle(worlds))
+    own = 0.3 * np.minimum(standing, worlds.data["top"] + 0.5) - 0.15 * abs(_to_middle(worlds))
     return np.asarray(0.5 * _count(worlds, standing)[:, None] + own)

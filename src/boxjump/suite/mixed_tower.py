@@ -16,7 +16,7 @@ class MixedTower(Task):
     name = "mixed-tower"
     version = 1
     observation_names = (
-        *("team_dx", "team_dx_near", "top_dx", "top_dy", "score", "team_size"),
+        *("team_dx", "top_dx", "top_dy", "score", "team_size"),
         *("own_width", "own_height", "own_density", "own_strength", "world_gravity"),
     )
     observation_bounds = (-1, 1)
@@ -39,6 +39,7 @@ class MixedTower(Task):
             gravity=draw.uniform(0.85, 1.15) * config.gravity,
             data={
                 "standing": np.float32(height * present),
+                "team_size": np.float32(present.mean(axis=1, keepdims=True)),
                 "tallest": np.float32(tallest),
                 "span": np.float32(np.where(stacked > tallest, stacked - tallest, np.inf)),  # a lone box scores 0
             },
@@ -47,14 +48,12 @@ class MixedTower(Task):
     def observe(self, worlds: Worlds) -> np.ndarray:
         config, standing = worlds.config, _standing(worlds)
         highest = np.arange(len(standing)), standing.argmax(axis=1)
-        to_team = _to_team(worlds)
         values = np.broadcast_arrays(
-            to_team / 6,
-            to_team,
+            _to_team(worlds) / 4,
             (worlds.x[highest][:, None] - worlds.x) / 2,
             (standing[highest][:, None] - worlds.y) / 3,
             _score(worlds, standing[highest])[:, None],
-            worlds.present.mean(axis=1, keepdims=True, dtype=np.float32),
+            worlds.data["team_size"],
             (worlds.width / config.box_width - 1.15) * 4,
             (worlds.height / config.box_height - 0.95) * 4,
             np.log2(worlds.density),

@@ -1,7 +1,5 @@
 """Building to a plan."""
 
-import math
-
 import numpy as np
 
 from boxjump import Config, Draw, Start, Task, TaskError, Worlds
@@ -12,7 +10,7 @@ PITCH = 1.25  # box widths between starting places
 
 
 class Shape(Task):
-    """Fill an outline with stable boxes: stairs, a pyramid or two towers. Eight boxes get six cells.
+    """Fill an outline with stable boxes: stairs, a pyramid or two towers. It has a cell for each box.
 
     The score is the share of the cells that are filled. A cell counts 1 on the floor, 2 in the next row, and so on.
     """
@@ -20,7 +18,7 @@ class Shape(Task):
     name = "shape"
     version = 1
     observation_names = (
-        *("outline_dx", "outline_dx_near", "cell_dx", "cell_dy", "in_cell", "free_dx", "free_dx_near", "free_dy"),
+        *("outline_dx", "cell_dx", "cell_dy", "in_cell", "free_dx", "free_dy"),
         *("score", *OUTLINES),
     )
     observation_bounds = (-1, 1)
@@ -48,22 +46,19 @@ class Shape(Task):
 
     def observe(self, worlds: Worlds) -> np.ndarray:
         dx, dy, distance = _to_cells(worlds)
-        filled = _filled(worlds, distance)
         nearest = distance.min(axis=0)
         cell_dx, cell_dy = _pick(distance, dx, dy)
         taken = (distance < 0.5).any(axis=1, keepdims=True)
-        free_dx, free_dy = _pick(abs(dx) + 3 * worlds.data["cell_y"].T[:, None] + np.float32(1000) * taken, dx, dy)
+        free_dx, free_dy = _pick(abs(dx) + 3 * _weights(worlds)[:, None] + np.float32(1000) * taken, dx, dy)
         to_middle = (worlds.data["middle"] - worlds.x / worlds.config.box_width).T
         values = np.broadcast_arrays(
-            to_middle / 6,
-            to_middle / 2,
+            to_middle / 4,
             cell_dx * 2,
             cell_dy,
             np.float32(nearest < TOLERANCE),
-            free_dx / 4,
-            free_dx,
+            free_dx / 2,
             free_dy / 2,
-            _share(worlds, filled),
+            _share(worlds, distance),
             *worlds.data["outline"].T,
         )
         return np.asarray(np.clip(values, -1, 1).T)
@@ -71,8 +66,7 @@ class Shape(Task):
     def reward(self, before: Worlds, after: Worlds) -> np.ndarray:
         """Each box earns by how well it fits a cell, the team shares in that, and closing in earns a little."""
         distance = _to_cells(after)[2]
-        weight = after.data["cell_y"].T[:, None] + 0.5
-        fit = (np.clip(1.2 - 2 * distance, 0, 1) * weight).max(axis=0).T * after.stable
+        fit = (np.clip(1.2 - 2 * distance, 0, 1) * _weights(after)[:, None]).max(axis=0).T * after.stable
         gain = fit - after.data["fit"]
         after.data["fit"][:] = fit
         middle, width = after.data["middle"], after.config.box_width
@@ -80,7 +74,7 @@ class Shape(Task):
         return np.asarray(0.3 * gain + 0.3 * np.einsum("ij->i", gain)[:, None] + 0.1 * closer)
 
     def score(self, worlds: Worlds) -> np.ndarray:
-        return _share(worlds, _filled(worlds, _to_cells(worlds)[2]))
+        return _share(worlds, _to_cells(worlds)[2])
 
     def marks(self, worlds: Worlds) -> np.ndarray:
         x, y, config = worlds.data["cell_x"], worlds.data["cell_y"], worlds.config
@@ -89,11 +83,18 @@ class Shape(Task):
 
 
 def _outlines(n: int) -> np.ndarray:
-    """(outlines, 2, cells): each cell's column from the middle, and row. All have the most cells that stairs can."""
-    rows = (math.isqrt(8 * n + 1) - 1) // 2
-    row, diagonal = np.triu_indices(rows)
-    column, index = diagonal - (rows - 1) / 2, np.arange(len(row))
-    return np.array([(-column, row), (column, row), (column - row / 2, row), (index % 2 * 3 - 1.5, index // 2)])
+    """(outlines, 2, n): each cell's column from the middle, and its row. An outline is the n cells that rank first."""
+    reach = int(np.sqrt(2 * n)) + 1
+    column, row = np.mgrid[-reach : reach + 1, :n].reshape(2, -1)
+    ranks = (
+        np.where(column >= 0, row + 1.3 * column, np.inf),
+        np.where(column <= 0, row - 1.3 * column, np.inf),
+        row + 1.6 * abs(column),
+        np.where((column == -1) | (column == 2), row, np.inf),
+    )
+    chosen = np.argsort(ranks, kind="stable")[:, :n]
+    x = column[chosen]
+    return np.stack([x - (x.min(axis=1, keepdims=True) + x.max(axis=1, keepdims=True)) / 2, row[chosen]], axis=1)
 
 
 def _to_cells(worlds: Worlds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -105,14 +106,14 @@ def _to_cells(worlds: Worlds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _pick(cost: np.ndarray, *offsets: np.ndarray) -> list[np.ndarray]:
     """The offsets (n, E) to each box's cheapest cell."""
-    cheapest = cost == cost.min(axis=0)
-    return [np.where(cheapest, each, -np.inf).max(axis=0) for each in offsets]
+    cheapest = (cost == cost.min(axis=0)).astype(np.float32)
+    return [np.einsum("cne,cne->ne", cheapest, each) / cheapest.sum(axis=0) for each in offsets]
 
 
-def _filled(worlds: Worlds, distance: np.ndarray) -> np.ndarray:
-    return np.asarray(((distance < TOLERANCE) & worlds.stable.T.copy()).any(axis=1))
+def _weights(worlds: Worlds) -> np.ndarray:
+    return np.asarray(worlds.data["cell_y"].T.copy() + 0.5)
 
 
-def _share(worlds: Worlds, filled: np.ndarray) -> np.ndarray:
-    weight = worlds.data["cell_y"].T.copy() + 0.5
+def _share(worlds: Worlds, distance: np.ndarray) -> np.ndarray:
+    filled, weight = ((distance < TOLERANCE) & worlds.stable.T.copy()).any(axis=1), _weights(worlds)
     return np.asarray((filled * weight).sum(axis=0) / weight.sum(axis=0))

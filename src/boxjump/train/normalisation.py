@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -25,12 +26,16 @@ def measured_view(settings: TrainSettings) -> View:
             if step % _STEPS_PER_SAMPLE == 0:
                 rows.append(observations[~fallen(envs.config, observations), -len(view.task_inputs) :])
             observations, *_ = envs.step(policy(observations))
-    inputs = []
-    for (name, _, _), values in zip(view.task_inputs, np.concatenate(rows).astype(np.float64).T, strict=True):
+        space: Any = envs.single_observation_space
+        limits = np.maximum(-space.low, space.high)[0, -len(view.task_inputs) :]
+    inputs, columns = [], np.concatenate(rows).astype(np.float64).T
+    for (name, _, _), values, limit in zip(view.task_inputs, columns, limits, strict=True):
         centre = 0.0 if values.min() < 0 < values.max() else values.mean()  # an offset keeps its sign
         spread = np.abs(values - centre)
         scale = max(np.sqrt(np.mean(spread**2)), spread.max() / 4)  # the second is for a flag that is seldom set
         if np.ptp(values) <= 1e-4 * abs(centre):  # random play never moves it
             scale = max(1, abs(centre))
+        if limit <= 1:  # the task has scaled it. Random play may barely move what a trained team moves a long way
+            scale = max(scale, limit / 3)
         inputs.append(TaskInput(name, float(np.float32(centre)), float(np.float32(scale))))
     return view._replace(task_inputs=tuple(inputs))
