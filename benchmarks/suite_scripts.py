@@ -76,7 +76,10 @@ class MixedTowerScript:
 
 
 class LedgeScript:
-    """The first box is the step. At a high ledge the second stands on it, and the third is the step to those two."""
+    """The first box is the step. At a high ledge the second stands on it, and the third is the step to those two.
+
+    The distances at which boxes stop and jump were tuned by random search.
+    """
 
     def __init__(self, worlds: Worlds) -> None:
         left, right, _, self.top = worlds.platforms[:, :1].transpose(2, 0, 1)
@@ -90,20 +93,15 @@ class LedgeScript:
         is_step = (self.turn == 0) | (high & ((self.turn == 2) | ((self.turn == 1) & (bottom > 0.5))))
         above = bottom + 0.1 * worlds.vy.clip(0) > self.top - 0.03
         ahead = gap_ahead(worlds, self.side)
-        goal = np.where(
-            above & ~is_step, np.maximum(gap - ahead + P[9], -5.9 - P[10]), np.maximum(gap - ahead + P[0], P[1])
-        )
+        goal = np.where(above & ~is_step, np.maximum(gap - ahead + 0.04, -6.2), np.maximum(gap - ahead + 0.12, 0.09))
         actions = steer(worlds, self.wall - self.side * (goal + 0.5))
-        in_the_way = ~is_step & ~above & (bottom > 0.3) & (worlds.vy < P[2])
+        in_the_way = ~is_step & ~above & (bottom > 0.3) & (worlds.vy < 1.3)
         lead = gap[..., None] - gap[:, None]
-        clear = ~((lead > 0) & (lead < P[3]) & in_the_way[:, None]).any(axis=2)
-        at_step = (ahead < P[4] + P[5] * speed) & (gap < np.where(high & (self.turn > 2), P[6], P[7]))
-        reaches = (bottom + 1.87 > self.top) & (gap < P[8])
+        clear = ~((lead > 0) & (lead < 1.4) & in_the_way[:, None]).any(axis=2)
+        at_step = (ahead < 0.4 + 0.33 * speed) & (gap < np.where(high & (self.turn > 2), 3.65, 2.2))
+        reaches = (bottom + 1.87 > self.top) & (gap < 1.3)
         jumps = ~is_step & ~above & (reaches | (at_step & clear)) & ~carrying(worlds)
         return np.where(jumps & worlds.stable, JUMP, actions)
-
-
-P = [0.12, 0.08, 1.0, 1.5, 0.2, 0.3, 3.0, 1.9, 1.1, 0.0, 0.4]
 
 
 class HaulScript:
@@ -116,7 +114,7 @@ class HaulScript:
         self.pushers = np.ceil(mass / 1.5) + 1
 
     def __call__(self, worlds: Worlds) -> np.ndarray:
-        x, y, crate = worlds.x[:, :-1], worlds.y[:, :-1], worlds.x[:, -1:]
+        x, crate = worlds.x[:, :-1], worlds.x[:, -1:]
         behind, to_wall = (crate - x) * self.side - 1, (worlds.platforms[:, :1, :2].mean(axis=2) - x) * self.side
         helps = self.turn < self.pushers
         crossing = helps & (behind < 0.3)

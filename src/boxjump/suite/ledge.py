@@ -32,12 +32,14 @@ class Ledge(Task):
         mirrored = draw.integers(0, 2, 1) == 1
         x, middle = (np.where(mirrored, config.arena_width - each, each) for each in (x, middle))
         top = JUMP_SPEED**2 / 2 / config.gravity + draw.uniform(0.25, 1.6 if n > 3 else 0.7, 1) * config.box_height
+        ones, rest = np.ones_like(x), config.box_height / 2  # a copy for each box is faster than broadcasting
         return Start(
             x=x,
             platforms=np.stack([middle - WIDTH / 2 * width, middle + WIDTH / 2 * width, 0 * top, top], axis=-1),
-            data={  # a copy for each box, because NumPy is slow to broadcast along a short last axis
-                name: np.broadcast_to(value, x.shape).astype(np.float32)
-                for name, value in {"middle": middle, "top": top, "standing": config.box_height / 2}.items()
+            data={
+                "middle": np.float32(middle * ones),
+                "top": np.float32(top * ones),
+                "standing": np.float32(ones * rest),
             },
         )
 

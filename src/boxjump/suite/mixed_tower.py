@@ -10,7 +10,8 @@ PITCH = 1.45  # box widths between starting places: just over the widest box
 class MixedTower(Task):
     """Build as high as this team can: its sizes, masses, strengths, places and members change, and so does gravity.
 
-    The score is the height of what stands: 0 for the tallest box alone, and 1 for the whole team in one stack.
+    The score is the height of what stands, from 0 for the tallest box alone to 1 for the whole team in one stack. It is
+    squared, because any heap reaches half way.
     """
 
     name = "mixed-tower"
@@ -26,7 +27,7 @@ class MixedTower(Task):
         if config.arena_width < (needed := (n + 2) * pitch):
             raise TaskError(f"arena_width={config.arena_width:g} cannot hold this team; use {needed:g} or more.")
         place, turn = (draw.uniform(0, 1, n).argsort(axis=1) for _ in range(2))
-        present = turn < draw.integers(n - 3 * n // 8, n + 1, 1)
+        present = turn < draw.integers(n - n // 4, n + 1, 1)
         height = draw.uniform(0.7, 1.2, n) * config.box_height
         tallest, stacked = (height * present).max(axis=1), (height * present).sum(axis=1)
         return Start(
@@ -80,7 +81,7 @@ def _standing(worlds: Worlds) -> np.ndarray:
 
 
 def _score(worlds: Worlds, top: np.ndarray) -> np.ndarray:
-    return np.asarray(np.clip((top - worlds.data["tallest"]) / worlds.data["span"], 0, 1))
+    return np.asarray(np.clip((top - worlds.data["tallest"]) / worlds.data["span"], 0, 1) ** 2)
 
 
 def _to_team(worlds: Worlds) -> np.ndarray:
