@@ -13,21 +13,30 @@ from _boxcommon.progress import tracked
 from _boxcommon.tables import csv_text, print_table
 from _boxcommon.text import print_line
 from boxjump.cli import options as flags
+from boxjump.cli.games import GameFlags
 from boxjump.cli.leaderboard import write_leaderboard
-from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_options, option
+from boxjump.cli.options import BOXES_DEFAULT, POLICY_HELP, argument, option
 from boxjump.cli.teams import NamedTeam, find_team
-from boxjump.cli.user_code import import_task
-from boxjump.config import describe_rotation
-from boxjump.policies import POLICY_NAMES, evaluation
+from boxjump.config import describe_rotation, make_config
+from boxjump.policies import evaluation
 from boxjump.policies.estimates import CONFIDENCE, Estimate
 from boxjump.policies.evaluation import DEFAULT_EPISODES, EVALUATION_SEED, Evaluation, check_episodes, metric_label
-from boxjump.policies.stored_task import choose_task
-from boxjump.train.settings import DEFAULT_BOXES
+from boxjump.policies.stored_task import store_task
 
 REPORT_FORMAT = 1
 _POLICIES_HELP = f"Any of {POLICY_HELP}. By default, every named policy that fits the game."
 _ENGINES_HELP = "native (the default), box2d, or native,box2d."
 _LEADERBOARD_HELP = "Score the named policies on the standard games, into this Markdown page's tables."
+_OBSERVATION_OPTIONS = (
+    "agent_one_hot",
+    "include_highest",
+    "include_time",
+    "include_num_boxes",
+    "neighbours",
+    "include_body",
+)
+
+_Row = tuple[NamedTeam, dict[str, Any]]  # a team, and its environment's keywords
 
 
 class _Score(NamedTuple):
@@ -39,10 +48,10 @@ def evaluate(
     policies: Annotated[list[str] | None, argument("[POLICY]...", _POLICIES_HELP)] = None,
     task: flags.Task = None,
     task_parameters: flags.TaskParameters = None,
-    boxes: Annotated[list[str] | None, option("N,...", f"Team sizes, as in 4,16. By default {DEFAULT_BOXES}.")] = None,
+    boxes: Annotated[list[str] | None, option("N,...", f"Team sizes, as in 4,16. {BOXES_DEFAULT}")] = None,
     engines: Annotated[list[str] | None, option("NAME,...", _ENGINES_HELP, "--engine")] = None,
     fixed_rotation: flags.FixedRotation = False,
-    steps: flags.Steps = DEFAULT_STEPS,
+    steps: flags.Steps = None,
     settings: flags.Settings = None,
     episodes: Annotated[int | None, option("N", f"For each row. By default {DEFAULT_EPISODES}.", min=1)] = None,
     seed: Annotated[int | None, option("N", f"Episode i gets this + i. By default {EVALUATION_SEED}.", min=0)] = None,
@@ -54,12 +63,13 @@ def evaluate(
     """Score policies on fixed seeds, with confidence intervals.
 
     Prints the best height, the best stable height, the boxes that fell and the team's return, for each policy, team
-    size and engine. Your own function maps observations (worlds, boxes, values) to actions (worlds, boxes).
+    size and engine; and with a task, its score. A policy that was trained on a task brings that task and its options.
+    Your own function maps observations (worlds, boxes, values) to actions (worlds, boxes).
     """
     given = {"episodes": episodes and check_episodes(episodes), "seed": seed, "threads": threads}
     sampling = {name: value for name, value in given.items() if value is not None}
     if leaderboard is not None:
-        if any((policies, boxes, engines, fixed_rotation, steps != DEFAULT_STEPS, settings, json_path, csv_path)):
+        if any((policies, task, task_parameters, boxes, engines, fixed_rotation, steps, settings, json_path, csv_path)):
             raise ValueError(
                 "--leaderboard chooses its own policies and games; add only --episodes, --seed or --threads."
             )
@@ -67,15 +77,15 @@ def evaluate(
         print_line(f"Wrote {leaderboard}.")
         return
 
-    chosen = choose_task(None, {}, import_task(task), flags.parse_task_parameters(task_parameters))
+    sizes = list(map(_team_size, _listed(boxes))) if boxes else [None]
     games = [
-        game_options(_team_size(size), fixed_rotation, steps, engine, settings) | {"task": chosen}
-        for engine, size in product(_listed(engines, "native"), _listed(boxes, str(8 if chosen else DEFAULT_BOXES)))
+        GameFlags(task, task_parameters, size, fixed_rotation, steps, engine, settings)
+        for engine, size in product(_listed(engines or ["native"]), sizes)
     ]
-    teams = [find_team(name) for name in dict.fromkeys(policies or POLICY_NAMES)]
+    teams = [find_team(name) for name in dict.fromkeys(policies)] if policies else games[0].named_teams()
     check_outputs([json_path, csv_path], [file for team in teams for file in team.files])
 
-    scores = _score(teams, games, sampling, skip_unfit=not policies)
+    scores = _score([row for game in games for row in _rows(teams, game)], sampling, skip_unfit=not policies)
     _print_scores(scores)
     for path, as_text in ((json_path, _as_json), (csv_path, _as_csv)):
         if path is not None:
@@ -83,9 +93,9 @@ def evaluate(
             print_line(f"Wrote {path}.")
 
 
-def _listed(given: list[str] | None, default: str) -> list[str]:
+def _listed(given: list[str]) -> list[str]:
     """A flag may be repeated, and may list values with commas."""
-    return list(dict.fromkeys(word.strip().lower() for flag in given or [default] for word in flag.split(",")))
+    return list(dict.fromkeys(word.strip().lower() for flag in given for word in flag.split(",")))
 
 
 def _team_size(word: str) -> int:
@@ -95,35 +105,55 @@ def _team_size(word: str) -> int:
         raise ValueError(f"--boxes {word!r} is not allowed; use whole numbers, as in --boxes 4,16,64.") from None
 
 
-def _score(
-    teams: list[NamedTeam], games: list[dict[str, Any]], sampling: dict[str, Any], skip_unfit: bool
-) -> list[_Score]:
+def _rows(teams: list[NamedTeam], game: GameFlags) -> list[_Row]:
+    """A team that was trained on a task plays its own game. The others play each such game, for comparison."""
+    own = {team.name: game.options([team]) for team in teams if team.task}
+    if not own:
+        return list(product(teams, [game.options()]))
+    groups: dict[str, list[str]] = {}
+    for name, options in own.items():
+        rules = {option: value for option, value in options.items() if option not in _OBSERVATION_OPTIONS}
+        groups.setdefault(repr(rules | {"task": store_task(options["task"])}), []).append(name)
+    return [
+        (team, own[team.name] if team.task else own[names[0]])
+        for names in groups.values()
+        for team in teams
+        if team.name in names or not team.task
+    ]
+
+
+def _score(candidates: list[_Row], sampling: dict[str, Any], skip_unfit: bool) -> list[_Score]:
     """Every policy is tried against every game first, so that a mistake shows before any scoring."""
     rows = []
-    for game, team in product(games, teams):
+    for team, game in candidates:
         if (error := evaluation.compatibility_error(team.source, **game)) is None:
-            rows.append((team, game))
+            config = make_config(**{name: value for name, value in game.items() if name != "task"})
+            rows.append((team.name, team.source_for(config), game))
         elif skip_unfit:
             warnings.warn(f"{error} It is left out.", stacklevel=1)
         else:
             raise error
     with tracked(rows, "Scoring", total=len(rows)) as counted_rows:
-        return [_Score(team.name, evaluation.evaluate(team.source, **sampling, **game)) for team, game in counted_rows]
+        return [_Score(name, evaluation.evaluate(source, **sampling, **game)) for name, source, game in counted_rows]
 
 
 def _print_scores(scores: list[_Score]) -> None:
-    first, engines = scores[0].evaluation, dict.fromkeys(score.evaluation.config.engine for score in scores)
-    rotation = describe_rotation(first.config)
+    first = scores[0].evaluation
     headings = ["policy", "boxes", *(metric_label(name).replace("stable ", "stable\n") for name in first.metrics)]
     caption = f"{first.episodes:,} episodes from seed {first.seed}; {100 * CONFIDENCE:g} % confidence intervals."
-    for engine in engines:
+    for title in dict.fromkeys(_title(score.evaluation) for score in scores):
         rows = [
             [score.policy, str(score.evaluation.config.num_boxes), *map(str, score.evaluation.metrics.values())]
             for score in scores
-            if score.evaluation.config.engine == engine
+            if _title(score.evaluation) == title
         ]
-        title = f"{first.config.version}, {rotation} boxes, {first.config.max_timestep:,} steps, {engine} engine"
         print_table(headings, rows, title, caption)
+
+
+def _title(result: Evaluation) -> str:
+    config, task = result.config, "" if result.task is None else f"{store_task(result.task)}: "
+    game = f"{config.version}, {describe_rotation(config)} boxes, {config.max_timestep:,} steps"
+    return f"{task}{game}, {config.engine} engine"
 
 
 def _as_json(scores: list[_Score]) -> str:
@@ -139,7 +169,7 @@ def _as_json(scores: list[_Score]) -> str:
 def _as_csv(scores: list[_Score]) -> str:
     rows = []
     for score in scores:
-        row = _heading(score)
+        row = {name: json.dumps(value) if isinstance(value, dict) else value for name, value in _heading(score).items()}
         for name, estimate in score.evaluation.metrics.items():
             row |= {f"{name}_{part}": value for part, value in _interval(estimate).items()}
         rows.append(row | asdict(score.evaluation.config) | {"format": REPORT_FORMAT})
@@ -148,7 +178,9 @@ def _as_csv(scores: list[_Score]) -> str:
 
 def _heading(score: _Score) -> dict[str, Any]:
     result = score.evaluation
-    game = {"num_boxes": result.config.num_boxes, "engine": result.config.engine}
+    game: dict[str, Any] = {"num_boxes": result.config.num_boxes, "engine": result.config.engine}
+    if result.task is not None:
+        game["task"], game["task_parameters"] = store_task(result.task)
     return {"policy": score.policy, **game, "episodes": result.episodes, "seed": result.seed}
 
 

@@ -1,19 +1,19 @@
 """The leaderboard: every named policy on the standard games, as tables in a Markdown page."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from _boxcommon.files import atomic_write, check_outputs
 from _boxcommon.progress import tracked
 from _boxcommon.tables import markdown_text
+from boxjump.cli.games import trained_options
 from boxjump.cli.options import game_flags
 from boxjump.config import Config, describe_team, make_config
 from boxjump.policies import evaluate
 from boxjump.policies.evaluation import Evaluation, compatibility_error, main_metric, metric_label
 from boxjump.policies.loading import SCRIPTED
-from boxjump.policies.saved import SHIPPED, read_saved
+from boxjump.policies.saved import SHIPPED, SavedPolicy, read_saved
 from boxjump.train.settings import DEFAULT_BOXES
 
 BEGIN, END = "<!-- leaderboard -->", "<!-- end of leaderboard -->"
@@ -26,7 +26,6 @@ _STANDARD: Game = ()
 _FIXED: Game = (("fixed_rotation", True),)
 _LONG: Game = (("max_timestep", 1200),)
 _BOX2D: Game = (("engine", "box2d"),)
-_TRAINING_OPTIONS = ("engine", "reward_mode", "reward_only_biggest_tower", "penalty_fall")  # the same game
 
 
 class _Table(NamedTuple):
@@ -42,7 +41,7 @@ def write_leaderboard(path: Path, sampling: dict[str, Any]) -> None:
     _split_page(path)
     BoxJumpVectorEnv(**dict(_BOX2D)).close()  # a missing extra should show before any scoring
 
-    trained_in = {name: _game_of(read_saved(file).config) for name, file in SHIPPED.items()}
+    trained_in = {name: _game_of(read_saved(file)) for name, file in SHIPPED.items()}
     tables = _tables(trained_in)
     any_size = ["crowd", "tower", *(name for name, game in trained_in.items() if game == _STANDARD)]
     rows = [(policy, table.game) for table in tables for policy in table.policies]
@@ -55,8 +54,9 @@ def write_leaderboard(path: Path, sampling: dict[str, Any]) -> None:
     any_score = next(iter(scores.values()))
     parts = [
         f"Means over {any_score.episodes:,} episodes from seed {any_score.seed}, with 95 % confidence intervals.",
-        *(_ranking(table, scores, flags) for table in tables),
+        *(_ranking(table, scores, flags) for table in tables if "task" not in dict(table.game)),
         _sizes_table(any_size, scores, flags),
+        *(_ranking(table, scores, flags) for table in tables if "task" in dict(table.game)),
     ]
     before, after = _split_page(path)  # again, as it may have been edited meanwhile
     text = "\n\n".join([BEGIN, *parts, END]).replace("\n", "\r\n" if b"\r\n" in before + after else "\n")
@@ -91,13 +91,9 @@ def _tables(trained_in: dict[str, Game]) -> list[_Table]:
     return [*tables, _Table(_BOX2D, ["tower", *(name for name in tables[0].policies if name in SHIPPED)])]
 
 
-def _game_of(config: Config) -> Game:
-    """The options that the command line would need to play it."""
-    row = {"version": config.version, "num_boxes": config.num_boxes, "spacing": config.spacing}
-    defaults = asdict(make_config(**row)) | {"version": Config.version, "num_boxes": DEFAULT_BOXES}
-    defaults["spacing"] = Config.spacing
-    given = asdict(config).items()
-    return tuple((name, value) for name, value in given if value != defaults[name] and name not in _TRAINING_OPTIONS)
+def _game_of(saved: SavedPolicy) -> Game:
+    task = () if saved.task is None else (("task", saved.task.name),)
+    return (*task, *trained_options(saved).items())
 
 
 def _with_boxes(size: int) -> Game:
@@ -109,7 +105,8 @@ def _options(game: Game) -> dict[str, Any]:
 
 
 def _ranking(table: _Table, scores: dict[tuple[str, Game], Evaluation], flags: list[str]) -> str:
-    ranked = sorted(table.policies, key=lambda policy: -scores[policy, table.game].metrics[main_metric(None)].mean)
+    main = main_metric(scores[table.policies[0], table.game].task)
+    ranked = sorted(table.policies, key=lambda policy: -scores[policy, table.game].metrics[main].mean)
     rows = [
         [
             f"`{policy}`",
@@ -139,8 +136,10 @@ def _sizes_table(policies: list[str], scores: dict[tuple[str, Game], Evaluation]
 
 
 def _title(game: Game) -> str:
-    config, named = make_config(**_options(game)), ("num_boxes", "fixed_rotation", "max_timestep", "engine", "version")
-    parts = [describe_team(config), f"{config.max_timestep} steps"] + ["on Box2D"] * (config.engine == "box2d")
+    options, named = _options(game), ("task", "num_boxes", "fixed_rotation", "max_timestep", "engine", "version")
+    parts = [f"Task `{options.pop('task')}`"] if "task" in options else []
+    config = make_config(**options)
+    parts += [describe_team(config), f"{config.max_timestep} steps"] + ["on Box2D"] * (config.engine == "box2d")
     parts += [config.version] * (config.version != Config.version)
     return ", ".join(parts + [f"`{name}={value}`" for name, value in game if name not in named])
 

@@ -23,6 +23,8 @@ _FLAG_FOR = {
     "max_timestep": "--steps",
     "max_cycles": "--steps",
     "engine": "--engine",
+    "task": "--task",
+    "task_parameters": "--task-set",
 }
 
 
@@ -41,9 +43,9 @@ _PARAMETER_HELP = "A parameter of the task's class, such as height=2. May be rep
 
 Task = Annotated[str | None, option("NAME", TASK_HELP)]
 TaskParameters = Annotated[list[str] | None, option("NAME=VALUE", _PARAMETER_HELP, "--task-set")]
-Boxes = Annotated[int, option("N", "Boxes in a world.", min=1, max=MAX_BOXES)]
+Boxes = Annotated[int | None, option("N", f"Boxes in a world. {BOXES_DEFAULT}", min=1, max=MAX_BOXES)]
 FixedRotation = Annotated[bool, typer.Option("--fixed-rotation", help="Stop boxes rotating.")]
-Steps = Annotated[int, option("N", "Steps in an episode; 40 make a second.", min=1)]
+Steps = Annotated[int | None, option("N", f"Steps in an episode; 40 make a second. By default {DEFAULT_STEPS}.", min=1)]
 Seed = Annotated[int | None, option("N", "Seeds the start positions and any random actions.", min=0)]
 Threads = Annotated[int | None, option("N", "For the worlds. By default, one per core.", min=1)]
 Engine = Annotated[str | None, option("NAME", _ENGINE_HELP)]
@@ -51,10 +53,16 @@ Settings = Annotated[list[str] | None, option("NAME=VALUE", _SET_HELP, "--set")]
 
 
 def game_options(
-    boxes: int, fixed_rotation: bool, steps: int, engine: str | None = None, settings: list[str] | None = None
+    boxes: int | None,
+    fixed_rotation: bool,
+    steps: int | None,
+    engine: str | None = None,
+    settings: list[str] | None = None,
+    defaults: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Keywords for an environment. They are checked here, so that a mistake does not wait for the engine to load."""
-    options: dict[str, Any] = {"num_boxes": boxes, "max_timestep": steps, "engine": engine}
+    given = {"num_boxes": boxes, "max_timestep": steps, "engine": engine}
+    options = (defaults or {}) | {name: value for name, value in given.items() if value is not None}
     options |= with_rotation(dict(map(parse_setting, settings or ())), fixed_rotation)
     make_config(**options)
     return options
@@ -87,8 +95,6 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     value = read_value(text)
     if _has_flag(name, value):
         raise ValueError(f"{name} has a flag of its own; use {_FLAG_FOR[name]} instead of --set.")
-    if name in ("task", "task_parameters"):
-        raise ValueError("A task has flags of its own; use --task and --task-set instead of --set.")
     if name == "render_mode":
         raise ValueError("The command chooses render_mode; leave it out of --set.")
     return name, value

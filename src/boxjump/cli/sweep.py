@@ -11,7 +11,7 @@ import typer
 from _boxcommon.locks import locked_folder
 from _boxcommon.progress import tracked
 from _boxcommon.text import print_line
-from boxjump.cli.options import argument, option
+from boxjump.cli.options import TASK_HELP, TaskParameters, argument, option, parse_task_parameters
 from boxjump.sweep.grid import Run, read_grid
 from boxjump.sweep.runs import Outcome
 from boxjump.train.run import require_train_extra
@@ -20,12 +20,14 @@ from boxjump.train.run import require_train_extra
 def sweep(
     file: Annotated[Path, argument("FILE", "A training file, in which any value may be a list.")],
     output: Annotated[Path | None, option("FOLDER", "Where everything goes. For grid.toml, grid-results.")] = None,
+    tasks: Annotated[list[str] | None, option("NAME", f"{TASK_HELP} May be repeated.", "--task")] = None,
+    task_parameters: TaskParameters = None,
     workers: Annotated[int | None, option("N", "Local runs at once. By default, one per core.", min=1)] = None,
     scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask scheduler's workers instead.")] = None,
     fetch_every: Annotated[int, option("SECONDS", "How often a Dask worker returns a checkpoint.", min=0)] = 300,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check the file, and list its runs.")] = False,
 ) -> None:
-    """Train and evaluate a grid of learners, options and seeds.
+    """Train and evaluate a grid of learners, tasks, options and seeds.
 
     Writes a CSV, a table with confidence intervals, and learning curves. If the sweep stops, or the file gains values,
     the same command does only what is left. Needs the train extra; with --scheduler, the cluster extra.
@@ -35,7 +37,8 @@ def sweep(
 
     from boxjump.sweep.report import SweepReport
 
-    grid, output = read_grid(file), output or Path(f"{file.stem}-results")
+    grid = read_grid(file, tasks or (), parse_task_parameters(task_parameters))
+    output = output or Path(f"{file.stem}-results")
     with nullcontext() if dry_run else locked_folder(output):
         report = SweepReport(output, grid)
         print(f"Runs: {len(grid.runs):,}, of which {len(report.pending):,} to do.", file=sys.stderr)

@@ -1,22 +1,22 @@
 """How every command names a policy: as `load_policy` does, or as `file.py:function` or `module:function`."""
 
-import importlib.util
+import copy
 import inspect
 import os
 import sys
-import traceback
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from boxjump.config import Config
 from boxjump.policies import Policy
 from boxjump.policies.loading import POLICY_NAMES, find_policy, load_policy
-from boxjump.policies.saved import POLICY_FILE
+from boxjump.policies.policy import ACTION_PAIRS
+from boxjump.policies.saved import POLICY_FILE, SavedPolicy, read_saved
+from boxjump.policies.stored_task import StoredTask
+from boxjump.policies.user_code import import_user_module, reporting_errors
 from boxjump.train.folder import RUN_FILES
 
 
@@ -24,9 +24,20 @@ class NamedTeam(NamedTuple):
     name: str  # as it was typed
     source: "str | UserPolicy"
     files: list[Path]  # what no output may replace
+    saved: SavedPolicy | None = None
+
+    @property
+    def task(self) -> StoredTask | None:
+        """The one that it was trained on."""
+        return self.saved.task if self.saved else None
+
+    def source_for(self, config: Config) -> "str | UserPolicy":
+        """As `evaluate` takes it."""
+        return self.source if isinstance(self.source, str) else self.source.for_game(config)
 
     def load(self, env: Any, seed: int | None) -> "Policy | UserPolicy":
-        return load_policy(self.source, env, seed=seed) if isinstance(self.source, str) else self.source
+        source = self.source_for(env.config)
+        return load_policy(source, env, seed=seed) if isinstance(source, str) else source
 
 
 def find_team(text: str) -> NamedTeam:
@@ -41,7 +52,7 @@ def find_team(text: str) -> NamedTeam:
     if not isinstance(found := find_policy(name), Path):
         return NamedTeam(text, name, [])
     beside = RUN_FILES if found.name == POLICY_FILE else [f"{found.stem}.toml"]
-    return NamedTeam(text, name, [found, *filter(Path.exists, map(found.with_name, beside))])
+    return NamedTeam(text, name, [found, *filter(Path.exists, map(found.with_name, beside))], read_saved(found))
 
 
 class UserPolicy:
@@ -49,71 +60,41 @@ class UserPolicy:
 
     def __init__(self, source: str, name: str) -> None:
         self._text = text = f"{source}:{name}"
-        is_file = source.lower().endswith(".py")
-        if is_file and not Path(source).is_file():
-            raise FileNotFoundError(f"There is no file {source!r}; check the path in {text!r}.")
-        if not is_file and not all(part.isidentifier() for part in source.split(".")):
+        if not source.lower().endswith(".py") and not all(part.isidentifier() for part in source.split(".")):
             raise ValueError(
                 f"There is no {text!r}, and {source!r} is not a Python file or module; "
                 "give a saved policy's path, file.py:function or module:function."
             )
         loaded_before = set(sys.modules)
-        with self._reporting_errors("could not be loaded"):
-            module = _import_file(Path(source)) if is_file else _import_module(source)
+        module = import_user_module(source, text)
         function = getattr(module, name, None)
         if not callable(function):
             raise ValueError(f"{source} has no function {name!r}; name one that maps observations to actions.")
-        self._function = function
+        self._function, self._continuous = function, False
         modules = [module, *(sys.modules[name] for name in set(sys.modules) - loaded_before)]
         paths = [inspect.getattr_static(each, "__file__", None) for each in modules]  # a lazy module must not load
         self.files = [Path(path) for path in paths if isinstance(path, str)]
 
+    def for_game(self, config: Config) -> "UserPolicy":
+        policy = copy.copy(self)
+        policy._continuous = config.continuous_actions
+        return policy
+
     def reset(self) -> None:
-        with self._reporting_errors("failed in reset()"):
+        with reporting_errors(f"{self._text} failed in reset()"):
             getattr(self._function, "reset", lambda: None)()
 
-    def __call__(self, observations: Any) -> Any:
-        from boxjump._checks import check_batch_actions
+    def __call__(self, observations: NDArray[Any]) -> NDArray[Any]:
+        """Where actions are continuous, the function may give pairs, or discrete actions, which stand for theirs."""
+        from boxjump._checks import check_batch_actions, check_continuous_actions
 
-        if isinstance(observations, Mapping):  # one world's, by agent
-            return dict(zip(observations, self(np.array([list(observations.values())]))[0].tolist(), strict=True))
-        with self._reporting_errors(f"failed on observations of shape {observations.shape}"):
+        with reporting_errors(f"{self._text} failed on observations of shape {observations.shape}"):
             actions = self._function(observations)
         try:
-            return check_batch_actions(actions, observations.shape[:2])
+            if not self._continuous:
+                return check_batch_actions(actions, observations.shape[:2])
+            if np.ndim(actions) == 2 and np.asarray(actions).dtype.kind in "iu":
+                return np.asarray(ACTION_PAIRS[check_batch_actions(actions, observations.shape[:2])])
+            return check_continuous_actions(actions, observations.shape[:2])
         except ValueError as error:
             raise ValueError(f"{self._text} returned bad actions. {error}") from None
-
-    @contextmanager
-    def _reporting_errors(self, context: str) -> Iterator[None]:
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_user_code(frame.filename)]
-            location = f" ({frames[0].filename}, line {frames[0].lineno})" if frames else ""
-            raise RuntimeError(f"{self._text} {context}: {type(error).__name__}: {error}{location}") from None
-
-
-def _is_user_code(filename: str) -> bool:
-    return filename not in (__file__, importlib.__file__) and not filename.startswith("<")
-
-
-def _import_module(name: str) -> ModuleType:
-    _add_to_path(Path.cwd())  # as `python -m` does, but an installed command does not
-    return importlib.import_module(name)
-
-
-def _import_file(path: Path) -> ModuleType:
-    _add_to_path(path.parent)  # for the modules beside it
-    name = f"_boxjump_policy_{path.stem}"
-    loader = SourceFileLoader(name, os.fspath(path))
-    module = importlib.util.module_from_spec(ModuleSpec(name, loader, origin=os.fspath(path)))
-    module.__file__ = os.fspath(path)
-    sys.modules[name] = module  # dataclasses look their module up here
-    loader.exec_module(module)
-    return module
-
-
-def _add_to_path(folder: Path) -> None:
-    if (entry := os.path.abspath(folder)) not in sys.path:
-        sys.path.insert(0, entry)

@@ -13,11 +13,11 @@ from _boxcommon.text import print_line
 from boxjump import train as training
 from boxjump.cli import options as shared
 from boxjump.cli.options import DEFAULT_STEPS, FixedRotation, Threads, argument, option, parse_setting, with_rotation
-from boxjump.cli.user_code import import_task
 from boxjump.config import read_value
 from boxjump.policies.evaluation import main_metric, metric_label
 from boxjump.policies.saved import SHIPPED
 from boxjump.policies.stored_task import choose_task
+from boxjump.policies.user_code import import_task
 from boxjump.sweep.grid import make_grid
 from boxjump.tasks import Task
 from boxjump.train.folder import REPLACED_FILES
@@ -54,7 +54,9 @@ def train(
     flags |= {"max_timestep": steps}
     given = {name: value for name, value in flags.items() if value is not None}
     given |= with_rotation(dict(map(_parse_other, others or ())), fixed_rotation)
-    settings = _settings(file, given, import_task(task), shared.parse_task_parameters(task_parameters))
+    settings = _settings(
+        file, given, None if task is None else import_task(task), shared.parse_task_parameters(task_parameters)
+    )
     shown = [main_metric(settings.task)] + ["team_return"] * (settings.task is not None)
     check_distinct([output / name for name in REPLACED_FILES], [file])
     with reported(settings.rounds) as report:
@@ -88,7 +90,7 @@ def _settings(
         table = read_table(file)
         with errors_in(file):  # alone first, so that only its own mistakes are reported under its name
             _check_file(table)
-    with nullcontext() if file is None else errors_in(file):
+    with errors_in(file) if file and "task" in table and not parameters else nullcontext():
         table["task"] = choose_task(table.get("task"), table.pop(TASK_PARAMETERS, {}), task, parameters)
     options = table.pop("env", {})
     for names in ALIASES.items():  # a flag overrides the file's value under either name

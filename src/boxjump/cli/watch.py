@@ -7,22 +7,29 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
+
 from _boxcommon.files import check_outputs
 from _boxcommon.progress import tracked
 from _boxcommon.text import print_line
 from boxjump.cli import options as flags
-from boxjump.cli.options import DEFAULT_STEPS, POLICY_HELP, argument, game_options, option
+from boxjump.cli.games import GameFlags
+from boxjump.cli.options import POLICY_HELP, argument, option
 from boxjump.cli.teams import NamedTeam, find_team
+from boxjump.config import make_config
 from boxjump.kernels.game.constants import JUMP, LEFT, NOOP, RIGHT
+from boxjump.policies.policy import ACTION_PAIRS
 from boxjump.render.scene import Scene
-from boxjump.train.settings import DEFAULT_BOXES
 
 if TYPE_CHECKING:
     from boxjump.render.viewer import Viewer
 
 _POLL_SECONDS = 0.04  # between reads of the keyboard while nothing moves
-_PAUSE_SECONDS = 1.0  # between episodes, to read the height
-_STEERED_BOX = 0  # the one that lone-jumper moves, so under that policy the others keep still
+_PAUSE_SECONDS = 1.0  # between episodes, to read the result
+_PLAY_STEPS = 1200
+_PLAY_STEPS_HELP = (
+    f"Steps in an episode; 40 make a second. By default {_PLAY_STEPS}, or {flags.DEFAULT_STEPS} with a task."
+)
 _LEFT_KEYS, _RIGHT_KEYS, _JUMP_KEYS = {"left", "a"}, {"right", "d"}, {"up", "w", "space"}
 _LEGEND = (("Left / A", "left"), ("Right / D", "right"), ("Up / W / Space", "jump"), ("R", "restart"), ("Esc", "quit"))
 
@@ -31,18 +38,21 @@ def watch(
     policy: Annotated[str, argument("POLICY", f"One of {POLICY_HELP}.")] = "crowd",
     record: Annotated[Path | None, option("FILE", "Write a GIF instead of opening a window. Needs no display.")] = None,
     episodes: Annotated[int | None, option("N", "To play. By default endless, or 1 for a GIF.", min=1)] = None,
-    boxes: flags.Boxes = DEFAULT_BOXES,
+    task: flags.Task = None,
+    task_parameters: flags.TaskParameters = None,
+    boxes: flags.Boxes = None,
     fixed_rotation: flags.FixedRotation = False,
-    steps: flags.Steps = DEFAULT_STEPS,
+    steps: flags.Steps = None,
     seed: flags.Seed = None,
     engine: flags.Engine = None,
     settings: flags.Settings = None,
 ) -> None:
     """Show a policy in a window, in real time, or record it as a GIF.
 
-    Prints each episode's best height. Press Esc, or close the window, to stop.
+    Prints each episode's best height, or its task's score. Press Esc, or close the window, to stop.
     """
-    options, team = game_options(boxes, fixed_rotation, steps, engine, settings), find_team(policy)
+    team = find_team(policy)
+    options = GameFlags(task, task_parameters, boxes, fixed_rotation, steps, engine, settings).options([team])
     if record is None:
         with _window() as viewer, closing(Game(options, team, seed)) as game:
             _show(viewer, game, episodes, caption=policy)
@@ -57,9 +67,11 @@ def watch(
 
 def play(
     policy: Annotated[str, argument("POLICY", f"What the others do: {POLICY_HELP}.")] = "crowd",
-    boxes: flags.Boxes = DEFAULT_BOXES,
+    task: flags.Task = None,
+    task_parameters: flags.TaskParameters = None,
+    boxes: flags.Boxes = None,
     fixed_rotation: flags.FixedRotation = False,
-    steps: flags.Steps = 1200,
+    steps: Annotated[int | None, option("N", _PLAY_STEPS_HELP, min=1)] = None,
     seed: flags.Seed = None,
     engine: flags.Engine = None,
     settings: flags.Settings = None,
@@ -69,7 +81,10 @@ def play(
     Left and right arrows, or A and D, push. The up arrow, W or Space jumps. R restarts, and Esc quits.
     The clock starts with your first move.
     """
-    options, team = game_options(boxes, fixed_rotation, steps, engine, settings), find_team(policy)
+    team = find_team(policy)
+    options = GameFlags(task, task_parameters, boxes, fixed_rotation, steps, engine, settings).options(
+        [team], _PLAY_STEPS
+    )
     with _window() as viewer, closing(Game(options, team, seed)) as game:
         _play_loop(viewer, game, caption=f"you and {policy}")
 
@@ -78,9 +93,11 @@ class Game:
     """One world and the team that plays it. It starts reset, and later episodes continue the seed's stream."""
 
     def __init__(self, options: dict[str, Any], team: NamedTeam, seed: int | None) -> None:
-        from boxjump.box_env import BoxJumpEnvironment
+        from boxjump.vector_env import BoxJumpVectorEnv
 
-        self._env = BoxJumpEnvironment(**options)
+        # A batch of one gives a policy a row for every box, absent or not. It takes a single environment's engine.
+        engine = make_config(True, **{name: value for name, value in options.items() if name != "task"}).engine
+        self._env = BoxJumpVectorEnv(1, threads=1, **options | {"engine": engine})
         self._policy = team.load(self._env, seed)
         self.reset(seed)
 
@@ -88,23 +105,25 @@ class Game:
     def scene(self) -> Scene:
         return self._env._scene(0)
 
-    @property
-    def is_over(self) -> bool:
-        return not self._env.agents
-
     def close(self) -> None:
         self._env.close()
 
     def reset(self, seed: int | None = None) -> None:
         self._observations, _ = self._env.reset(seed=seed)
         self._policy.reset()
+        self.is_over = False
 
     def step(self, overrides: Mapping[int, int] | None = None) -> None:
         """Let the team act, except for the boxes that `overrides` gives an action."""
-        actions = self._policy(self._observations)
+        actions = np.array(self._policy(self._observations))
         for box, action in (overrides or {}).items():
-            actions[self._env.agents[box]] = action
-        self._observations, *_ = self._env.step(actions)
+            actions[0, box] = ACTION_PAIRS[action] if self._env.config.continuous_actions else action
+        self.apply(actions[0])
+
+    def apply(self, actions: Any) -> None:
+        """Step with an action for each box."""
+        self._observations, _, terminated, truncated, _ = self._env.step(actions[None])
+        self.is_over = bool(terminated[0] or truncated[0])
 
     def episode(self) -> Iterator[Scene]:
         """Play the next episode, yielding its start and the scene after each step."""
@@ -124,8 +143,17 @@ def record_gif(path: Path, scenes: Iterable[Scene], total: int, caption: str) ->
         write_gif(path, counted_scenes, Overlay(caption=caption))
 
 
-def _print_result(episode: int, best_height: float) -> None:
-    print(f"Episode {episode}: best height {best_height:.2f}", flush=True)
+def _result(scene: Scene) -> str:
+    return f"best height {scene.best_height:.2f}" if scene.score is None else f"score {scene.score:.2f}"
+
+
+def _print_result(episode: int, scene: Scene) -> None:
+    print(f"Episode {episode}: {_result(scene)}", flush=True)
+
+
+def _steered_box(scene: Scene) -> int:
+    """The first that is present. Box 0 is the one that lone-jumper moves, so under that policy the rest keep still."""
+    return int(scene.present_agents()[0])
 
 
 @contextmanager
@@ -153,7 +181,7 @@ def _show(viewer: "Viewer", game: Game, episodes: int | None, caption: str) -> N
             viewer.show(scene, overlay)
             if "escape" in viewer.read_keys().tapped or viewer.dismissed:
                 return
-        _print_result(episode, game.scene.best_height)
+        _print_result(episode, game.scene)
 
 
 def _with_pause(scenes: Iterator[Scene]) -> Iterator[Scene]:
@@ -167,16 +195,16 @@ def _with_pause(scenes: Iterator[Scene]) -> Iterator[Scene]:
 
 
 def _record(path: Path, game: Game, episodes: int, caption: str) -> None:
-    heights = []
+    endings = []
 
     def scenes() -> Iterator[Scene]:
         for _ in range(episodes):
             yield from game.episode()
-            heights.append(game.scene.best_height)
+            endings.append(game.scene)
 
     record_gif(path, scenes(), episodes * (game.scene.max_timestep + 1), caption)
-    for episode, height in enumerate(heights, 1):
-        _print_result(episode, height)
+    for episode, ending in enumerate(endings, 1):
+        _print_result(episode, ending)
     print_line(f"Wrote {path}.")
 
 
@@ -186,7 +214,8 @@ def _play_loop(viewer: "Viewer", game: Game, caption: str) -> None:
     finished = 0
     while not viewer.dismissed:
         scene = game.scene
-        viewer.show(scene, Overlay(caption=caption, notice=_notice(game), keys=_LEGEND, steered_box=_STEERED_BOX))
+        box = _steered_box(scene)
+        viewer.show(scene, Overlay(caption=caption, notice=_notice(game), keys=_LEGEND, steered_box=box))
         keys = viewer.read_keys()
         down = keys.held | keys.tapped
         if "escape" in keys.tapped:
@@ -196,10 +225,10 @@ def _play_loop(viewer: "Viewer", game: Game, caption: str) -> None:
         elif game.is_over or (scene.steps_taken == 0 and not down & (_LEFT_KEYS | _RIGHT_KEYS | _JUMP_KEYS)):
             time.sleep(_POLL_SECONDS)
         else:
-            game.step({_STEERED_BOX: choose_action(down, can_jump=bool(scene.stable[_STEERED_BOX]))})
+            game.step({box: choose_action(down, can_jump=bool(scene.stable[box]))})
             if game.is_over:
                 finished += 1
-                _print_result(finished, game.scene.best_height)
+                _print_result(finished, game.scene)
 
 
 def choose_action(keys_down: frozenset[str], can_jump: bool) -> int:
@@ -213,7 +242,7 @@ def choose_action(keys_down: frozenset[str], can_jump: bool) -> int:
 def _notice(game: Game) -> str:
     scene = game.scene
     if game.is_over:
-        return f"Best height {scene.best_height:.2f}. Press R to play again"
-    if not scene.in_play[_STEERED_BOX]:
+        return f"{_result(scene).capitalize()}. Press R to play again"
+    if not scene.in_play[_steered_box(scene)]:
         return "You fell. Press R to start again"
     return "Move or jump to start" if scene.steps_taken == 0 else ""

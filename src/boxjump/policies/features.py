@@ -11,7 +11,6 @@ from _boxcommon.checks import describe_unknown
 from boxjump.config import Config
 from boxjump.kernels.game.constants import JUMP, LEFT, NOOP, RIGHT
 from boxjump.kernels.game.observation_layout import BODY_VALUES, VERTICAL_UNIT, VY_UNIT, Column, ObservationLayout
-from boxjump.policies.policy import Actions
 
 MAX_CLOCK_WAVES = 16
 # The observed value that each of a body's features comes from.
@@ -130,8 +129,12 @@ class View(NamedTuple):
         ]
         return np.ascontiguousarray(np.moveaxis(np.array(columns, np.float32), 0, -1))
 
-    def translate(self, observations: NDArray[Any], actions: Actions) -> Actions:
+    def translate(self, observations: NDArray[Any], actions: NDArray[Any]) -> NDArray[Any]:
         """Map actions from the network's mirrored frame to the game's, or back: mirroring is its own inverse."""
+        if actions.ndim == observations.ndim:  # pairs, which the game takes only within its bounds
+            pairs = np.clip(actions, -1, 1)
+            pairs[self._flipped(observations), 0] *= -1
+            return pairs
         return np.where(self._flipped(observations), _MIRRORED[actions], actions)
 
     def _flipped(self, observations: NDArray[Any]) -> NDArray[np.bool_]:

@@ -20,9 +20,14 @@ class Network(NamedTuple):
     layers: Layers
     pairwise: bool = False  # it scores pairs of neighbours' actions, rather than one agent's
     temperature: float = 0  # 0 is greedy; otherwise the outputs divided by this are logits
+    gaussian: bool = False  # its outputs are those of `gaussian_parameters`, and `temperature` multiplies the variance
 
-    def act(self, features: NDArray[np.float32], generator: np.random.Generator) -> Actions:
-        """Map features (worlds, agents, values) to actions (worlds, agents)."""
+    def act(self, features: NDArray[np.float32], generator: np.random.Generator) -> NDArray[Any]:
+        """Map features (worlds, agents, values) to actions (worlds, agents), or to pairs that are not yet clipped."""
+        if self.gaussian:
+            mean, log_deviation = gaussian_parameters(forward(self.layers, features))
+            noise = generator.standard_normal(mean.shape, np.float32) * self.temperature**0.5
+            return np.asarray(mean + np.exp(log_deviation) * noise)
         if self.pairwise:
             return ring_argmax(pair_tables(self.layers, features))
         scores = np.moveaxis(forward(self.layers, features), -1, 0).copy()  # NumPy is slow along a short last axis
@@ -40,6 +45,11 @@ def forward(layers: Layers, inputs: Any) -> Any:
         values = (xp.maximum(values, 0) if depth else values) @ weights
         values += biases
     return values.reshape(*inputs.shape[:-1], -1)
+
+
+def gaussian_parameters(outputs: Any) -> tuple[Any, Any]:
+    """The means and log deviations of push and jump. A deviation starts near 0.6, and stays between 0.05 and 1."""
+    return outputs[..., :2], -3 + 1.5 * (1 + outputs.__array_namespace__().tanh(outputs[..., 2:] + 0.8))
 
 
 def pair_tables(layers: Layers, features: Any) -> Any:

@@ -14,7 +14,7 @@ Actions = NDArray[np.int64]
 ACTION_PAIRS = np.array([(0, 0), (-1, 0), (1, 0), (0, 1)], np.float32)  # the continuous actions that play as each
 
 
-def fill_absent(observations: Mapping[str, Any], agents: list[str]) -> list[Any]:
+def _fill_absent(observations: Mapping[str, Any], agents: list[str]) -> list[Any]:
     """A row for every agent. PettingZoo leaves out an absent one, which here reads as fallen, with another's clock."""
     absent = np.array(next(iter(observations.values())), np.float32, ndmin=1)
     absent[: len(BODY_VALUES)] = 0
@@ -64,7 +64,7 @@ class Policy(ABC):
 
     def _in_agent_order(self, observations: Mapping[str, Any]) -> list[Any]:
         if self._has_task and observations and observations.keys() < set(self._agents):
-            return fill_absent(observations, self._agents)
+            return _fill_absent(observations, self._agents)
         if observations.keys() != set(self._agents):
             missing = [agent for agent in self._agents if agent not in observations]
             problem = f"lack {missing[0]!r}" if missing else f"include {(observations.keys() - self._agents).pop()!r}"

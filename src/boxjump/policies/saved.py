@@ -16,7 +16,7 @@ from boxjump.config import MAX_TIMESTEP, Config, make_config
 from boxjump.kernels.game.constants import NUM_ACTIONS
 from boxjump.policies.features import MAX_CLOCK_WAVES, TaskInput, View, elapsed_fraction, fallen
 from boxjump.policies.network import Network
-from boxjump.policies.policy import Actions, Policy
+from boxjump.policies.policy import Policy
 from boxjump.policies.stored_task import StoredTask, read_stored_task, store_task
 from boxjump.policies.tensor_files import Tensors, read_tensors, write_tensors
 from boxjump.tasks import Task
@@ -67,6 +67,7 @@ def write_saved(path: str | os.PathLike[str], saved: SavedPolicy) -> None:
     description = {
         "pairwise": saved.network.pairwise,
         "temperature": saved.network.temperature,
+        "gaussian": saved.network.gaussian,
         "hold": saved.hold,
         "mirror": saved.view.mirror,
         "clock_waves": saved.view.clock_waves,
@@ -90,7 +91,12 @@ def read_saved(path: str | os.PathLike[str]) -> SavedPolicy:
         layers = [(tensors[f"weights.{depth}"], tensors[f"biases.{depth}"]) for depth in range(len(tensors) // 2)]
         task, task_inputs = description.get("task"), description.get("task_inputs", ())  # older files have neither
         saved = SavedPolicy(
-            Network(layers, check_flag("pairwise", description["pairwise"]), float(description["temperature"])),
+            Network(
+                layers,
+                check_flag("pairwise", description["pairwise"]),
+                float(description["temperature"]),
+                check_flag("gaussian", description.get("gaussian", False)),
+            ),
             check_whole("hold", description["hold"], 1, MAX_TIMESTEP),
             View(
                 make_config(**description["env"]),
@@ -109,7 +115,9 @@ def read_saved(path: str | os.PathLike[str]) -> SavedPolicy:
 
 
 def _check_compatible(saved: SavedPolicy, config: Config, name: str) -> None:
-    for option in _MUST_MATCH + ("num_boxes",) * saved.config.agent_one_hot:
+    for option in (
+        _MUST_MATCH + ("num_boxes",) * saved.config.agent_one_hot + ("continuous_actions",) * saved.network.gaussian
+    ):
         if (trained := getattr(saved.config, option)) != (given := getattr(config, option)):
             reason = ", as its agents read a one-hot of their own number" * (option == "num_boxes")
             raise ValueError(
@@ -138,11 +146,13 @@ def _describe(task: StoredTask | None, names: Sequence[str]) -> str:
 
 
 def _check_network(saved: SavedPolicy) -> None:
-    layers, pairwise_scores, temperature = saved.network
+    layers, pairwise_scores, temperature, gaussian = saved.network
     agents = 2 if pairwise_scores else 1
     widths = [agents * saved.view.size, *(len(biases) for _, biases in layers[:-1]), NUM_ACTIONS**agents]
     if [(weights.shape, biases.shape) for weights, biases in layers] != [(w, w[1:]) for w in pairwise(widths)]:
         raise ValueError("its layers have the wrong shapes")
+    if gaussian and (pairwise_scores or not saved.config.continuous_actions):
+        raise ValueError("it is Gaussian, but its actions are not continuous")
     if not (all(np.isfinite(array).all() for layer in layers for array in layer) and temperature >= 0):
         raise ValueError("its numbers are out of range")
     if not all(math.isfinite(centre) and 0 < scale < math.inf for _, centre, scale in saved.view.task_inputs):
@@ -181,10 +191,11 @@ class TrainedPolicy(Policy):
         self._clear(worlds=0)
 
     def _clear(self, worlds: int) -> None:
-        self._held = np.zeros((worlds, self._config.num_boxes), np.int64)
+        shape = worlds, self._config.num_boxes
+        self._held = np.zeros((*shape, 2), np.float32) if self._network.gaussian else np.zeros(shape, np.int64)
         self._steps_left = np.zeros(worlds, np.int64)
 
-    def _act(self, observations: NDArray[Any]) -> Actions:
+    def _act(self, observations: NDArray[Any]) -> NDArray[Any]:
         config = self._config
         if len(observations) != len(self._held):
             self._clear(len(observations))

@@ -26,12 +26,12 @@ class StoredTask(NamedTuple):
 
     @property
     def is_built_in(self) -> bool:
-        return not self.id.lower().startswith(USER) and _fold(self.name) in TASK_NAMES
+        return not self.id.lower().startswith(USER) and ":" not in self.id and _fold(self.name) in TASK_NAMES
 
     def names(self, task: Task | type[Task]) -> bool:
         """Whether this stands for that task, parameters aside."""
         name, version = _split(self.id)
-        return _fold(name) == _fold(task.name) and version in (None, task.version)
+        return _fold(name) == _fold(task.name.rpartition(":")[2]) and version in (None, task.version)
 
     def make(self, given: GivenTask | None = None) -> Task:
         """The task, with these parameters. One that is not built in must be `given`, by the user."""
@@ -43,7 +43,9 @@ class StoredTask(NamedTuple):
             )
         found = find_task(self.id if given is None else given)
         if not self.names(found):
-            raise TaskError(f"The task {self} is needed, but {found.name}-v{found.version} was given; pass that one.")
+            raise TaskError(
+                f"The task {self} is needed, but {found.name}-v{found.version} was given; pass that one, at that version."
+            )
         if isinstance(found, Task):
             if differing := [name for name, value in self.parameters.items() if _parameters(found).get(name) != value]:
                 raise TaskError(f"The task {self} is needed, but the one given has another {differing[0]}; match it.")
@@ -95,7 +97,7 @@ def _parameters(task: Task) -> dict[str, Any]:
 
 
 def _split(task_id: str) -> tuple[str, int | None]:
-    name, *version = re.split(r"-v(?=\d{1,9}$)", re.sub(f"^{USER}", "", task_id, flags=re.I), flags=re.I)
+    name, *version = re.split(r"-v(?=\d{1,9}$)", re.sub(f"^{USER}|^.*:", "", task_id, flags=re.I), flags=re.I)
     return name, int(version[0]) if version else None
 
 

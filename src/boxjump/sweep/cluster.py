@@ -3,7 +3,9 @@
 A task trains for a limited time, so a lost worker costs only that much, and a run may outlast any one worker.
 """
 
+import inspect
 import logging
+import sys
 import tempfile
 import time
 import uuid
@@ -24,6 +26,7 @@ from boxjump.sweep.runs import RESULT_FILE, Outcome, run_folder, train_and_evalu
 from boxjump.train.folder import CHECKPOINT_FILE, METRICS_FILE, SETTINGS_FILE
 
 try:
+    import cloudpickle  # which Dask brings
     import distributed
 except ImportError as error:
     raise missing_extra("--scheduler", "cluster") from error
@@ -89,7 +92,7 @@ def _run_batch(runs: Sequence[Run], output: Path, client: Any, seconds: float) -
         files = _read(run_folder(output, run), _TRAINING_FILES)
         index_of[key] = index
         # Earlier runs go first, so that one under way is finished before another starts.
-        tasks.add(client.submit(_run_on_worker, run, files, seconds, key=key, priority=-index))
+        tasks.add(client.submit(_run_on_worker, _pickled(run), files, seconds, key=key, priority=-index))
 
     waiting, threads = deque(range(len(runs))), 0
     while waiting or index_of:
@@ -136,7 +139,28 @@ def _fetch(task: Any) -> tuple[Files, str | None]:
     return files, error
 
 
-def _run_on_worker(run: Run, files: Files, seconds: float) -> tuple[Files, str | None]:
+def _pickled(run: Run) -> bytes:
+    """With the code of a task that is not installed, and of the modules beside it, as a worker has no copy of them."""
+    modules = []
+    if (task := run.settings.stored_task) and not task.is_built_in:
+        folder = Path(inspect.getfile(type(run.settings.task))).parent
+        loaded = filter(inspect.ismodule, list(sys.modules.values()))
+        files = {module: inspect.getattr_static(module, "__file__", None) for module in loaded}
+        if not {"site-packages", "dist-packages"} & set(folder.parts):
+            modules = [
+                module for module, file in files.items() if isinstance(file, str) and Path(file).parent == folder
+            ]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(run))
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _run_on_worker(pickled_run: bytes, files: Files, seconds: float) -> tuple[Files, str | None]:
+    run = cloudpickle.loads(pickled_run)
     with tempfile.TemporaryDirectory(prefix="boxjump-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch, run.name)
         _write(folder, files)

@@ -15,6 +15,7 @@ from subprocess import DEVNULL, PIPE, STDOUT, Popen
 import psutil
 
 from _boxcommon.limits import available_cores
+from boxjump.policies.user_code import import_task
 from boxjump.sweep.grid import Run
 from boxjump.sweep.runs import Outcome, run_folder, train_and_evaluate
 from boxjump.train import TrainSettings
@@ -42,7 +43,8 @@ def run_locally(runs: Sequence[Run], output: Path, workers: int | None) -> Gener
 
 class _Process:
     def __init__(self, run: Run, output: Path, threads: int) -> None:
-        job = [run.settings.to_dict(), run.episodes, os.fspath(run_folder(output, run)), threads, os.getpid()]
+        folder = os.fspath(run_folder(output, run))
+        job = [run.settings.to_dict(), run.task_source, run.episodes, folder, threads, os.getpid()]
         self._run, self._lines = run, list[str]()
         self._child = Popen(
             [sys.executable, "-P", "-m", __name__, json.dumps(job)],
@@ -83,9 +85,10 @@ def _exit_with_sweep(pid: int) -> None:
 
 
 def _child_main() -> None:
-    settings, episodes, folder, threads, sweep_pid = json.loads(sys.argv[1])
+    table, task_source, episodes, folder, threads, sweep_pid = json.loads(sys.argv[1])
     threading.Thread(target=_exit_with_sweep, args=[sweep_pid], daemon=True).start()
-    sys.exit(train_and_evaluate(Run(TrainSettings.from_dict(settings), episodes), Path(folder), threads))
+    settings = TrainSettings.from_dict(table, task=task_source and import_task(task_source))
+    sys.exit(train_and_evaluate(Run(settings, episodes), Path(folder), threads))
 
 
 if __name__ == "__main__":

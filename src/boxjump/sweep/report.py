@@ -53,7 +53,8 @@ class SweepReport:
         if outcome.error is None and self._collect(run):
             with skipped_if_in_use():
                 remove_file(folder / ERROR_FILE)
-            return f"{title}: {metric_label(main_metric(None))} {self._results[run.name].scores[main_metric(None)]:.2f}"
+            main = main_metric(run.settings.task)
+            return f"{title}: {metric_label(main)} {self._results[run.name].scores[main]:.2f}"
         self.failed.add(run.name)
         error = (outcome.error or "It left no result.").strip()
         line = f"{title}: FAILED. {error.splitlines()[-1]}"
@@ -92,16 +93,18 @@ def _runs_csv(grid: Grid, results: Mapping[str, Result], failed: set[str]) -> st
             row |= {"status": "finished", "episodes": result.episodes, **result.scores}
             row |= {name: round(value, 3) for name, value in zip(costs, result.cost, strict=True)}
         rows.append(row | {name: run.value_text(name) for name in varied})
-    return csv_text(rows, ["run", "status", *varied, "episodes", *metric_names(None), *costs])
+    return csv_text(rows, ["run", "status", *varied, "episodes", *metric_names(grid.task), *costs])
 
 
 def _summary_table(grid: Grid, results: Mapping[str, Result]) -> str:
     """Markdown, padded to read as plain text. Runs, not episodes, are the samples: seeds are what differ most."""
-    rows = [[*grid.axes, "seeds", *metric_names(None)]]
+    rows = [[*grid.axes, "seeds", *metric_names(grid.task)]]
     for values, runs in grid.groups().items():
         scores = [results[run.name].scores for run in runs if run.name in results]
         seeds = str(len(runs)) if len(scores) == len(runs) else f"{len(scores)} of {len(runs)}"
-        means = [str(estimate_mean([each[name] for each in scores])) if scores else "-" for name in metric_names(None)]
+        means = [
+            str(estimate_mean([each[name] for each in scores])) if scores else "-" for name in metric_names(grid.task)
+        ]
         rows.append([*values, seeds, *means])
     table = markdown_text(rows, range(len(grid.axes), len(rows[0])), padded=True)
     note = (
@@ -129,9 +132,11 @@ def _draw_curves(output: Path, grid: Grid, results: Mapping[str, Result]) -> lis
         for place, ((title, _), lines) in enumerate(shown, 1):
             axes = figure.add_subplot(rows, columns, place, sharey=figure.axes[0] if figure.axes else None)
             _draw_panel(axes, title, lines)
-        highest = max(np.max(line.get_ydata()) for axes in figure.axes for line in axes.lines)
-        figure.axes[0].set_ylim(0, max(1, 1.2 * highest))  # a band from few seeds can be far taller than the lines
-        figure.supylabel(f"{metric_label(main_metric(None)).capitalize()} while training (boxes)", fontsize="medium")
+        drawn = np.concatenate([np.asarray(line.get_ydata()) for axes in figure.axes for line in axes.lines])
+        # A band from few seeds can be far taller than the lines.
+        figure.axes[0].set_ylim(min(0, 1.2 * drawn.min()), max(1, 1.2 * drawn.max()))
+        label = f"{metric_label(main_metric(grid.task)).capitalize()} while training"
+        figure.supylabel(label + " (boxes)" * (grid.task is None), fontsize="medium")
         figure.supxlabel("World-steps. Lines are means over seeds; bands are 95 % intervals.", fontsize="medium")
         with skipped_if_in_use():
             save_chart(figure, paths[-1])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from _boxcommon.files import check_outputs, write_text
 from boxjump.policies.evaluation import evaluate, main_metric, metric_names
 from boxjump.policies.saved import Cost
+from boxjump.policies.user_code import describe_task_failure
 from boxjump.sweep.grid import Run
 from boxjump.train import train
 from boxjump.train.folder import RUN_FILES
@@ -43,12 +44,13 @@ def train_and_evaluate(run: Run, folder: Path, threads: int = 1, seconds: float 
         progress = train(run.settings, folder, threads=threads, seconds=seconds, pictures=False)
         check_outputs([folder / RESULT_FILE, folder / ERROR_FILE], [folder / name for name in RUN_FILES])
         if progress.finished:
-            scored = evaluate(progress.policy, episodes=run.episodes, threads=threads, **asdict(run.settings.env))
+            task, options = run.settings.task, asdict(run.settings.env)
+            scored = evaluate(progress.policy, task=task, episodes=run.episodes, threads=threads, **options)
             scores = {name: estimate.mean for name, estimate in scored.metrics.items()}
-            curve = [[row["world_steps"], row[main_metric(None)]] for row in progress.history]
+            curve = [[row["world_steps"], row[main_metric(task)]] for row in progress.history]
             write_result(folder, Result(run.episodes, scores, progress.cost, curve))
-    except Exception:
-        return traceback.format_exc()
+    except Exception as error:
+        return traceback.format_exc() + (describe_task_failure(error) or "")
     return None
 
 
@@ -62,7 +64,7 @@ def read_result(folder: Path, run: Run) -> Result | None:
     try:
         saved = json.loads((folder / RESULT_FILE).read_bytes())
         if (version := saved["format"]) == FORMAT:
-            scores = {name: float(saved["scores"][name]) for name in metric_names(None)}
+            scores = {name: float(saved["scores"][name]) for name in metric_names(run.settings.task)}
             curve = [[float(steps), float(value)] for steps, value in saved["curve"]]
             complete = saved["episodes"] == run.episodes and len(curve) == run.settings.rounds
             return Result(run.episodes, scores, Cost(**saved["cost"]), curve) if complete else None

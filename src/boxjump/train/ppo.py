@@ -9,7 +9,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from boxjump.kernels.game.constants import NUM_ACTIONS
-from boxjump.policies.network import Network, forward
+from boxjump.policies.network import Network, forward, gaussian_parameters
 from boxjump.policies.policy import Actions
 from boxjump.train.learner import (
     OUTPUT_INIT_SCALE,
@@ -26,12 +26,12 @@ from boxjump.train.settings import TrainSettings
 
 
 class PPO(Learner):
-    """`exploration` is the weight of the entropy bonus."""
+    """`exploration` is the weight of the entropy bonus. With continuous actions, the policy is a diagonal Gaussian."""
 
     def __init__(self, settings: TrainSettings) -> None:
         super().__init__(settings)
         self._all_values = map_over_time(self.values)
-        self._all_log_probs = map_over_time(lambda params, x, actions: select(self._log_probs(params, x), actions))
+        self._all_log_probs = map_over_time(lambda params, x, actions: self.log_prob_and_entropy(params, x, actions)[0])
 
     @abstractmethod
     def init_critic(self, generator: np.random.Generator) -> Parameters: ...
@@ -45,7 +45,8 @@ class PPO(Learner):
         return {"actor": actor, **self.init_critic(generator)}
 
     def network(self, parameters: Parameters) -> Network:
-        return Network(self.restricted(parameters["actor"]), temperature=self.settings.temperature)
+        layers, gaussian = self.restricted(parameters["actor"]), self.settings.env.continuous_actions
+        return Network(layers, temperature=self.settings.temperature, gaussian=gaussian)
 
     def explore(
         self, network: Network, features: NDArray[np.float32], exploration: float, generator: np.random.Generator
@@ -71,21 +72,28 @@ class PPO(Learner):
             "returns": returns,
         }
 
-    def policy_loss(self, log_probs: Array, batch: Samples) -> Array:
-        chosen = select(log_probs, batch["actions"])
-        return clipped_surrogate(chosen, batch["log_probs"], batch["advantages"], self.settings.clip)
+    def policy_loss(self, log_prob: Array, batch: Samples) -> Array:
+        return clipped_surrogate(log_prob, batch["log_probs"], batch["advantages"], self.settings.clip)
 
     def loss(self, parameters: Parameters, batch: Samples, exploration: Array) -> tuple[Array, dict[str, Array]]:
-        log_probs, present = self._log_probs(parameters, batch["features"]), self.present(batch["features"])
+        log_prob, entropy = self.log_prob_and_entropy(parameters, batch["features"], batch["actions"])
+        present = self.present(batch["features"])
         losses = {
-            "policy_loss": self.policy_loss(log_probs, batch).mean(where=present),
+            "policy_loss": self.policy_loss(log_prob, batch).mean(where=present),
             "value_loss": value_loss(self.values(parameters, batch["features"]), batch["returns"]).mean(where=present),
-            "entropy": -(jnp.exp(log_probs) * log_probs).sum(axis=-1).mean(where=present),
+            "entropy": entropy.mean(where=present),
         }
         return losses["policy_loss"] + losses["value_loss"] - exploration * losses["entropy"], losses
 
-    def _log_probs(self, parameters: Parameters, features: Array) -> Array:
-        return jax.nn.log_softmax(forward(self.restricted(parameters["actor"]), features))
+    def log_prob_and_entropy(self, parameters: Parameters, features: Array, actions: Array) -> tuple[Array, Array]:
+        """Of each agent's action, and of its policy."""
+        outputs = forward(self.restricted(parameters["actor"]), features)
+        if self.settings.env.continuous_actions:
+            mean, log_deviation = gaussian_parameters(outputs)
+            log_probs = jax.scipy.stats.norm.logpdf(actions, mean, jnp.exp(log_deviation))
+            return log_probs.sum(axis=-1), (log_deviation + np.log(2 * np.pi * np.e) / 2).sum(axis=-1)
+        log_probs = jax.nn.log_softmax(outputs)
+        return select(log_probs, actions), -(jnp.exp(log_probs) * log_probs).sum(axis=-1)
 
 
 class IPPO(PPO):
@@ -128,10 +136,10 @@ class Imitation(MAPPO):
 
     def samples(self, parameters: Parameters, rollout: Rollout, rewards: NDArray[np.float32]) -> Samples:
         returns, _ = self.returns_and_values(parameters, rollout, rewards)
-        return {"features": rollout.features[:-1], "teacher_actions": rollout.teacher_actions, "returns": returns}
+        return {"features": rollout.features[:-1], "actions": rollout.teacher_actions, "returns": returns}
 
-    def policy_loss(self, log_probs: Array, batch: Samples) -> Array:
-        return -select(log_probs, batch["teacher_actions"])
+    def policy_loss(self, log_prob: Array, batch: Samples) -> Array:
+        return -log_prob
 
 
 def clipped_surrogate(log_prob: Array, old_log_prob: Array, advantage: Array, clip: float) -> Array:

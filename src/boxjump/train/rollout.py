@@ -20,7 +20,7 @@ class Rollout(NamedTuple):
 
     observations: NDArray[np.float32]  # one row more than the rest: a decision leads from row t to row t + 1
     features: NDArray[np.float32]  # likewise. Those of an absent agent are all 0: see `is_present`
-    actions: NDArray[np.int32]  # (decisions, worlds, agents), in the network's mirrored frame
+    actions: NDArray[Any]  # (decisions, worlds, agents), and 2 if they are continuous; in the network's mirrored frame
     rewards: NDArray[np.float32]  # (decisions, worlds, agents), summed over the steps that an action is held for
     valid: NDArray[np.bool_]  # (decisions, worlds): False for padding
     terminal: NDArray[np.bool_]  # (decisions, worlds): no reward can follow this decision
@@ -65,7 +65,7 @@ def collect_rollout(
             labels.append(view.translate(observation, teacher(observation)))
             actions[:teacher_worlds] = labels[-1][:teacher_worlds]
         env_actions, next_observation = view.translate(observation, actions), observations[-1].copy()
-        valid, terminal, rewards = metrics.running, np.zeros(worlds, np.bool_), np.zeros(actions.shape, np.float32)
+        valid, terminal, rewards = metrics.running, np.zeros(worlds, np.bool_), np.zeros(absent.shape, np.float32)
         for _ in range(settings.hold):
             observation, reward, terminated, truncated, info = envs.step(env_actions)
             rewards += info["agent_rewards"] * metrics.running[:, None]
@@ -78,7 +78,7 @@ def collect_rollout(
         next_observation[metrics.running] = observation[metrics.running]
         observations.append(next_observation)
         features.append(features_of(next_observation))
-        rows.append((actions.astype(np.int32), rewards, valid, terminal))
+        rows.append((actions if config.continuous_actions else actions.astype(np.int32), rewards, valid, terminal))
     taken, rewards, valid, terminal = map(np.stack, zip(*rows, strict=True))
     taught = np.array(labels, np.int32) if teacher else None
     return Rollout(np.stack(observations), np.stack(features), taken, rewards, valid, terminal, metrics.values, taught)

@@ -118,8 +118,11 @@ class TrainSettings:
             raise ValueError(
                 f"imitation={self.imitation} needs learner='mappo', and hold=1, as a teacher acts on every step."
             )
-        if self.env.continuous_actions:
-            raise ValueError("continuous_actions=True cannot be trained; leave it out.")
+        if self.env.continuous_actions and (self.imitation or self.learner not in ("ippo", "mappo")):
+            raise ValueError(
+                "continuous_actions=True needs learner='mappo' or 'ippo', and imitation=0; or train with discrete "
+                "actions, as that policy plays continuous ones too."
+            )
         if self.observed is not None:
             self.view.mask(self.observed)
             if self.mirror and not {"x", "left_ray", "right_ray"} <= {*self.observed}:
@@ -243,10 +246,11 @@ def read_table(path: str | os.PathLike[str]) -> dict[str, Any]:
         text = text.replace("\N{NO-BREAK SPACE}", " ")
         parsed = parse_toml(text.lower())
         table = _normalise_keys(_unquote(parsed))
-        if TASK_PARAMETERS in table:
-            with suppress(ValueError):  # such as at True, which is TOML only in lower case
-                parsed = parse_toml(text)
-            table[TASK_PARAMETERS] = _replaced(_normalise_keys(parsed)[TASK_PARAMETERS], _NONE, None)
+        with suppress(ValueError):  # such as at True, which is TOML only in lower case
+            parsed = parse_toml(text) if table.keys() & {"task", TASK_PARAMETERS} else {}
+        as_written = _normalise_keys(parsed)
+        for name in as_written.keys() & {"task", TASK_PARAMETERS}:
+            table[name] = _replaced(as_written[name], _NONE, None)
         return table
 
 
