@@ -35,8 +35,9 @@ class GameFlags(NamedTuple):
         given = None if self.task is None else import_task(self.task)
         changes = parse_task_parameters(self.task_parameters)
         team = next((team for team in teams if team.task), None)
+        named, parameters = team.task if team and team.task else (None, {})
         with errors_in(team.name) if team and not changes else nullcontext():
-            task = choose_task(*(team.task if team and team.task else (None, {})), given, changes)
+            task = choose_task(named, parameters, given, changes)
         defaults: dict[str, Any] = {"num_boxes": DEFAULT_BOXES, "max_timestep": plain_steps}
         if task is not None:
             defaults = trained_options(team.saved) if team and team.saved else {"num_boxes": DEFAULT_TASK_BOXES}

@@ -132,7 +132,7 @@ class View(NamedTuple):
     def translate(self, observations: NDArray[Any], actions: NDArray[Any]) -> NDArray[Any]:
         """Map actions from the network's mirrored frame to the game's, or back: mirroring is its own inverse."""
         if actions.ndim == observations.ndim:  # pairs, which the game takes only within its bounds
-            pairs = np.clip(actions, -1, 1)
+            pairs: NDArray[Any] = np.clip(actions, -1, 1)
             pairs[self._flipped(observations), 0] *= -1
             return pairs
         return np.where(self._flipped(observations), _MIRRORED[actions], actions)

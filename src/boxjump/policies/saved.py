@@ -135,7 +135,7 @@ def _check_task(saved: SavedPolicy, task: Task | None, given: Sequence[str], nam
     if not fits:
         raise ValueError(
             f"The policy {name!r} was trained on {_describe(trained, needed)}, but this environment has "
-            f"{_describe(task and store_task(task), given)}; "
+            f"{_describe(store_task(task) if task else None, given)}; "
             f"{'pass its own task' if trained else 'leave out the task'}, or train a policy for this one."
         )
 

@@ -43,9 +43,7 @@ class StoredTask(NamedTuple):
             )
         found = find_task(self.id if given is None else given)
         if not self.names(found):
-            raise TaskError(
-                f"The task {self} is needed, but {found.name}-v{found.version} was given; pass that one, at that version."
-            )
+            raise TaskError(f"The task {self} is needed, but {found.name}-v{found.version} was given; pass that one.")
         if isinstance(found, Task):
             if differing := [name for name, value in self.parameters.items() if _parameters(found).get(name) != value]:
                 raise TaskError(f"The task {self} is needed, but the one given has another {differing[0]}; match it.")

@@ -26,7 +26,7 @@ from boxjump.sweep.runs import RESULT_FILE, Outcome, run_folder, train_and_evalu
 from boxjump.train.folder import CHECKPOINT_FILE, METRICS_FILE, SETTINGS_FILE
 
 try:
-    import cloudpickle  # which Dask brings
+    import cloudpickle  # type: ignore[import-untyped]
     import distributed
 except ImportError as error:
     raise missing_extra("--scheduler", "cluster") from error

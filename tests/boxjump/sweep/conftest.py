@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,6 +15,21 @@ from boxjump.sweep.runs import Result, run_folder, write_result
 
 # Two rounds of the learner that compiles soonest.
 TINY = {"learner": "iql", "world_steps": 80, "worlds": 4, "hidden": [4], "evaluation_episodes": 4}
+
+OWN_TASK = """
+from boxjump import Task
+from timed_units import as_score
+
+class Timed(Task):
+    def __init__(self, Limit=3):
+        self.limit = Limit
+
+    def terminated(self, worlds):
+        return worlds.clock >= self.limit
+
+    def score(self, worlds):
+        return as_score(worlds.clock) * (4 / self.limit)
+"""
 
 
 class Sweep:
@@ -52,6 +68,17 @@ class Sweep:
 def sweep(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Sweep()
+
+
+@pytest.fixture
+def _own_tasks(tmp_path, monkeypatch):
+    """A user's task, which needs the module beside it. It scores 0.5."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "timed.py").write_text(OWN_TASK)
+    (tmp_path / "timed_units.py").write_text("def as_score(steps):\n    return steps / 8")
+    yield
+    for name in ("timed", "timed_units"):
+        sys.modules.pop(name, None)
 
 
 @pytest.fixture

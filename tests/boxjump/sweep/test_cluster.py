@@ -119,6 +119,16 @@ def test_a_lost_scheduler_stops_the_sweep_with_a_report_of_what_it_has(sweep, cl
     assert [row["status"] for row in sweep.rows()] == ["finished", "unfinished"]
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("_quick_runs", "_own_tasks")
+def test_a_user_s_task_travels_to_a_worker_that_lacks_its_files(sweep, cluster, tmp_path):
+    sweep.write()
+    flags = "--task", "timed.py:Timed", "--task-set", "Limit=4", "--fetch-every", "0"
+    with worker(cluster, "a", tmp_path / "a"):
+        assert sweep.run("--scheduler", cluster.scheduler_address, *flags) == 0
+    assert [row["score"] for row in sweep.rows()] == ["0.5"]
+
+
 def test_a_scheduler_that_does_not_answer_is_named(sweep, capsys):
     sweep.write()
     with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "100ms"}):
