@@ -106,7 +106,8 @@ def _check_file(table: dict[str, Any]) -> None:
     for name in ("task", "observed"):
         if isinstance(value := table.get(name), list) and value and (name == "task" or isinstance(value[0], list)):
             raise ValueError(_IS_SWEEP)
-    table = {name: value for name, value in table.items() if name not in ("task", TASK_PARAMETERS, "observed")}
+    stand_in = {"task": "tower"} if "task" in table else {}  # for a task's default team size
+    table = {name: value for name, value in table.items() if name not in (TASK_PARAMETERS, "observed")} | stand_in
     try:
         TrainSettings.from_dict(table)
     except ValueError as error:

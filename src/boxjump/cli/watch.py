@@ -97,7 +97,8 @@ class Game:
 
         # A batch of one gives a policy a row for every box, absent or not. It takes a single environment's engine.
         engine = make_config(True, **{name: value for name, value in options.items() if name != "task"}).engine
-        self._env = BoxJumpVectorEnv(1, threads=1, **dict(options, engine=engine))
+        options = options | {"engine": engine}
+        self._env = BoxJumpVectorEnv(1, threads=1, **options)
         self._policy = team.load(self._env, seed)
         self.reset(seed)
 

@@ -51,7 +51,7 @@ class StoredTask(NamedTuple):
         # A default is left to the class, as JSON would turn a tuple into a list, and cannot hold a function.
         defaults = {name: as_json(each.default) for name, each in inspect.signature(found.__init__).parameters.items()}
         changed = {name: value for name, value in self.parameters.items() if defaults.get(name, ...) != value}
-        return make_task(found, **changed)
+        return make_task(found, **{name: _from_json(name, value) for name, value in changed.items()})
 
 
 def store_task(task: Task) -> StoredTask:
@@ -92,6 +92,18 @@ def read_stored_task(name: Any, parameters: Any) -> StoredTask:
 def _parameters(task: Task) -> dict[str, Any]:
     record = record_of(task)
     return record["parameters"] if record else {}
+
+
+def _from_json(name: str, value: Any) -> Any:
+    """Undo `as_json`, as far as that can be done."""
+    if isinstance(value, list):
+        return [_from_json(name, each) for each in value]
+    if isinstance(value, str) and re.fullmatch(r"<(\w+|<lambda>)>", value):
+        raise TaskError(
+            f"The task's parameter {name} was {value}, which a file cannot hold; make the task yourself, and pass that "
+            "object in place of its class."
+        )
+    return float(value) if isinstance(value, str) and value in ("inf", "-inf", "nan") else value
 
 
 def _split(task_id: str) -> tuple[str, int | None]:

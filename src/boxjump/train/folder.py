@@ -53,8 +53,7 @@ def find_checkpoint(folder: Path, settings: TrainSettings) -> Checkpoint | None:
 
 def _has_settings(path: Path, settings: TrainSettings) -> bool:
     try:
-        task = settings.task
-        return TrainSettings.from_toml(path, task=task and type(task)) == settings
+        return TrainSettings.from_toml(path, task=type(settings.task) if settings.task else None) == settings
     except ValueError:
         return False
 

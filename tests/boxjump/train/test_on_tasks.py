@@ -88,6 +88,15 @@ def test_a_task_s_parameters_survive_a_settings_file(tmp_path_factory, note):
     assert read != SETTINGS
 
 
+def test_a_parameter_that_json_cannot_hold_is_restored_or_asked_for():
+    table = replace(SETTINGS, task=Reach(Margin=np.inf)).to_dict()
+    assert TrainSettings.from_dict(table, task=Reach).task.margin == np.inf
+    settings = replace(SETTINGS, task=Reach(note=np.tanh))
+    assert TrainSettings.from_dict(settings.to_dict(), task=settings.task) == settings
+    with pytest.raises(ValueError, match="note was <tanh>"):
+        TrainSettings.from_dict(settings.to_dict(), task=Reach)
+
+
 @pytest.mark.parametrize("name", ["this:s", "user/tower-v1", "this"])
 def test_a_file_imports_nothing_and_passes_no_task_off_as_built_in(tmp_path, name):
     (path := tmp_path / "a.toml").write_text(f'task = "{name}"')
