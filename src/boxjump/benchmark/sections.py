@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from _boxcommon.limits import available_cores
+from boxjump.benchmark.tasks import CASES, VMAS_SCENARIOS, time_random_play, time_vmas
 from boxjump.benchmark.timing import (
     BOXES,
     STAGES,
@@ -111,6 +112,21 @@ def _adapters(size: BenchSize, workload: Workload) -> Result:
     return row
 
 
+def _task(size: BenchSize, name: str) -> Result:
+    options = CASES[name]
+    plain = {key: value for key, value in options.items() if key in ("num_boxes", "fixed_rotation")}
+    ours, usual = size.medians(*(partial(time_random_play, each, worlds=size.worlds) for each in (options, plain)))
+    return {"task": name, "boxes": options["num_boxes"], "task_us": ours, "plain_us": usual, "share": usual / ours}
+
+
+def _beside_vmas(size: BenchSize, name: str, scenario: str) -> Result:
+    agents = CASES[name]["num_boxes"]
+    timers = partial(time_random_play, CASES[name], worlds=size.worlds), partial(time_vmas, scenario, agents, worlds=size.worlds)
+    ours, peer = size.medians(*timers)
+    measured = {"task_us": ours, "vmas_us": peer, "times_faster": peer and peer / ours}
+    return {"task": name, "vmas_scenario": scenario, "agents": agents} | measured
+
+
 def _gpu(size: BenchSize, workload: Workload, worlds: int) -> Result:
     from boxjump.backends.cuda.driver import device_name
 
@@ -197,6 +213,14 @@ def sections(size: BenchSize) -> dict[str, tuple[str, list[Job]]]:
         "adapters": (
             f"One thread, {worlds:,} worlds of {BOXES} boxes: the adapters, and their share of the batch's speed",
             [partial(_adapters, size, workload) for workload in WORKLOADS],
+        ),
+        "tasks": (
+            f"One thread, {worlds:,} worlds, random play: tasks, and their share of the plain game's speed",
+            [partial(_task, size, name) for name in CASES],
+        ),
+        "vmas": (
+            f"One thread, {worlds:,} worlds: tasks beside VMAS, which is a different game (it needs the vmas extra)",
+            [partial(_beside_vmas, once, name, scenario) for name in ("Gather", "haul") for scenario in VMAS_SCENARIOS],
         ),
         "cuda": (
             f"The GPU, {BOXES} boxes",

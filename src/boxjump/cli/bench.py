@@ -19,8 +19,8 @@ def bench(
         list[str] | None,
         typer.Option(
             metavar="SECTION",
-            help="Run only this: speed, stages, threads, boxes, worlds, single, memory, startup, adapters or cuda. "
-            "May be repeated.",
+            help="Run only this: speed, stages, threads, boxes, worlds, single, memory, startup, adapters, tasks, "
+            "vmas or cuda. May be repeated.",
         ),
     ] = None,
     worlds: Annotated[int, typer.Option(min=1, metavar="N", help="Worlds in the standard batch.")] = 1024,
@@ -31,7 +31,7 @@ def bench(
 ) -> None:
     """Measure speed, scaling, memory and start-up time.
 
-    Takes about seven minutes, and needs a quiet machine. The comparison with Box2D needs the box2d extra.
+    Takes about ten minutes, and needs a quiet machine. The comparison with Box2D needs the box2d extra.
     The cuda section needs a GPU, and runs only if named.
     Times marked us are microseconds per world and step.
     """
