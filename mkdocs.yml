@@ -57,6 +57,7 @@ nav:
   - Box Jump:
       - Quick start: boxjump/index.md
       - How-to guides:
+          - boxjump/write-a-task.md
           - boxjump/commands.md
           - boxjump/batch.md
           - boxjump/policies.md
@@ -67,6 +68,7 @@ nav:
           - boxjump/original.md
       - Reference:
           - boxjump/rules.md
+          - boxjump/tasks.md
           - boxjump/leaderboard.md
           - boxjump/performance.md
           - API: boxjump/api.md

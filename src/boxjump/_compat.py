@@ -3,6 +3,8 @@
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from _boxcommon.imports import alias_modules
 
 # For each module that is gone, where its classes are now.
@@ -45,8 +47,9 @@ _RENAMED_IN_SNAPSHOT_2 = {
 } | {f"memory.{name}": f"contact_cache.{name}" for name in ("key", "normal1", "normal2", "tangent")}
 
 
-def upgrade_snapshot_fields(fields: dict[str, Any], snapshot_format: int) -> dict[str, Any]:
+def upgrade_snapshot_fields(fields: dict[str, Any], snapshot_format: int, options: dict[str, Any]) -> dict[str, Any]:
     """A snapshot's fields as the current format has them."""
     if snapshot_format < 2:
         fields = {_RENAMED_IN_SNAPSHOT_2.get(name, name): values for name, values in fields.items()}
+        fields["world.gravity"] = np.full(len(fields["world.clock"]), options["gravity"], np.float32)
     return fields

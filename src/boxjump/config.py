@@ -205,7 +205,7 @@ class TaskValue(NamedTuple):
 class Form(NamedTuple):
     """What a task or a start changes about the state's tables, the compiled step and the observation's size."""
 
-    general: bool = False  # each body has its own size and mass, and each world its own gravity and platforms
+    general: bool = False  # each body has its own size and mass, and each world its own friction and platforms
     num_crates: int = 0
     task_values: tuple[TaskValue, ...] = ()
 

@@ -188,16 +188,16 @@ class Simulation:
             )
         if self.runner:
             return self._step_with_task(self.runner, actions, autoreset, copy)
-        out = self._step_backend(actions, copy)
+        out = self._step_outputs(copy)
+        self.backend.step(self.state, self.params, actions, out)
         final = self.arrays.final_results(out) if autoreset is AutoresetMode.SAME_STEP else None
         if final is not None:
             self.backend.reset(self.state, self.params, final.mask, out)
         return out, final
 
-    def _step_backend(self, actions: Any, copy: bool) -> Outputs:
+    def _step_outputs(self, copy: bool) -> Outputs:
         out = self._reused or self.arrays.new_outputs(self._obs_shape)
         self._reused = None if copy else out
-        self.backend.step(self.state, self.params, actions, out)
         return out
 
     def _step_with_task(
@@ -205,9 +205,13 @@ class Simulation:
     ) -> tuple[Outputs, FinalResults | None]:
         plan = self._plan_for_done(runner)
         before = runner.before_step(self.state)
-        out, final = self._step_backend(actions, copy), None
+        out, final = self._step_outputs(copy), None
+        if runner.reads_steps and not plan:
+            runner.view(self.state, self.backend.step_and_read(self.state, self.params, actions, out))
+        else:
+            self.backend.step(self.state, self.params, actions, out)
         self._apply(runner, plan, out)
-        runner.after_step(self.state, before, actions, out)
+        out = runner.after_step(self.state, before, actions, out)
         runner.append_values(out.obs)
         if autoreset is AutoresetMode.SAME_STEP and (final := self.arrays.final_results(out)) is not None:
             final = final._replace(task_info=self.task_info(final.best_height, np.asarray(final.mask)))
@@ -312,7 +316,10 @@ class Simulation:
                 f"The snapshot holds {snapshot.num_worlds} worlds and this environment has {self.num_worlds}; "
                 "use a batch of the same size, or snapshot(world=i) to take one."
             )
-        fields, task_fields = upgrade_snapshot_fields(snapshot.fields, snapshot.format), snapshot.task_fields or {}
+        fields, task_fields = (
+            upgrade_snapshot_fields(snapshot.fields, snapshot.format, snapshot.options),
+            snapshot.task_fields or {},
+        )
         values = task_fields["values"].shape[2] if task_fields else 0
         bodies = fields["contact_cache.key"].shape[1] // CACHE_SLOTS
         if (bodies, values) != (self.state.num_bodies, len(self.form.task_values)):

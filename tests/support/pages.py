@@ -5,7 +5,13 @@ from pathlib import Path
 
 from _boxcommon.files import write_text
 from boxjump.config import make_config
-from boxjump.kernels.game.observation_layout import BODY_VALUES, OPTIONAL_VALUES, ObservationLayout
+from boxjump.kernels.game.observation_layout import (
+    BODY_VALUES,
+    NEIGHBOUR_VALUES,
+    OPTIONAL_VALUES,
+    OWN_BODY_VALUES,
+    ObservationLayout,
+)
 
 ROOT = Path(__file__).parents[2]
 RULES = ROOT / "docs/boxjump/rules.md"
@@ -22,6 +28,8 @@ def with_observation_table(text):
     for value in (*BODY_VALUES, *OPTIONAL_VALUES):
         option = value.option and f"`{value.option}`"
         rows.append(f"| {offsets.get(value.name, 'next')} | `{value.name}` | {value.meaning} | {option} |")
+    for prefix, values in (("neighbour_i_", NEIGHBOUR_VALUES), ("body_", OWN_BODY_VALUES)):
+        rows += [f"| next | `{prefix}{value.name}` | {value.meaning} | `{value.option}` |" for value in values]
     before, after = re.fullmatch(r"(.*<!-- observations.*?-->).*(<!-- end of observations -->.*)", text, re.S).groups()
     return "\n\n".join([before, "\n".join(rows), after])
 

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 from _boxcommon.limits import available_memory
 from boxjump.backends.arrays import Arrays
 from boxjump.config import Config, Form
+from boxjump.kernels.access import Motion, read_motion
 from boxjump.kernels.game.observation_layout import ObservationLayout
 from boxjump.kernels.state import State
 from boxjump.kernels.step import Outputs, Params
@@ -45,6 +46,11 @@ class Backend(ABC, Generic[OwnState]):
     @abstractmethod
     def observe(self, state: OwnState, params: Params, out: Outputs) -> None:
         """Write every world's `obs` and `best_height`."""
+
+    def step_and_read(self, state: OwnState, params: Params, actions: Any, out: Outputs) -> Motion:
+        """`step`, for a task's hooks. A backend may do the two at once."""
+        self.step(state, params, actions, out)
+        return read_motion(state)
 
     def bytes_needed(self, num_worlds: int) -> int:
         """The state, the actions, and the results of two steps: the caller still holds one while the next is made."""

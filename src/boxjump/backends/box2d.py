@@ -30,7 +30,7 @@ from boxjump.kernels.step import AFTER_MOVE, BEFORE_MOVE, END_STEP, OBSERVE, RES
 SCREEN_FLOOR_Y = 15.0  # where y points down
 POSE_FIELDS = "x", "y", "angle", "cos", "sin", "vx", "vy", "spin"
 _START_FIELDS = "y", "angle", "vx", "vy", "spin"
-_GENERAL_FIELDS = "half_width", "half_height", "density", "inverse_mass", "gravity", "box_friction"
+_GENERAL_FIELDS = "half_width", "half_height", "density", "inverse_mass", "box_friction"
 
 
 def _import_box2d() -> ModuleType:
@@ -50,7 +50,7 @@ class History:
 
     starts: NDArray[np.float32]  # each box's x
     moves: list[NDArray[np.float32]] = field(default_factory=list)  # each (boxes, 3): force x, force y, 1 if in play
-    start: Fields | None = None  # unless it is the plain game's: other fields of each body, and `platforms`
+    start: Fields | None = None  # unless it is the plain game's: other fields of each body, gravity and platforms
 
     def copy(self) -> "History":
         return History(self.starts, list(self.moves), self.start)
@@ -71,30 +71,30 @@ class Box2DWorld:
             "half_height": config.box_height / 2,
             "density": 1,
             "inverse_mass": 1,
-            "gravity": config.gravity,
             "box_friction": config.friction,
         }
         given = {"x": history.starts} | (history.start or {})
         platforms = given.pop("platforms", np.zeros((0, 4))).tolist()
+        gravity = float(given.pop("gravity", config.gravity))
         starts = [
             plain | {name: float(values[index]) for name, values in given.items()}
             for index in range(len(history.starts))
         ]
-        self.world = box2d.b2World(
-            gravity=(0, -self._up * starts[0]["gravity"])
-        )  # resting boxes sleep; a force wakes them
+        self.world = box2d.b2World(gravity=(0, -self._up * gravity))  # resting boxes sleep; a force wakes them
         self._masses = [1 / start["inverse_mass"] for start in starts]
+        fixture = box2d.b2FixtureDef(shape=box2d.b2PolygonShape())  # only one, as each leaks its shape
+
+        def outline(half_width: float, half_height: float, density: float, friction: float) -> Any:
+            fixture.shape.box, fixture.density, fixture.friction = (half_width, half_height), density, friction
+            return fixture
+
         self.bodies = [
             self.world.CreateDynamicBody(
                 position=(start["x"], self._surface + self._up * start["y"]),
                 angle=start["angle"],
                 linearVelocity=(start["vx"], start["vy"]),
                 angularVelocity=start["spin"],
-                fixtures=box2d.b2FixtureDef(
-                    shape=box2d.b2PolygonShape(box=(start["half_width"], start["half_height"])),
-                    density=start["density"],
-                    friction=start["box_friction"],
-                ),
+                fixtures=outline(start["half_width"], start["half_height"], start["density"], start["box_friction"]),
                 fixedRotation=config.fixed_rotation,
                 angularDamping=config.angular_damping,
             )
@@ -103,9 +103,8 @@ class Box2DWorld:
         left, right = config.floor_left, config.arena_width
         floor = (left + right) / 2, self._surface - self._up * FLOOR_DEPTH / 2, (right - left) / 2, FLOOR_DEPTH / 2
         self._agents = {int(body.fixtures[0].this): agent for agent, body in enumerate(self.bodies)}
-        for x, y, *half_sizes in (floor, *platforms):
-            fixture = box2d.b2FixtureDef(shape=box2d.b2PolygonShape(box=half_sizes), friction=FLOOR_FRICTION)
-            ground = self.world.CreateStaticBody(position=(x, y), fixtures=fixture)
+        for x, y, across, upward in (floor, *platforms):
+            ground = self.world.CreateStaticBody(position=(x, y), fixtures=outline(across, upward, 0, FLOOR_FRICTION))
             self._agents[int(ground.fixtures[0].this)] = len(self.bodies)
         self.seconds_in_step = 0.0  # wall-clock time inside b2World.Step, which the benchmark compares against
         self.history = History(history.starts, start=history.start)
@@ -163,6 +162,7 @@ class Box2DState(State):
         names = "x", *_START_FIELDS, *_GENERAL_FIELDS * self.form.general
         for world in worlds.tolist():
             start = dict(zip(names, self.box_fields(world, *names), strict=True))
+            start["gravity"] = self.world_value(world, "gravity")
             if self.form.general:
                 rows, lane = self.tables.boxes[world // LANES, self.num_bodies :], world % LANES
                 platforms = np.array([rows[name][:, lane] for name in ("x", "y", "half_width", "half_height")]).T

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from boxjump.backends.arrays import Arrays
 from boxjump.backends.base import Backend
 from boxjump.config import Config, Form, describe_engine
-from boxjump.kernels.parallel import QUEUE_WORDS, Scratch, run_parallel
+from boxjump.kernels.access import Motion, motion_exporter, new_motion
+from boxjump.kernels.parallel import QUEUE_WORDS, Export, Scratch, run_parallel
 from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW
 from boxjump.kernels.simd import allocate, entry_point
 from boxjump.kernels.state import MAX_PLATFORMS, State, Tables
@@ -31,6 +32,7 @@ from boxjump.kernels.thread_pool import NO_WORKERS, ThreadPool
 ROWS_PER_THREAD = 128  # a thread is worth waking for this many rows of boxes: about 0.1 ms of work at the least
 CONTACTS_PER_BOX = 4  # rows to begin with; a pile that needs more gets more
 NO_ACTIONS = np.zeros((0, 0), np.int32)  # for the tasks that read none
+_NO_EXPORT = Export(0, new_motion(0, 0))
 
 
 def new_workspace(config: Config, form: Form, contact_rows: int, *threads: int) -> Workspace:
@@ -54,6 +56,11 @@ class CpuBackend(Backend[State]):
     def step(self, state: State, params: Params, actions: NDArray[np.int32], out: Outputs) -> None:
         self._run(state, params, actions, out, STEP)
 
+    def step_and_read(self, state: State, params: Params, actions: NDArray[np.int32], out: Outputs) -> Motion:
+        motion = new_motion(state.num_worlds, state.num_bodies)
+        self._run(state, params, actions, out, STEP, Export(motion_exporter(state, motion).address, motion))
+        return motion
+
     def reset(self, state: State, params: Params, mask: NDArray[np.bool_], out: Outputs) -> None:
         state.set_world_field("needs_reset", np.flatnonzero(mask), True)
         self._run(state, params, NO_ACTIONS, out, RESET)
@@ -65,7 +72,15 @@ class CpuBackend(Backend[State]):
         blocks = state.num_blocks
         return min(self._max_threads, blocks, blocks * self.num_bodies // ROWS_PER_THREAD) or 1
 
-    def _run(self, state: State, params: Params, actions: NDArray[np.int32], out: Outputs, task: int) -> None:
+    def _run(
+        self,
+        state: State,
+        params: Params,
+        actions: NDArray[np.int32],
+        out: Outputs,
+        task: int,
+        export: Export = _NO_EXPORT,
+    ) -> None:
         threads = 1 if self._max_threads == 1 else self.threads_for(state)
         idle = self.idle_scratch[threads]
         try:
@@ -73,7 +88,7 @@ class CpuBackend(Backend[State]):
         except IndexError:
             scratch = self._new_scratch(threads, CONTACTS_PER_BOX * self.num_bodies)
         try:
-            while self._call(threads, state.tables, params, actions, out, scratch, task) == CONTACT_OVERFLOW:
+            while self._call(threads, state.tables, params, actions, out, scratch, task, export) == CONTACT_OVERFLOW:
                 scratch, task = self._new_scratch(threads, 2 * scratch.workspaces.contacts.shape[1]), RESUME
         except BaseException:  # Ctrl-C, or no memory for the rows
             state.step_interrupted |= bool(state.tables.substeps_left.any())
@@ -97,11 +112,18 @@ class CpuBackend(Backend[State]):
             pool.release()
 
     def _load_kernel(
-        self, state: Tables, params: Params, actions: NDArray[np.int32], out: Outputs, scratch: Scratch, task: int
+        self,
+        state: Tables,
+        params: Params,
+        actions: NDArray[np.int32],
+        out: Outputs,
+        scratch: Scratch,
+        task: int,
+        export: Export,
     ) -> Callable[..., int]:
         """The arguments serve only for their types."""
         purpose = describe_engine(self.config, self.form)
         shared, workspace = (state, params, NO_ACTIONS, out), Workspace(*(rows[0] for rows in scratch.workspaces))
         address = entry_point(run_native, purpose, *shared, workspace, task, 0).address
-        arguments = address, *shared, scratch, task, NO_WORKERS, 1
+        arguments = address, *shared, scratch, task, export, NO_WORKERS, 1
         return partial(entry_point(run_parallel, f"threads of {purpose}", *arguments, announce=False).call, address)

@@ -121,7 +121,10 @@ def _task(size: BenchSize, name: str) -> Result:
 
 def _beside_vmas(size: BenchSize, name: str, scenario: str) -> Result:
     agents = CASES[name]["num_boxes"]
-    timers = partial(time_random_play, CASES[name], worlds=size.worlds), partial(time_vmas, scenario, agents, worlds=size.worlds)
+    timers = (
+        partial(time_random_play, CASES[name], worlds=size.worlds),
+        partial(time_vmas, scenario, agents, worlds=size.worlds),
+    )
     ours, peer = size.medians(*timers)
     measured = {"task_us": ours, "vmas_us": peer, "times_faster": peer and peer / ours}
     return {"task": name, "vmas_scenario": scenario, "agents": agents} | measured

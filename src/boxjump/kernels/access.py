@@ -1,29 +1,54 @@
 """What tasks need from the state, in a form that NumPy can use: bodies in their own order, and random numbers."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.kernels.game.spawn import next_uniform
-from boxjump.kernels.simd import LANES, floats, lane_numbers, scatter, table
-from boxjump.kernels.state import Rows
+from boxjump.kernels.simd import LANES, entry_point, ints, lane_numbers, scatter, table
+from boxjump.kernels.simd.compiling import Compiled
+from boxjump.kernels.state import Rows, State
+
+IN_PLAY, STABLE, REST_SHIFT = 1, 2, 2
 
 
-def export_motion(boxes: Rows, values: NDArray[np.float32], flags: NDArray[np.bool_]) -> None:
-    """Fill arrays of shape (fields, worlds, bodies) with the fields that change in an episode."""
-    _, worlds, bodies = values.shape
-    size = worlds * bodies
-    for block in range(len(boxes)):
+class Motion(NamedTuple):
+    """The fields that change in an episode, as arrays of shape (fields, worlds, bodies)."""
+
+    values: NDArray[np.float32]  # x, y, angle, vx, vy and spin
+    status: NDArray[np.int32]  # one field: IN_PLAY and STABLE, and above those bits, `rest_substeps`
+
+
+def new_motion(num_worlds: int, num_bodies: int) -> Motion:
+    return Motion(np.empty((6, num_worlds, num_bodies), np.float32), np.empty((1, num_worlds, num_bodies), np.int32))
+
+
+def motion_exporter(state: State, motion: Motion) -> Compiled:
+    """`export_motion`, for this form of the state. The motion serves only for its type."""
+    purpose = f"exporting motion, general={state.form.general}"
+    return entry_point(export_motion, purpose, state.tables.boxes, motion, 0, 0, announce=False)
+
+
+def read_motion(state: State) -> Motion:
+    motion = new_motion(state.num_worlds, state.num_bodies)
+    motion_exporter(state, motion).call(state.tables.boxes, motion, 0, state.num_blocks)
+    return motion
+
+
+def export_motion(boxes: Rows, motion: Motion, first_block: int, stop_block: int) -> int:
+    _, worlds, bodies = motion.values.shape
+    for block in range(first_block, stop_block):
         rows, start = table(boxes, block * boxes.shape[1]), block * LANES * bodies
         exists = lane_numbers() < worlds - block * LANES
         for rank in range(bodies):
             box = rows[rank]
             offsets = lane_numbers() * bodies + box.id
             for index, value in enumerate((box.x, box.y, box.angle, box.vx, box.vy, box.spin)):
-                scatter(values, index * size + start, offsets, exists, value)
-            if len(values) > 6:
-                scatter(values, 6 * size + start, offsets, exists, floats(box.rest_substeps))
-            scatter(flags, start, offsets, exists, box.stable)
-            scatter(flags, size + start, offsets, exists, box.in_play)
+                scatter(motion.values, index * worlds * bodies + start, offsets, exists, value)
+            status = ints(box.in_play) * IN_PLAY | ints(box.stable) * STABLE | box.rest_substeps << REST_SHIFT
+            scatter(motion.status, start, offsets, exists, status)
+    return 0
 
 
 def export_properties(boxes: Rows, values: NDArray[np.float32], present: NDArray[np.bool_]) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from boxjump.kernels.access import Motion
 from boxjump.kernels.simd import kernel
 from boxjump.kernels.state import Tables
 from boxjump.kernels.step import OK, Outputs, Params, Workspace
@@ -25,6 +26,13 @@ class Scratch(NamedTuple):
     queues: NDArray[np.int64]
 
 
+class Export(NamedTuple):
+    """Copies each block's motion out after its step, while it is in the cache of the thread that has stepped it."""
+
+    export_motion: int  # its address, or 0 for no export
+    motion: Motion
+
+
 class _Job(NamedTuple):
     run_native: int  # its address: Numba would compile it again for each kernel between here and there
     state: Tables
@@ -33,6 +41,7 @@ class _Job(NamedTuple):
     out: Outputs
     scratch: Scratch
     task: int
+    export: Export
 
 
 def run_parallel(
@@ -43,6 +52,7 @@ def run_parallel(
     out: Outputs,
     scratch: Scratch,
     task: int,
+    export: Export,
     slots: WorkerSlots,
     threads: int,
 ) -> int:
@@ -51,7 +61,9 @@ def run_parallel(
     for index in range(len(queues)):
         queues[index, _NEXT], queues[index, _STOP] = blocks * index // len(queues), blocks * (index + 1) // len(queues)
         queues[index, _STATUS] = OK
-    run_job(slots, threads, pack_job(_empty_queues, _Job(run_native, state, params, actions, out, scratch, task)))
+    run_job(
+        slots, threads, pack_job(_empty_queues, _Job(run_native, state, params, actions, out, scratch, task, export))
+    )
     for index in range(len(queues)):
         status |= queues[index, _STATUS]
     return status
@@ -68,3 +80,5 @@ def _empty_queues(job: _Job, thread: int) -> None:
             if block < queues[index, _STOP]:
                 arguments = job.state, job.params, job.actions, job.out, workspace, job.task, block
                 queues[thread, _STATUS] |= call_address(job.run_native, arguments)
+                if job.export.export_motion:
+                    call_address(job.export.export_motion, (job.state.boxes, job.export.motion, block, block + 1))

@@ -52,7 +52,6 @@ GENERAL_BOX = layout(
     # The same for all of a world's bodies, so that one row says all that a formula needs.
     greatest_half_width=FLOATS,
     greatest_radius=FLOATS,
-    gravity=FLOATS,
     box_friction=FLOATS,
     floor_friction=FLOATS,  # with platforms too
 )
@@ -75,6 +74,7 @@ WORLD = layout(
     increment_low=WORDS,
     best_height=DOUBLES,
     previous_best=DOUBLES,  # as it was when the last step began
+    gravity=FLOATS,
     clock=INTS,  # steps taken in this episode
     horizon=INTS,  # this episode's max_timestep
     active=FLAGS,  # an episode is under way

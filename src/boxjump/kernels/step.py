@@ -118,7 +118,7 @@ def run_native(
                 return CONTACT_OVERFLOW
             enter_stage(block.bodies, Stage.ACTIONS_AND_MOTION)
             _before_move(block, actions)
-            move(block.physics, block.boxes, block.cache, block.bodies, block.contacts, count)
+            move(block.physics, block.world.gravity, block.boxes, block.cache, block.bodies, block.contacts, count)
             enter_stage(block.bodies, Stage.STABILITY_AND_REWARDS)
             _after_move(block, count)
         _end_step(block, out)

@@ -1,7 +1,5 @@
 """Calls a task's hooks, and checks what they return. Each refusal names the task and the hook."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,22 +14,30 @@ from boxjump.tasks.starts import Values, as_numbers, check_start, complete
 _PROBE_WORLDS = 2
 
 
-@contextmanager
-def blaming(task: Task | None, hook: str) -> Iterator[None]:
-    """With no task, it is the start given to `reset` that is at fault."""
-    try:
-        yield
-    except Exception as error:
-        where = "the start given to reset" if task is None else f"{hook}() of the task {task.name!r}"
-        if isinstance(error, TaskError):
-            raise TaskError(f"In {where}: {error}").with_traceback(error.__traceback__) from None
-        error.add_note(f"This was raised in {where}. Correct it, and call reset().")
-        raise
+class blaming:  # a class, as `contextmanager` would cost each hook several microseconds
+    """Says where an error arose. With no task, it is the start given to `reset` that is at fault."""
+
+    def __init__(self, task: Task | None, hook: str) -> None:
+        self._task, self._hook = task, hook
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        if isinstance(error, Exception):
+            task = self._task
+            where = "the start given to reset" if task is None else f"{self._hook}() of the task {task.name!r}"
+            if isinstance(error, TaskError):
+                error.args = (f"In {where}: {error}",)
+            else:
+                error.add_note(f"This was raised in {where}. Correct it, and call reset().")
 
 
 def check_result(result: Any, **shapes: tuple[int | None, ...]) -> NDArray[Any]:
     """`shapes` gives each allowed shape by its axes' letters. None is any size."""
     array = as_numbers("the result", result)
+    if array.shape in shapes.values():
+        return array
     for shape in shapes.values():
         if len(shape) == array.ndim and all(size in (None, got) for size, got in zip(shape, array.shape, strict=True)):
             return array

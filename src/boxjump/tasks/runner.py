@@ -1,5 +1,6 @@
 """Plays a task on top of a batch's state: its starts before they are needed, and its other hooks after each step."""
 
+import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config, Form
-from boxjump.kernels.access import draw_uniform
+from boxjump.kernels.access import Motion, draw_uniform
 from boxjump.kernels.game.constants import ACTION_SCALE
 from boxjump.kernels.game.spawn import GENERATOR_FIELDS
 from boxjump.kernels.simd import LANES, allocate, entry_point
@@ -41,6 +42,7 @@ class TaskRunner:
     def __init__(self, task: Task | None, config: Config, form: Form, num_worlds: int) -> None:
         self.task, self.config, self._num_worlds = task, config, num_worlds
         self.hooks = [hook for hook in ("start", *STEP_HOOKS) if task is not None and overrides(task, hook)]
+        self.reads_steps = any(hook in self.hooks for hook in STEP_HOOKS)
         self.data = TaskData()
         self._values = np.zeros((num_worlds, config.num_boxes, len(form.task_values)), np.float32)
         self._score = np.zeros(num_worlds)
@@ -52,9 +54,9 @@ class TaskRunner:
             self._properties = read_properties(state, self.config)
         return self._properties
 
-    def view(self, state: State) -> Worlds:
+    def view(self, state: State, motion: Motion | None = None) -> Worlds:
         if self._view is None:
-            self._view = read_worlds(state, self.config, self.properties(state), self.data)
+            self._view = read_worlds(state, self.config, self.properties(state), self.data, motion)
         return self._view
 
     def forget_view(self) -> None:
@@ -86,11 +88,15 @@ class TaskRunner:
                 given, data = given | own, data | own_data
             if count < self._num_worlds:
                 self.data.check_fits(data)
-            general, fields = not given.keys() <= {*POSE}, starts.world_fields(given, bodies)
-            if not given.keys() <= {*PER_WORLD}:
+            general = not given.keys() <= {*POSE, "gravity"}
+            if given.keys() <= {*PER_WORLD}:
+                fields = starts.friction_fields(given["friction"], bodies) if general else {}
+            else:
                 values = starts.complete(given, config, row_draws)
                 fields = starts.pose_fields(values)
                 fields = starts.general_fields(values, fields, config) if general else fields
+        if "gravity" in given:
+            fields["world.gravity"] = given["gravity"]
         return Plan(worlds, {f"world.{name}": rows[name][index] for name in GENERATOR_FIELDS}, fields, data, general)
 
     def begin(self, state: State, plan: Plan) -> None:
@@ -106,43 +112,50 @@ class TaskRunner:
         before, self._view = self.view(state) if "reward" in self.hooks else None, None
         return before
 
-    def after_step(self, state: State, before: Worlds | None, actions: Any, out: Outputs) -> None:
-        """Replace the step's rewards and endings with the task's, and observe."""
+    def after_step(self, state: State, before: Worlds | None, actions: Any, out: Outputs) -> Outputs:
+        """The step's results, with the task's rewards and endings. It also observes."""
         task = self.task
         if task is not None and ("reward" in self.hooks or "terminated" in self.hooks):
             if self.config.continuous_actions:
                 actions = actions.reshape(len(actions), -1, 2) * np.float32(1 / ACTION_SCALE)
-            actions, rewards = read_only(actions.copy()), read_only(out.agent_rewards.copy())
-            after = replace(self.view(state), actions=actions, rewards=rewards)
-            stepped = state.world_field("was_active") != 0
-            untouched = self.data.save(idle := np.flatnonzero(~stepped))  # these have only been reset
+            after = copy.copy(self.view(state))
+            vars(after).update(actions=read_only(actions.view()), rewards=read_only(out.agent_rewards.view()))
+            idle = (state.world_field("was_active") == 0).nonzero()[0]  # these have only been reset
+            untouched = self.data.save(idle) if len(idle) else {}
             if before is not None:
                 with blaming(task, "reward"):
-                    self._write_rewards(task.reward(before, after), after, stepped, out)
+                    out = self._with_rewards(task.reward(before, after), after, idle, out)
             if "terminated" in self.hooks:
                 with blaming(task, "terminated"):
-                    ends = check_result(task.terminated(after), E=stepped.shape)
-                    if ends.dtype != np.bool_ and not np.isin(ends, (0, 1)).all():
-                        check_finite(ends)
-                        raise TaskError("the result holds numbers other than 0 and 1; return True or False.")
-                if len(ended := np.flatnonzero(np.logical_and(ends, stepped))):
-                    out.terminated[ended] = True
-                    state.set_world_field("active", ended, False)
-                    state.set_world_field("done", ended, True)
+                    self._terminate(task.terminated(after), state, idle, out)
             self.data.write(idle, untouched)
         self.observe(state)
+        return out
 
-    def _write_rewards(self, result: Any, after: Worlds, stepped: NDArray[np.bool_], out: Outputs) -> None:
-        rewards = out.agent_rewards
-        result = check_result(result, E=stepped.shape, En=rewards.shape)
+    def _with_rewards(self, result: Any, after: Worlds, idle: Indices, out: Outputs) -> Outputs:
+        rewards = np.empty(out.agent_rewards.shape)
+        result = check_result(result, E=rewards.shape[:1], En=rewards.shape)
         rewards[:] = result.reshape(len(rewards), -1)
-        rewards[~stepped] = 0
+        if len(idle):
+            rewards[idle] = 0
         present, count = after.present[:, : self.config.num_boxes], self.config.num_boxes
         if not present.all():
-            rewards[~present], count = 0, present.sum(axis=1)
-        out.team_reward[:] = np.einsum("ij->i", rewards) / count  # several times as fast as `sum` on short rows
-        if not np.isfinite(out.team_reward).all():
-            check_finite(rewards if result.ndim == 2 else out.team_reward)
+            rewards[~present], count = 0, np.count_nonzero(present, axis=1)
+        team = np.einsum("ij->i", rewards) / count  # several times as fast as `sum`, on short rows
+        if not np.isfinite(team).all():
+            check_finite(rewards if result.ndim == 2 else team)
+        return out._replace(agent_rewards=rewards, team_reward=team)
+
+    def _terminate(self, result: Any, state: State, idle: Indices, out: Outputs) -> None:
+        ends = check_result(result, E=out.terminated.shape)
+        if ends.dtype != np.bool_ and not np.isin(ends, (0, 1)).all():
+            check_finite(ends)
+            raise TaskError("the result holds numbers other than 0 and 1; return True or False.")
+        if len(ended := ends.nonzero()[0]):
+            ended = np.setdiff1d(ended, idle, assume_unique=True) if len(idle) else ended
+            out.terminated[ended] = True
+            state.set_world_field("active", ended, False)
+            state.set_world_field("done", ended, True)
 
     def observe(self, state: State, worlds: Indices | None = None) -> None:
         """Call `observe` and `score`, for the sake of these worlds or of all."""

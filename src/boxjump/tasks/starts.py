@@ -168,12 +168,9 @@ def pose_fields(values: Values) -> Fields:
     return {f"box.{name}": value for name, value in fields.items()} | best
 
 
-def world_fields(values: Values, bodies: int) -> Fields:
-    """Those for whichever of gravity and friction `values` has."""
-    fields = {"gravity": values["gravity"]} if "gravity" in values else {}
-    if "friction" in values:
-        fields |= {"box_friction": values["friction"], "floor_friction": np.sqrt(values["friction"] * FLOOR_FRICTION)}
-    return {f"box.{name}": value[:, None].repeat(bodies, axis=1) for name, value in fields.items()}
+def friction_fields(friction: NDArray[np.float64], bodies: int) -> Fields:
+    both = {"box.box_friction": friction, "box.floor_friction": np.sqrt(friction * FLOOR_FRICTION)}
+    return {name: value[:, None].repeat(bodies, axis=1) for name, value in both.items()}
 
 
 def general_fields(values: Values, poses: Fields, config: Config) -> Fields:
@@ -191,7 +188,7 @@ def general_fields(values: Values, poses: Fields, config: Config) -> Fields:
         "greatest_half_width": (width * present).max(axis=1, keepdims=True).repeat(bodies, axis=1) / 2,
         "greatest_radius": (radius * present).max(axis=1, keepdims=True).repeat(bodies, axis=1),
     }
-    fields = poses | world_fields(values, bodies) | {f"box.{name}": value for name, value in own.items()}
+    fields = poses | friction_fields(values["friction"], bodies) | {f"box.{name}": value for name, value in own.items()}
     left, right, bottom, top = np.moveaxis(values["platforms"], -1, 0)
     platforms = {
         "x": (left + right) / 2,

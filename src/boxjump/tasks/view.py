@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config
-from boxjump.kernels.access import export_motion, export_properties
+from boxjump.kernels.access import IN_PLAY, REST_SHIFT, STABLE, Motion, export_properties, read_motion
 from boxjump.kernels.game.constants import REST_SUBSTEPS, WALKING_SPEED
 from boxjump.kernels.simd import entry_point
 from boxjump.kernels.state import MAX_PLATFORMS, State
@@ -20,13 +20,6 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _read_motion(state: State, planes: int = len(POSE)) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    shape = state.num_worlds, state.num_bodies
-    arguments = state.tables.boxes, np.empty((planes, *shape), np.float32), np.empty((2, *shape), np.bool_)
-    entry_point(export_motion, f"reading {state.form.general=}", *arguments, announce=False).call(*arguments)
-    return read_only(arguments[1]), read_only(arguments[2])
-
-
 def read_properties(state: State, config: Config) -> Values:
     """The fields of `Worlds` that stay the same through an episode."""
     worlds, shape = state.num_worlds, (state.num_worlds, state.num_bodies)
@@ -37,27 +30,31 @@ def read_properties(state: State, config: Config) -> Values:
         entry_point(export_properties, "reading sizes", boxes, values, present, announce=False).call(
             boxes, values, present
         )
-        gravity, friction = (boxes[name][:, 0].flatten()[:worlds] for name in ("gravity", "box_friction"))
+        friction = boxes["box_friction"][:, 0].flatten()[:worlds]
         rows = boxes[:, state.num_bodies :]
         for index in np.flatnonzero(rows["in_play"].any(axis=(0, 2))):
             names = "x", "y", "half_width", "half_height", "in_play"
             x, y, across, upward, exists = (rows[name][:, index].flatten()[:worlds] for name in names)
             platforms[:, index] = (np.array([x - across, x + across, y - upward, y + upward]) * exists).T
     else:
-        values.T[:] = config.box_width, config.box_height, 1, 1
-        gravity, friction = (np.full(worlds, value, np.float32) for value in (config.gravity, config.friction))
+        values[0], values[1], values[2:] = config.box_width, config.box_height, 1
+        friction = np.full(worlds, config.friction, np.float32)
     found = dict(zip(("width", "height", "density", "strength"), values, strict=True))
-    found |= {"present": present, "gravity": gravity, "friction": friction, "platforms": platforms}
+    found |= {"present": present, "gravity": state.world_field("gravity"), "friction": friction, "platforms": platforms}
     return {name: read_only(array) for name, array in found.items()}
 
 
-def read_worlds(state: State, config: Config, properties: Values, data: MutableMapping[str, Any]) -> Worlds:
-    values, (stable, in_play) = _read_motion(state)
+def read_worlds(
+    state: State, config: Config, properties: Values, data: MutableMapping[str, Any], motion: Motion | None = None
+) -> Worlds:
+    """`motion` is the state's, if that has been read already."""
+    values, status = motion or read_motion(state)
+    flags = status[0].astype(np.uint8)
     return Worlds(
-        **dict(zip(POSE, values, strict=True)),
+        **dict(zip(POSE, read_only(values), strict=True)),
         **properties,
-        stable=stable,
-        in_play=in_play,
+        stable=read_only(flags & STABLE != 0),
+        in_play=read_only(flags & IN_PLAY != 0),
         best_height=read_only(state.world_field("best_height")),
         clock=read_only(state.world_field("clock")),
         data=data,
@@ -67,7 +64,8 @@ def read_worlds(state: State, config: Config, properties: Values, data: MutableM
 
 def read_action_masks(state: State, config: Config, strength: NDArray[np.float32]) -> NDArray[np.bool_]:
     """False where an action is sure to do nothing. One that a later substep may let through stays True."""
-    (_, _, _, vx, _, _, rest), (stable, in_play) = _read_motion(state, len(POSE) + 1)
+    (_, _, _, vx, _, _), (status,) = read_motion(state)
+    in_play, stable, rest = status & IN_PLAY != 0, status & STABLE != 0, status >> REST_SHIFT
     able, later = in_play & (strength > 0), config.physics_steps_per_action > 1
     updates = config.physics_steps_per_action - (not config.rules.rewards_before_move)  # of stability, before a jump
     left, right = (vx >= -WALKING_SPEED) | later, (vx <= WALKING_SPEED) | later

@@ -87,3 +87,24 @@ def test_bench_refuses_bad_input_before_measuring(arguments, named, capsys):
 
 def test_a_world_of_sixteen_boxes_takes_at_most_16_kb():
     assert 16 * 13 * 4 < bytes_per_world(16, 1024) <= 16_000
+
+
+def test_a_tasks_share_and_its_ratio_to_vmas_follow_from_the_timings(tmp_path, capsys, monkeypatch):
+    def takes(microseconds):
+        return Round(iter([1e-6 * microseconds] * 8), 8, 8)
+
+    monkeypatch.setattr(
+        sections, "time_random_play", lambda options, seed, worlds: takes(4 if "task" in options else 3)
+    )
+    monkeypatch.setattr(sections, "time_vmas", lambda scenario, agents, seed, worlds: takes(10 * agents))
+    report = measure(tmp_path, "tasks", "vmas")
+    assert {row["task"]: row["share"] for row in report["tasks"]}["Gather"] == pytest.approx(0.75)
+    assert [row["times_faster"] for row in report["vmas"]] == pytest.approx([40, 40, 20, 20])
+    assert "a different game" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_every_task_is_timed_and_vmas_if_it_is_installed(tmp_path):
+    report = measure(tmp_path, "tasks", "vmas")
+    assert all(row["share"] > 0 for row in report["tasks"])
+    assert all(row["vmas_us"] > 0 if find_spec("vmas") else row["vmas_us"] is None for row in report["vmas"])

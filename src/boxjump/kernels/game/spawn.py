@@ -60,7 +60,6 @@ def _reset_properties(first: Row, rules: Constants, physics: Constants, boxes: T
         box.inverse_mass, box.inverse_inertia = where(new, 1, box.inverse_mass), where(new, 1, box.inverse_inertia)
         box.greatest_half_width = where(new, own.half_width, box.greatest_half_width)
         box.greatest_radius = where(new, own.radius, box.greatest_radius)
-        box.gravity = where(new, own.gravity, box.gravity)
         box.box_friction = where(new, own.box_friction, box.box_friction)
         box.floor_friction = where(new, own.floor_friction, box.floor_friction)
         box.present |= new
@@ -96,6 +95,7 @@ def spawn(rules: Constants, physics: Constants, world: Row, boxes: Table) -> Non
     _set_properties(boxes[0], rules, physics, boxes, new)
     world.best_height, world.previous_best = where(new, 0, world.best_height), where(new, 0, world.previous_best)
     world.clock, world.horizon = where(new, 0, world.clock), where(new, ints(rules.max_timestep), world.horizon)
+    world.gravity = where(new, physics.gravity, world.gravity)
     world.active |= new
     world.done &= ~new
     world.needs_reset &= ~new

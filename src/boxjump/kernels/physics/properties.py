@@ -1,4 +1,4 @@
-"""A body's size, mass and surroundings. In the plain form they are constants; in the general form, fields of its row.
+"""A body's size, mass and friction. In the plain form they are constants; in the general form, fields of its row.
 
 Masses are relative to the default box's, and enter each formula as a factor that is 1 in the plain form. So the
 compiler removes them there, and default boxes give the same bytes in both forms.
@@ -20,7 +20,6 @@ class Properties(NamedTuple):
     inverse_inertia: Floats
     greatest_half_width: Floats
     greatest_radius: Floats
-    gravity: Floats
     box_friction: Floats
     floor_friction: Floats
 
@@ -35,7 +34,6 @@ def _own_properties(box: Row, physics: Constants) -> Properties:
         box.inverse_inertia,
         box.greatest_half_width,
         box.greatest_radius,
-        box.gravity,
         box.box_friction,
         box.floor_friction,
     )
@@ -51,7 +49,6 @@ def default_properties(box: Row, physics: Constants) -> Properties:
         floats(1),
         floats(physics.half_width),
         floats(physics.radius),
-        floats(physics.gravity),
         floats(physics.box_friction),
         floats(physics.floor_friction),
     )

@@ -109,9 +109,9 @@ def face_gaps(own: Rectangle, other: Rectangle) -> tuple[Floats, Floats, Floats,
 
 
 @inlined
-def integrate_velocity(physics: Constants, box: Row, body: Row) -> None:
+def integrate_velocity(physics: Constants, box: Row, body: Row, gravity: Floats) -> None:
     """Apply gravity, the box's force and damping, for one substep."""
-    moving, gravity = body.moving, properties(box, physics).gravity
+    moving = body.moving
     box.vx = where(moving, box.vx + body.force_x * physics.inverse_mass * physics.dt, box.vx)
     box.vy = where(moving, box.vy + (body.force_y * physics.inverse_mass - gravity) * physics.dt, box.vy)
     box.spin = where(moving, box.spin * physics.spin_decay, box.spin)

@@ -13,7 +13,7 @@ from boxjump.kernels.physics.solver import (
     store_impulses,
 )
 from boxjump.kernels.physics.workspace import Stage, enter_stage
-from boxjump.kernels.simd import Constants, Table, floats, ir_inlined
+from boxjump.kernels.simd import Constants, Floats, Table, floats, ir_inlined
 
 _CORRECTION = Correction(POSITION_ITERATIONS, 0.2, 3 * SLOP)  # faster would overshoot in a pile
 
@@ -22,8 +22,6 @@ _CORRECTION = Correction(POSITION_ITERATIONS, 0.2, 3 * SLOP)  # faster would ove
 def _move_tile(
     physics: Constants, boxes: Table, cache: Table, bodies: Table, contacts: Table, tile: Tile, spare_row: int
 ) -> None:
-    for rank in range(tile.start, tile.stop):
-        integrate_velocity(physics, boxes[rank], bodies[rank])
     enter_stage(bodies, Stage.WARM_STARTS)
     load_impulses(physics, boxes, cache, contacts, tile)
     enter_stage(bodies, Stage.VELOCITY_SOLVER)
@@ -47,11 +45,15 @@ def _move_tile(
 
 
 @ir_inlined
-def move(physics: Constants, boxes: Table, cache: Table, bodies: Table, contacts: Table, count: int) -> None:
+def move(
+    physics: Constants, gravity: Floats, boxes: Table, cache: Table, bodies: Table, contacts: Table, count: int
+) -> None:
     """Advance the moving boxes under their forces, given the `count` contacts found, and spare rows after them."""
     cut_tiles(physics, bodies, contacts, count)
     start = 0
     while start < physics.num_bodies:
         tile = make_tile(start, bodies[start].tile_stop, bodies[start].first_contact)
+        for rank in range(tile.start, tile.stop):
+            integrate_velocity(physics, boxes[rank], bodies[rank], gravity)
         _move_tile(physics, boxes, cache, bodies, contacts, tile, count)
         start = tile.stop
