@@ -122,6 +122,11 @@ def test_the_sweep_in_the_docs_is_the_example():
     assert tomllib.loads(shown) == tomllib.loads((ROOT / "examples/sweep.toml").read_text("utf-8"))
 
 
+def test_the_task_in_the_tutorial_is_the_example():
+    shown = blocks(ROOT / "docs/boxjump/write-a-task.md", "python")[0]
+    assert (ROOT / "examples/perch.py").read_text("utf-8").endswith(shown)
+
+
 def test_the_observation_table_is_current():
     text = RULES.read_text("utf-8")
     assert text == with_observation_table(text), "run `python tests/support/pages.py` to refresh it"
