@@ -1,6 +1,7 @@
 """A scripted team for each task of the suite, for the default physics. They read `envs.worlds`, so they see everything.
 
-Each is made from the worlds at the reset, and then maps the worlds of every step to actions (E, n).
+Each is made from the worlds at the reset, and then maps the worlds of every step to actions (E, n). The distances
+at which boxes stop and jump in `ledge` and `haul` were tuned by random search.
 """
 
 import numpy as np
@@ -76,10 +77,7 @@ class MixedTowerScript:
 
 
 class LedgeScript:
-    """The first box is the step. At a high ledge the second stands on it, and the third is the step to those two.
-
-    The distances at which boxes stop and jump were tuned by random search.
-    """
+    """The first box is the step. At a high ledge the second stands on it, and the third is the step to those two."""
 
     def __init__(self, worlds: Worlds) -> None:
         left, right, _, self.top = worlds.platforms[:, :1].transpose(2, 0, 1)
@@ -105,26 +103,27 @@ class LedgeScript:
 
 
 class HaulScript:
-    """One box more than the crate needs lines up behind it and pushes. The others clear the way."""
+    """The boxes that the crate needs, and mostly one more, line up behind it and push. The others clear the way."""
 
     def __init__(self, worlds: Worlds) -> None:
         self.side = np.sign(worlds.data["way"])
         self.turn = rank(worlds.x[:, :-1] * self.side)
         mass = (worlds.density * worlds.width * worlds.height)[:, -1:]
-        self.pushers = np.ceil(mass / 1.5) + 1
+        self.pushers = np.ceil(mass / 1.5 + 0.8)
 
     def __call__(self, worlds: Worlds) -> np.ndarray:
         x, crate = worlds.x[:, :-1], worlds.x[:, -1:]
         behind, to_wall = (crate - x) * self.side - 1, (worlds.platforms[:, :1, :2].mean(axis=2) - x) * self.side
-        helps = self.turn < self.pushers
+        helps, y = self.turn < self.pushers, worlds.y[:, :-1]
         crossing = helps & (behind < 0.3)
-        room = np.minimum((self.pushers - self.turn) * 1.1 - 0.6, behind - to_wall - 0.9)
-        lines_up = crossing.any(axis=1, keepdims=True) & (to_wall < 0) | crossing
+        room = np.minimum((self.pushers - self.turn) * 1.27, behind - to_wall - 0.9).clip(0.55)
+        lines_up = (helps & (behind < 0.15)).any(axis=1, keepdims=True) & (to_wall < 0) | crossing
         actions = np.where(lines_up, steer(worlds, crate - self.side * (1 + room)), push(self.side))
         speed = abs(worlds.vx[:, :-1])
-        at_crate = (behind < -2) & (-behind - 2.5 < 0.3 + 0.4 * speed)
-        at_wall = (to_wall > 0) & (to_wall - 0.8 < 0.3 + 0.4 * speed)
-        actions = np.where((at_crate | at_wall) & worlds.stable[:, :-1], JUMP, actions)
+        at_crate = (behind < -2) & (-behind - 2.5 < 0.34 + 0.42 * speed)
+        at_wall = (to_wall > 0) & (to_wall - 0.8 < 0.37 + 0.4 * speed)
+        on_top = crossing & (y > 1) & (behind > -1.2) & (gap_ahead(worlds, -self.side * np.ones_like(x)) < 0.3)
+        actions = np.where((at_crate | at_wall | on_top) & worlds.stable[:, :-1], JUMP, actions)
         way_out = worlds.data["goal"] + self.side * (1.6 + 1.05 * (self.turn - self.pushers))
         left = (worlds.data["goal"] - crate) * self.side - worlds.vx[:, -1:] ** 2 / 8
         return np.where(helps, actions, steer(worlds, way_out.clip(0.6, 29.4))) * (left > 0.03)

@@ -31,14 +31,14 @@ class Haul(Task):
                 f"friction={config.friction:g} and gravity={config.gravity:g} give the floor a drag of {drag:g} N/kg; "
                 "use values for which sqrt(0.2 x friction) x gravity is from 1 to 9."
             )
-        if config.arena_width < (needed := (10.5 + max(n * PITCH, 12)) * width):
+        if config.arena_width < (needed := (10.5 + max(n * PITCH, 17)) * width):
             raise TaskError(f"arena_width={config.arena_width:g} cannot hold this team; use {needed:g} or more.")
         pushers = draw.integers(2, np.clip(n * 5 // 8, 2, 5) + 1, 1)  # the fewest boxes that can move the crate
         mass = (pushers - draw.uniform(0.5, 0.8, 1)) * (PUSH - drag) / drag  # in boxes
         tall = draw.uniform(1.0, 1.4, 1)
 
         # Places are in box widths from the crate, towards the goal.
-        goal, wall, beam = draw.uniform(4, 7, 1), -draw.uniform(5, 6.5, 1), draw.uniform(4, 7, 1)
+        goal, wall, beam = draw.uniform(8, 11, 1), -draw.uniform(5, 6.5, 1), draw.uniform(4, 7, 1)
         behind = draw.integers(0, pushers, 1)
         place = draw.uniform(0, 1, n).argsort(axis=1) - behind
         boxes = np.where(place < 0, wall, 2) + place * PITCH + draw.uniform(-0.08, 0.08, n)
@@ -69,7 +69,7 @@ class Haul(Task):
         wall, beam = (worlds.platforms[:, :2, 0] + worlds.platforms[:, :2, 1]).T[..., None] / 2
         values = np.broadcast_arrays(
             side,
-            side * (worlds.data["goal"] - crate) / 3,
+            side * (worlds.data["goal"] - crate) / 6,
             side * behind / 2,
             behind / 4,
             worlds.y[:, -1:] + worlds.height[:, -1:] / 2 - worlds.y[:, :-1],
@@ -105,4 +105,4 @@ def _behind(worlds: Worlds) -> np.ndarray:
 
 def _potential(worlds: Worlds) -> np.ndarray:
     behind = _behind(worlds)
-    return np.asarray(5 * _progress(worlds) + 0.25 * np.minimum(behind - 1, 0) - 0.1 * np.maximum(behind - 2, 0))
+    return np.asarray(8 * _progress(worlds) + 0.25 * np.minimum(behind - 1, 0) - 0.1 * np.maximum(behind - 2, 0))

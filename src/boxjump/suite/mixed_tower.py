@@ -29,7 +29,8 @@ class MixedTower(Task):
         place, turn = (draw.uniform(0, 1, n).argsort(axis=1) for _ in range(2))
         present = turn < draw.integers(n - n // 4, n + 1, 1)
         height = draw.uniform(0.7, 1.2, n) * config.box_height
-        tallest, stacked = (height * present).max(axis=1), (height * present).sum(axis=1)
+        tallest = (height * present).max(axis=1) + 0.02  # a box rests just above the floor
+        stacked = (height * present).sum(axis=1)
         return Start(
             x=draw.uniform(1.5 * pitch, config.arena_width - (n + 0.5) * pitch, 1) + place * pitch,
             width=draw.uniform(0.9, 1.4, n) * config.box_width,
