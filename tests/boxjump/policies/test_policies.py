@@ -134,7 +134,8 @@ def test_a_path_to_nothing_is_refused(envs, path):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_policy_loads_by_name_and_by_path(name):
     assert name in POLICY_NAMES
-    envs = BoxJumpVectorEnv(2, **asdict(read_saved(SHIPPED[name]).config))
+    saved = read_saved(SHIPPED[name])
+    envs = BoxJumpVectorEnv(2, task=saved.task and saved.task.name, **asdict(saved.config))
     observations, _ = envs.reset(seed=0)
     by_name, by_path = (load_policy(source, envs, seed=0)(observations) for source in (name, SHIPPED[name]))
     assert np.array_equal(by_name, by_path)

@@ -10,13 +10,12 @@ GOALS = {"mappo-16": 7.0, "mappo-16-taught": 9.0}
 
 
 def test_each_is_small_and_only_one_had_a_teacher():
-    imitated = {name: read_saved(path).settings["imitation"] > 0 for name, path in SHIPPED.items()}
-    assert imitated == {"mappo-16": False, "mappo-16-fixed": False, "mappo-16-taught": True, "mappo-8": False}
+    assert [name for name, path in SHIPPED.items() if read_saved(path).settings["imitation"]] == ["mappo-16-taught"]
     assert max(path.stat().st_size for path in SHIPPED.values()) < 500_000
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", ["mappo-8", "mappo-16", "mappo-16-fixed", "mappo-16-taught"])
 def test_each_beats_the_crowd_and_reaches_its_goal(name):
     config = read_saved(SHIPPED[name]).config
     options = {"num_boxes": config.num_boxes, "fixed_rotation": config.fixed_rotation, "threads": 1}
