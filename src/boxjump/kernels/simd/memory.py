@@ -1,5 +1,6 @@
 """Loads and stores: rows of a layout inside a kernel, and ordinary arrays indexed lane by lane."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -9,11 +10,13 @@ from numba.extending import intrinsic
 
 from boxjump.kernels.simd.arithmetic import call_llvm, llvm_name
 from boxjump.kernels.simd.rows import RowType, TableType, array_data, define_fields, define_tables
-from boxjump.kernels.simd.target import CACHE_LINE, LANES
-from boxjump.kernels.simd.values import CPU, I32, MASK, Lanes, as_vector, broadcast, shuffle
+from boxjump.kernels.simd.target import CACHE_LINE, INSTRUCTION_SET, IS_X86, LANES
+from boxjump.kernels.simd.values import CPU, I32, MASK, Lanes, broadcast, shuffle
 
 _I64 = ir.IntType(64)
 _PACKED_BITS, _WIDE_BITS = ir.IntType(16), ir.VectorType(ir.IntType(16), LANES)  # the two forms of BITS
+_F32, _F64 = ir.FloatType(), ir.DoubleType()
+_MASKED_STORE_TYPES = {_F32: _F32, I32: _F32, _F64: _F64, _I64: _F64}  # each with the float of its width
 
 
 class BlockRow(RowType):
@@ -55,13 +58,23 @@ def _load(context: Any, builder: Any, kind: RowType, row: Any, name: str) -> Any
     return builder.icmp_signed("<" if value.type == _WIDE_BITS else "!=", value, ir.Constant(value.type, None))
 
 
+def _keep_whole(builder: Any, value: Any) -> Any:
+    """Stop LLVM from folding a `where` into the store of this value. AVX's masked store is very slow on AMD's CPUs."""
+    width = _MASKED_STORE_TYPES.get(getattr(value.type, "element", None))
+    if width is None or not IS_X86 or INSTRUCTION_SET == "AVX-512":
+        return value
+    kind = ir.VectorType(width, LANES)  # the fence takes only floats, and costs no instruction
+    fenced = call_llvm(builder, f"llvm.arithmetic.fence.{llvm_name(kind)}", kind, builder.bitcast(value, kind))
+    return builder.bitcast(fenced, value.type)
+
+
 def _store(context: Any, builder: Any, record: Any, row: Any, name: str, value: Any) -> None:
     address = _field_address(context, builder, record, row, name)
     if _field_type(record, name) == MASK:
         stored = _stored_type(context, record, name)
         convert = {_WIDE_BITS: builder.sext, _PACKED_BITS: builder.bitcast}.get(stored, builder.zext)
         value = convert(value, stored)
-    builder.store(value, address, align=2)
+    builder.store(_keep_whole(builder, value), address, align=2)
 
 
 define_fields(CPU, BlockRow, _field_type, _load, _store)
@@ -111,18 +124,29 @@ def prefetch_span(typing: Any, array: Any, start: Any, count: Any) -> Any:
     return types.void(array, types.int64, types.int64), lower
 
 
-def _addresses(context: Any, builder: Any, kind: Any, array: Any, start: Any, offsets: Any) -> Any:
-    """The address of `array.flat[start + offsets]`, lane by lane."""
-    base = builder.gep(array_data(context, builder, kind, array), [start])
-    addresses = builder.gep(base, [I32(0)])  # llvmlite refuses a vector of indices, though LLVM takes one
-    addresses.indices, addresses.type = [offsets], ir.VectorType(base.type, LANES)
-    return addresses
+def _spill(builder: Any, vector: Any) -> Callable[[Any], Any]:
+    """Gives a lane of a vector, through the stack: a load is faster than taking the lane out of the register."""
+    slot = builder.bitcast(cgutils.alloca_once_value(builder, vector), vector.type.element.as_pointer())
+    hidden = builder.asm(ir.FunctionType(slot.type, [slot.type]), "", "=r,0", [slot], side_effect=False)  # from LLVM
+    return lambda lane: builder.load(builder.gep(hidden, [lane]))
 
 
-def _transfer(builder: Any, name: str, result: Any, vector: Any, *arguments: Any) -> Any:
-    """Call a masked load or store. LLVM upgrades this form, with its alignment argument, where it has a newer one."""
-    pointer = "p0" if name == "store" else f"v{LANES}p0"
-    return call_llvm(builder, f"llvm.masked.{name}.{llvm_name(vector)}.{pointer}", result, *arguments)
+def _size(element: Any) -> int:
+    return int({_F32: 4, _F64: 8}.get(element) or element.width // 8)
+
+
+def _addresses(context: Any, builder: Any, kind: Any, values: list[Any], spare: Any) -> Callable[[Any], Any]:
+    """Gives a lane's address: `array.flat[start + offsets]` if it is chosen, and otherwise `spare`.
+
+    Plain loads and stores at these need no branch. Gather and scatter instructions are slow on AMD's CPUs and on
+    Intel's with the fix for Downfall, and where a CPU has none, LLVM branches on each lane.
+    """
+    array, start, offsets, chosen = values[:4]
+    base, wide = builder.gep(array_data(context, builder, kind, array), [start]), ir.VectorType(_I64, LANES)
+    first, unused = (broadcast(builder, builder.ptrtoint(pointer, _I64)) for pointer in (base, spare))
+    distances = builder.mul(builder.sext(offsets, wide), ir.Constant(wide, _size(base.type.pointee)))
+    spilled = _spill(builder, builder.select(chosen, builder.add(first, distances), unused))
+    return lambda lane: builder.inttoptr(spilled(lane), base.type)
 
 
 @intrinsic
@@ -131,9 +155,13 @@ def gather(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any) -> An
     kind = Lanes(array.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        addresses = _addresses(context, builder, array, *values[:3])
-        zeros = ir.Constant(kind.vector, None)
-        return _transfer(builder, "gather", kind.vector, kind.vector, addresses, I32(1), values[3], zeros)
+        address = _addresses(
+            context, builder, array, values, cgutils.alloca_once_value(builder, kind.vector.element(0))
+        )
+        result = ir.Constant(kind.vector, ir.Undefined)
+        for lane in map(I32, range(LANES)):
+            result = builder.insert_element(result, builder.load(address(lane)), lane)
+        return result
 
     return kind(array, types.int64, Lanes(types.int32), MASK), lower
 
@@ -144,18 +172,18 @@ def scatter(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any, valu
     kind = Lanes(array.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
-        addresses = _addresses(context, builder, array, *values[:3])
-        vector = values[4]
-        if kind == MASK:
-            vector = builder.zext(vector, ir.VectorType(ir.IntType(8), LANES))
-        _transfer(builder, "scatter", ir.VoidType(), vector.type, vector, addresses, I32(1), values[3])
+        vector = builder.zext(values[4], ir.VectorType(ir.IntType(8), LANES)) if kind == MASK else values[4]
+        address = _addresses(context, builder, array, values, cgutils.alloca_once(builder, vector.type.element))
+        spilled = _spill(builder, vector)
+        for lane in map(I32, range(LANES)):
+            builder.store(spilled(lane), address(lane))
 
     return types.void(array, types.int64, Lanes(types.int32), MASK, kind), lower
 
 
 def _transpose(builder: Any, vectors: list[Any]) -> list[Any]:
-    """Transpose a square of vectors by exchanging ever smaller off-diagonal tiles."""
-    vectors, tile = list(vectors), LANES // 2
+    """Transpose up to `LANES` vectors, by exchanging ever smaller off-diagonal tiles."""
+    vectors, tile = vectors + [ir.Constant(vectors[0].type, None)] * (LANES - len(vectors)), LANES // 2
     while tile:
         low = [column + (LANES - tile if column & tile else 0) for column in range(LANES)]
         high = [pick + tile for pick in low]
@@ -167,32 +195,43 @@ def _transpose(builder: Any, vectors: list[Any]) -> list[Any]:
     return vectors
 
 
+def _store_under_mask(builder: Any, fields: list[Any], count: Any, addresses: list[Any]) -> None:
+    for first in range(0, len(fields), LANES):
+        columns = ir.Constant(ir.VectorType(I32, LANES), list(range(first, first + LANES)))
+        wanted = builder.icmp_signed("<", columns, broadcast(builder, count))
+        for record, address in zip(_transpose(builder, fields[first : first + LANES]), addresses, strict=True):
+            # LLVM upgrades this form, with its alignment argument, where it has a newer one.
+            name = f"llvm.masked.store.{llvm_name(record.type)}.p0"
+            call_llvm(builder, name, ir.VoidType(), record, builder.gep(address, [I32(first)]), I32(1), wanted)
+
+
+def _store_overlapping(builder: Any, fields: list[Any], count: Any, addresses: list[Any]) -> None:
+    """With plain stores of one width. One that would pass the record's end starts earlier instead."""
+    width = min(LANES, 1 << len(fields).bit_length() - 1)
+    stored = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, fields))
+    last = builder.sub(count, I32(width))
+    for first in map(I32, range(0, len(fields), width)):
+        start = builder.select(builder.icmp_signed("<", last, first), last, first) if first.constant else first
+        part = [builder.load(builder.gep(stored, [I32(0), builder.add(start, I32(at))])) for at in range(width)]
+        for record, address in zip(_transpose(builder, part), addresses, strict=True):
+            piece = shuffle(builder, record, record, list(range(width)))
+            builder.store(piece, builder.bitcast(builder.gep(address, [start]), piece.type.as_pointer()), align=1)
+
+
 @intrinsic
 def scatter_records(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any, fields: Any, count: Any) -> Any:
-    """For each chosen lane, write the first `count` `fields` side by side at `start + offsets`.
+    """For each chosen lane, write the first `count` `fields` side by side at `start + offsets`, and nothing else.
 
-    A transpose and one store per lane take a third of the time of a scatter per field.
+    `count` must be 8 or more, or else all the fields. A transpose and a store or two per lane take a third of the time
+    of a scatter per field.
     """
     kind = Lanes(array.dtype)
+    store = _store_under_mask if INSTRUCTION_SET == "AVX-512" else _store_overlapping
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
-        base = builder.gep(array_data(context, builder, array, values[0]), [values[1]])
-        vectors = cgutils.unpack_tuple(builder, values[4])
-        vectors += [as_vector(context, builder, I32(0), types.int32, kind)] * (-len(vectors) % LANES)
-        squares = {
-            first: _transpose(builder, vectors[first : first + LANES]) for first in range(0, len(vectors), LANES)
-        }
-        # Through memory, because taking lanes out of a register competes with the transpose for the shuffle unit.
-        spilled = builder.bitcast(cgutils.alloca_once_value(builder, values[2]), I32.as_pointer())
-        bits = builder.bitcast(values[3], ir.IntType(LANES))
-        for lane in range(LANES):
-            with builder.if_then(cgutils.is_true(builder, builder.and_(bits, bits.type(1 << lane))), likely=True):
-                offset = builder.load_atomic(builder.gep(spilled, [I32(lane)]), "monotonic", align=4)
-                for first, records in squares.items():
-                    columns = ir.Constant(ir.VectorType(I32, LANES), list(range(first, first + LANES)))
-                    wanted = builder.icmp_signed("<", columns, broadcast(builder, values[5]))
-                    address = builder.gep(base, [builder.add(offset, I32(first))])
-                    _transfer(builder, "store", ir.VoidType(), kind.vector, records[lane], address, I32(1), wanted)
+        spare = cgutils.alloca_once(builder, ir.ArrayType(kind.vector.element, len(fields)))
+        address = _addresses(context, builder, array, values, spare)
+        store(builder, cgutils.unpack_tuple(builder, values[4]), values[5], [address(I32(n)) for n in range(LANES)])
 
     return types.void(
         array, types.int64, Lanes(types.int32), MASK, types.UniTuple(kind, len(fields)), types.int32
