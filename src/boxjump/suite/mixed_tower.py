@@ -66,12 +66,12 @@ class MixedTower(Task):
 
     def reward(self, before: Worlds, after: Worlds) -> np.ndarray:
         """Metres that the tower grows, and a little for closing in on the team."""
-        was = before.data["standing"].max(axis=1, keepdims=True)
-        grown = _standing(after).max(axis=1, keepdims=True) - was
+        was = _highest(before.data["standing"])
+        grown = (_highest(_standing(after)) - was)[:, None]
         return np.asarray(grown + 0.1 * (abs(_to_team(before)) - abs(_to_team(after))) * after.in_play)
 
     def score(self, worlds: Worlds) -> np.ndarray:
-        return _score(worlds, _standing(worlds).max(axis=1))
+        return _score(worlds, _highest(_standing(worlds)))
 
 
 def _standing(worlds: Worlds) -> np.ndarray:
@@ -79,6 +79,10 @@ def _standing(worlds: Worlds) -> np.ndarray:
     top = (worlds.y + worlds.height / 2) * worlds.in_play
     worlds.data["standing"][:] = standing = np.where(worlds.stable, top, np.minimum(top, worlds.data["standing"]))
     return standing
+
+
+def _highest(values: np.ndarray) -> np.ndarray:
+    return np.asarray(values.T.copy().max(axis=0))  # NumPy is slow along a short last axis
 
 
 def _score(worlds: Worlds, top: np.ndarray) -> np.ndarray:
