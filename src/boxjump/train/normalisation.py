@@ -1,7 +1,7 @@
 """The scales of a task's own observed values, which may be in any unit."""
 
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ def measured_view(settings: TrainSettings) -> View:
     view, rows = settings.view, []
     if not view.task_inputs:
         return view
-    options = asdict(settings.env) | {"engine": "native"}
+    options = asdict(replace(settings.env, engine="native"))
     with closing(BoxJumpVectorEnv(_WORLDS, task=settings.task, threads=1, **options)) as envs:
         (observations, _), policy = envs.reset(seed=0), load_policy("random", envs, seed=0)
         for step in range(_STEPS):

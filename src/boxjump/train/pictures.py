@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from boxjump.policies import load_policy
 from boxjump.policies.evaluation import main_metric, metric_label
@@ -35,6 +36,8 @@ def draw_curve(path: Path, settings: TrainSettings, history: Sequence[Row]) -> N
         axes.set_xlabel("World-steps")
         if min(np.min(line.get_ydata()) for line in axes.lines) >= 0:
             axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
+        if settings.task is not None:
+            axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         style_learning_curves(axes)
     episodes = f"{settings.worlds} training episodes"
     panels[0].set_ylabel(f"Boxes (mean of {episodes})" if settings.task is None else f"Mean of {episodes}")
