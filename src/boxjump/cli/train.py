@@ -69,7 +69,8 @@ def train(
         result = training.train(settings, output, threads=threads, progress=show, pictures=pictures)
     cost = result.cost
     print_line(f"Trained {settings.title}: {cost.world_steps:,} world-steps in {cost.wall_seconds:,.0f} s.")
-    print(f"The last round's mean {metric_label(shown[0])} was {result.history[-1][shown[0]]:.2f}.")
+    means = (f"mean {metric_label(name)} was {result.history[-1][name]:.2f}" for name in shown)
+    print(f"The last round's {', and its '.join(means)}.")
     print_line(f"Wrote {result.policy}, with its metrics{', curve and GIF' * pictures} beside it.")
 
 
