@@ -69,6 +69,7 @@ nav:
       - Reference:
           - boxjump/rules.md
           - boxjump/tasks.md
+          - boxjump/suite.md
           - boxjump/leaderboard.md
           - boxjump/performance.md
           - API: boxjump/api.md

@@ -152,7 +152,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tasks", nargs="*", default=list(SCRIPTS))
     parser.add_argument("--policy", help="a name or a path; by default, mappo-TASK")
-    parser.add_argument("--episodes", type=int, default=500)
+    parser.add_argument("--episodes", type=int, default=200)
     parser.add_argument("--tries", type=int, default=16, help="at each start, of which the best counts")
     parser.add_argument("--blind-runs", type=Path, help="a folder for the blind learners' runs")
     arguments = parser.parse_args()

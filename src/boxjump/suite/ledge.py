@@ -6,6 +6,7 @@ from boxjump import Config, Draw, Start, Task, TaskError, Worlds
 
 JUMP_SPEED = 6.25  # m/s
 WIDTH, PITCH = 6, 1.25  # in box widths: of the ledge, and between starting places
+MAX_BOXES = 128  # every step compares each box with each other
 
 
 class Ledge(Task):
@@ -21,6 +22,8 @@ class Ledge(Task):
 
     def start(self, draw: Draw, config: Config) -> Start:
         n, width = config.num_boxes, config.box_width
+        if n > MAX_BOXES:
+            raise TaskError(f"num_boxes={n} is too many; use at most {MAX_BOXES}.")
         if config.gravity < 1:
             raise TaskError(f"gravity={config.gravity:g} leaves no ledge out of reach; use 1 or more.")
         if config.arena_width < (needed := (WIDTH + 4 + n * PITCH) * width):

@@ -7,6 +7,7 @@ from boxjump import Config, Draw, Start, Task, TaskError, Worlds
 OUTLINES = "stairs_left", "stairs_right", "pyramid", "towers"
 TOLERANCE = 0.25  # box widths and heights, between the centres of a cell and of the box that fills it
 PITCH = 1.25  # box widths between starting places
+MAX_BOXES = 128  # every step compares each box with each cell
 
 
 class Shape(Task):
@@ -25,6 +26,8 @@ class Shape(Task):
 
     def start(self, draw: Draw, config: Config) -> Start:
         n, width = config.num_boxes, config.box_width
+        if n > MAX_BOXES:
+            raise TaskError(f"num_boxes={n} is too many; use at most {MAX_BOXES}.")
         cells = _outlines(n)
         clear = abs(cells[:, 0]).max() + 1.5  # nobody starts in the outline
         if config.arena_width < (needed := (2 * clear + n * PITCH) * width):

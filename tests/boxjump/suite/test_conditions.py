@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-TASKS = "mixed-tower", "ledge", "shape"
+TASKS = "mixed-tower", "ledge", "haul", "shape"
 
 
 @pytest.fixture

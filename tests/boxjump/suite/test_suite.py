@@ -80,6 +80,7 @@ def test_a_team_that_walks_off_the_floor_scores_nothing(task):
     ("task", "options", "message"),
     [
         *((task, {"arena_width": 13}, "arena_width=13 cannot hold this team; use") for task in TASKS),
+        *((task, {"num_boxes": 129}, "num_boxes=129 is too many") for task in ("ledge", "shape")),
         ("ledge", {"gravity": 0}, "gravity=0 leaves no ledge"),
         ("haul", {"friction": 0}, "friction=0 and gravity=10"),
         ("haul", {"gravity": 30}, "friction=0.8 and gravity=30"),
