@@ -92,6 +92,9 @@ def simple_teams(name: str) -> dict[str, Team]:
         "All right": always(RIGHT),
         "All jump": always(JUMP),
         "A jump that peaks on the last step": always(JUMP, from_step=375),
+        "All right, with a jump on every fourth step": lambda envs: (
+            lambda _: np.where(envs.worlds.clock % 4, RIGHT, JUMP)[:, None].repeat(BOXES, 1)
+        ),
         "`crowd`": named("crowd"),
         "`tower`": named("tower"),
     }
