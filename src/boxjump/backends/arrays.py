@@ -13,6 +13,8 @@ from boxjump.kernels.game.observation import take_columns
 from boxjump.kernels.simd import entry_point
 from boxjump.kernels.step import Outputs
 
+_LITTLE_ENDIAN_INT64 = np.dtype("<i8")
+
 
 class FinalResults(NamedTuple):
     """The last results of the episodes that a step ended, which same-step autoreset would overwrite."""
@@ -43,8 +45,11 @@ class Arrays:
         )
 
     def convert_actions(self, given: Any, shape: tuple[int, int]) -> Any:
-        """A user's actions, checked, as contiguous int32."""
-        return self.from_numpy(np.ascontiguousarray(check_batch_actions(given, shape), np.int32))
+        """A user's actions, checked, as `apply_actions` takes them."""
+        checked = check_batch_actions(given, shape)
+        if checked.dtype == _LITTLE_ENDIAN_INT64 and checked.flags.c_contiguous:
+            return self.from_numpy(checked.view(np.int32))
+        return self.from_numpy(np.ascontiguousarray(checked, np.int32))
 
     def convert_continuous_actions(self, given: Any, shape: tuple[int, int]) -> Any:
         """The same for actions of shape (worlds, boxes, 2), which become (worlds, 2 * boxes) in fixed point."""

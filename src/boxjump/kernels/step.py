@@ -35,6 +35,7 @@ from boxjump.kernels.simd import (
     ints,
     ir_inlined,
     lane_numbers,
+    prefetch_span,
     restore_denormals,
     scatter,
     table,
@@ -108,10 +109,11 @@ def run_native(
     float_mode, substeps = flush_denormals(), block.rules.substeps
     capacity = len(workspace.contacts) - 1 - platform_rows(block.boxes[0])  # the last rows are for impacts
     if task in (STEP, RESUME):
+        prefetch_span(actions, block.first_world * actions.shape[1], LANES * actions.shape[1])
         for substep in range(substeps - substeps_left if task == RESUME else 0, substeps):
             enter_stage(block.bodies, Stage.CONTACTS)
             _start_substep(block, substep)
-            count = find_contacts(block.physics, block.boxes, block.bodies, block.contacts, capacity)
+            count = find_contacts(block.physics, block.boxes, block.cache, block.bodies, block.contacts, capacity)
             if count == CONTACT_OVERFLOW:
                 state.substeps_left[index] = substeps - substep
                 restore_denormals(float_mode)
@@ -120,6 +122,7 @@ def run_native(
             _before_move(block, actions)
             move(block.physics, block.world.gravity, block.boxes, block.cache, block.bodies, block.contacts, count)
             enter_stage(block.bodies, Stage.STABILITY_AND_REWARDS)
+            prefetch_span(out.agent_rewards, block.first_world * block.rules.num_boxes, LANES * block.rules.num_boxes)
             _after_move(block, count)
         _end_step(block, out)
     enter_stage(block.bodies, Stage.SENSORS_AND_OBSERVATIONS)

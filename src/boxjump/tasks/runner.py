@@ -118,6 +118,8 @@ class TaskRunner:
         if task is not None and ("reward" in self.hooks or "terminated" in self.hooks):
             if self.config.continuous_actions:
                 actions = actions.reshape(len(actions), -1, 2) * np.float32(1 / ACTION_SCALE)
+            elif actions.shape[1] > self.config.num_boxes:
+                actions = actions.view(np.int64)
             after = copy.copy(self.view(state))
             vars(after).update(actions=read_only(actions.view()), rewards=read_only(out.agent_rewards.view()))
             idle = (state.world_field("was_active") == 0).nonzero()[0]  # these have only been reset

@@ -19,17 +19,22 @@ from boxjump.kernels.simd import Constants, Row, Table, any_lane, floats, gather
 
 @kernel
 def apply_actions(rules: Constants, boxes: Table, bodies: Table, actions: NDArray[np.int32], first_world: int) -> None:
-    """Set the force on each moving box. `actions` has a row per world: each agent's action, or its two values."""
-    start, rows = first_world * rules.num_boxes, lane_numbers() * rules.num_boxes
+    """Set the force on each moving box.
+
+    `actions` has a row per world, with one or two words for each agent. Two are a continuous action, or the halves of
+    a discrete one in 64 bits: most trainers give those, and converting them would take a pass of its own.
+    """
+    width = actions.shape[1] // rules.num_boxes
+    start, rows = first_world * actions.shape[1], lane_numbers() * rules.num_boxes
     for rank in range(rules.num_bodies):
         box, body = boxes[rank], bodies[rank]
-        own, index = role(box, rules), rows + box.id
+        own, index = role(box, rules), (rows + box.id) * width
         acting = body.moving & own.is_agent
+        action = gather(actions, start, index, acting)
         if rules.continuous_actions:
-            push = floats(gather(actions, 2 * start, 2 * index, acting)) * (1 / ACTION_SCALE)
-            jump = floats(gather(actions, 2 * start + 1, 2 * index, acting)) * (1 / ACTION_SCALE)
+            push = floats(action) * (1 / ACTION_SCALE)
+            jump = floats(gather(actions, start + 1, index, acting)) * (1 / ACTION_SCALE)
         else:
-            action = gather(actions, start, index, acting)
             push, jump = where(action == LEFT, -1.0, floats(action == RIGHT)), floats(action == JUMP)
         pushing = ((push < 0) & (box.vx >= -WALKING_SPEED)) | ((push > 0) & (box.vx <= WALKING_SPEED))
         body.force_x = where(pushing, push * own.strength * rules.push_force, 0)

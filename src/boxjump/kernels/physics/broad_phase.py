@@ -4,6 +4,7 @@ from boxjump.kernels.physics.constants import SKIN
 from boxjump.kernels.physics.narrow_phase import FLOOR, update_contact
 from boxjump.kernels.physics.properties import platform_rows, properties
 from boxjump.kernels.physics.rigid_body import box_rectangle, clearance, greatest, platform_gaps
+from boxjump.kernels.physics.solver import prefetch_impulses
 from boxjump.kernels.simd import Constants, Table, any_lane, kernel, mask, swap_rows
 
 CONTACT_OVERFLOW = -1  # in place of a number of contacts
@@ -27,7 +28,7 @@ def sort_by_x(physics: Constants, boxes: Table, cache: Table) -> None:
 
 
 @kernel
-def find_contacts(physics: Constants, boxes: Table, bodies: Table, contacts: Table, capacity: int) -> int:
+def find_contacts(physics: Constants, boxes: Table, cache: Table, bodies: Table, contacts: Table, capacity: int) -> int:
     """List the contacts of sorted boxes, and return how many, or CONTACT_OVERFLOW if `capacity` rows are too few.
 
     The order is the solver's: the floor's, each platform's, then pairs by their difference in rank. It is the same
@@ -36,6 +37,7 @@ def find_contacts(physics: Constants, boxes: Table, bodies: Table, contacts: Tab
     count = widest = 0
     for rank in range(physics.num_bodies):
         box, body = boxes[rank], bodies[rank]
+        prefetch_impulses(physics, boxes, cache, rank)
         body.start_clearance, body.linked, body.unconverged = clearance(physics, box), mask(False), mask(False)
         near = body.moving & (body.start_clearance <= 2 * SKIN)
         if any_lane(near):

@@ -98,10 +98,10 @@ def _may_continue(iteration: int, physics: Constants, boxes: Table, bodies: Tabl
 
 
 @inlined
-def _prefetch_next_tile(boxes: Table, tile: Tile, calls: int) -> int:
+def _prefetch_next_tile(physics: Constants, boxes: Table, tile: Tile, calls: int) -> int:
     """The solver waits on arithmetic, so it has time to fetch the next tile's boxes, a little at each call."""
     if calls < 4 * TILE_RANKS:
-        prefetch_quarter(boxes[tile.stop], calls)
+        prefetch_quarter(boxes[tile.stop + platform_rows(boxes[0]) * (tile.stop == physics.num_bodies)], calls)
     return calls + 1
 
 
@@ -130,7 +130,7 @@ def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: 
         if not _CHECKS >> iteration & 1:
             for position in range(queued):
                 _solve_contact_velocity(contacts[contacts[position].queued], physics, boxes)
-                fetched = _prefetch_next_tile(boxes, tile, fetched)
+                fetched = _prefetch_next_tile(physics, boxes, tile, fetched)
             continue
         any_unconverged = mask(False)
         for position in range(queued):
@@ -138,7 +138,7 @@ def solve_velocities(physics: Constants, boxes: Table, bodies: Table, contacts: 
             unconverged = contact.solving & (_solve_contact_velocity(contact, physics, boxes) > contact.tolerance)
             bodies[contact.b].unconverged |= unconverged
             any_unconverged |= unconverged
-            fetched = _prefetch_next_tile(boxes, tile, fetched)
+            fetched = _prefetch_next_tile(physics, boxes, tile, fetched)
         if not any_lane(any_unconverged):
             break
         queued = drop_converged(bodies, contacts, tile, queued)
@@ -192,6 +192,16 @@ def solve_positions(
         if not any_lane(any_unconverged):
             break
         queued = drop_converged(bodies, contacts, tile, queued)
+
+
+@inlined
+def prefetch_impulses(physics: Constants, boxes: Table, cache: Table, rank: int) -> None:
+    """A large batch does not fit the CPU's cache, and `load_impulses` would wait for each row in turn."""
+    slot = 0
+    while slot == 0 or any_lane(boxes[rank].cached_contacts > slot):
+        for quarter in range(4):
+            prefetch_quarter(cache[slot * physics.num_bodies + rank], quarter)
+        slot += 1
 
 
 @kernel
