@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,39 +14,22 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from boxjump._checks import ResetNeededError
-from boxjump._compat import upgrade_snapshot_fields
 from boxjump.backends import make_backend
 from boxjump.backends.arrays import FinalResults
 from boxjump.config import Config, Form
 from boxjump.kernels.game.observation_layout import ObservationLayout
 from boxjump.kernels.game.spawn import GENERATOR_FIELDS, seed_fields
-from boxjump.kernels.state import CACHE_SLOTS, Fields, State
+from boxjump.kernels.state import Fields, State
 from boxjump.kernels.step import Outputs, make_params
+from boxjump.snapshot import SNAPSHOT_FORMAT
+from boxjump.snapshot import Snapshot as Snapshot  # its public name, which older pickles use too
 from boxjump.tasks import Start, Task, TaskError, Worlds, starts
 from boxjump.tasks.data import TaskData
 from boxjump.tasks.hooks import form_for
 from boxjump.tasks.interface import STEP_HOOKS
-from boxjump.tasks.lookup import TaskRecord, describe_task, record_of
+from boxjump.tasks.lookup import record_of
 from boxjump.tasks.runner import Plan, TaskRunner
 from boxjump.tasks.view import read_action_masks, read_properties, read_worlds
-
-SNAPSHOT_FORMAT = 2  # `fields` has the state's names, so changing those needs a new format, and a step in _compat.py
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Snapshot:
-    """Worlds frozen mid-episode, for `restore`. Its contents are private."""
-
-    format: int
-    options: dict[str, Any]
-    num_worlds: int
-    fields: Fields
-    histories: list[Any]  # for Box2D, which replays each episode
-    task: TaskRecord | None = None
-    task_fields: Fields | None = None  # the runner's, if there is a task or has been a start
-
-    def __repr__(self) -> str:
-        return f"Snapshot({self.num_worlds} worlds of {self.options['num_boxes']} boxes)"
 
 
 class Simulation:
@@ -298,44 +281,16 @@ class Simulation:
         """Refuses, with nothing changed, a snapshot that does not fit."""
         if not isinstance(snapshot, Snapshot):
             raise ValueError(f"restore needs the result of snapshot(), not a {type(snapshot).__name__}.")
-        if snapshot.format not in range(1, SNAPSHOT_FORMAT + 1):
-            raise ValueError(f"This snapshot has format {snapshot.format}, not {SNAPSHOT_FORMAT}; upgrade boxjump.")
-        for name, theirs in (asdict(Config()) | snapshot.options).items():  # an older one lacks the newer options
-            if name != "max_timestep" and theirs != (ours := getattr(self.config, name)):
-                raise ValueError(
-                    f"The snapshot has {name}={theirs!r} and this environment has {name}={ours!r}; "
-                    "restore it into one made with the same options."
-                )
-        if snapshot.task != (task := record_of(self.task)):
-            raise ValueError(
-                f"The snapshot has {describe_task(snapshot.task)} and this environment has {describe_task(task)}; "
-                "restore it into one made with the same task."
-            )
-        if snapshot.num_worlds not in (1, self.num_worlds):
-            raise ValueError(
-                f"The snapshot holds {snapshot.num_worlds} worlds and this environment has {self.num_worlds}; "
-                "use a batch of the same size, or snapshot(world=i) to take one."
-            )
-        fields, task_fields = (
-            upgrade_snapshot_fields(snapshot.fields, snapshot.format, snapshot.options),
-            snapshot.task_fields or {},
-        )
-        values = task_fields["values"].shape[2] if task_fields else 0
-        bodies = fields["contact_cache.key"].shape[1] // CACHE_SLOTS
-        if (bodies, values) != (self.state.num_bodies, len(self.form.task_values)):
-            raise ValueError(
-                f"The snapshot's crates or observed values are not those that {describe_task(task)} now has; "
-                "restore it with the task's earlier code, and raise a task's version when it changes."
-            )
+        fields = snapshot._checked_fields(self.config, self.form, self.num_worlds, record_of(self.task))
         if "box.present" in fields and not self.form.general:
             self._build(self.form._replace(general=True))
         elif "box.present" not in fields and self.form.general:
             fields = self._as_general(fields)
         self.state.load(fields, snapshot.histories)
-        if task_fields and not self.runner:
+        if snapshot.task_fields and not self.runner:
             self.runner, self.any_start = self._new_runner(), True
         if self.runner:
-            self.runner.write(np.arange(self.num_worlds), task_fields)
+            self.runner.write(np.arange(self.num_worlds), snapshot.task_fields or {})
         self.was_reset, self.state.step_interrupted = True, False
 
     def __getstate__(self) -> dict[str, Any]:
