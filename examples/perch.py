@@ -11,7 +11,7 @@ class Perch(Task):
     observation_names = ("block_dx", "block_dy")
 
     def start(self, draw, config):
-        middle = 15 + draw.uniform(8, 10) * (2 * draw.integers(0, 2) - 1)  # to the left or to the right
+        middle = 15 + draw.uniform(9, 11) * (2 * draw.integers(0, 2) - 1)  # to the left or to the right
         top = draw.uniform(0.8, 1.5)
         block = np.stack([middle - 3, middle + 3, 0 * top, top], axis=-1)
         return Start(platforms=block[:, None], data={"middle": middle[:, None], "top": top[:, None]})
