@@ -22,13 +22,11 @@ INDEX = np.dtype(np.int32)  # one number for all the lanes
 def layout(**fields: np.dtype[Any]) -> np.dtype[np.void]:
     """A row with these fields, the widest first so that none straddles a cache line."""
     ordered = sorted(fields.items(), key=lambda field: -field[1].itemsize)
-    size = sum(kind.itemsize for kind in fields.values())
+    size = -(-sum(kind.itemsize for kind in fields.values()) // FLOATS.itemsize) * FLOATS.itemsize
+    if size % 512 == 0:  # a load waits for an earlier store to an address that differs by a multiple of 4096
+        size += CACHE_LINE
     return np.dtype(
-        {
-            "names": [name for name, _ in ordered],
-            "formats": [kind for _, kind in ordered],
-            "itemsize": -(-size // FLOATS.itemsize) * FLOATS.itemsize,
-        }
+        {"names": [name for name, _ in ordered], "formats": [kind for _, kind in ordered], "itemsize": size}
     )
 
 

@@ -124,10 +124,21 @@ def prefetch_span(typing: Any, array: Any, start: Any, count: Any) -> Any:
     return types.void(array, types.int64, types.int64), lower
 
 
+def _opaque(builder: Any, pointer: Any) -> Any:
+    """The same address, which LLVM cannot relate to any other: so it keeps the loads and stores as they are."""
+    return builder.asm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], side_effect=True)
+
+
 def _spill(builder: Any, vector: Any) -> Callable[[Any], Any]:
     """Gives a lane of a vector, through the stack: a load is faster than taking the lane out of the register."""
-    slot = builder.bitcast(cgutils.alloca_once_value(builder, vector), vector.type.element.as_pointer())
-    hidden = builder.asm(ir.FunctionType(slot.type, [slot.type]), "", "=r,0", [slot], side_effect=False)  # from LLVM
+    slot = builder.bitcast(cgutils.alloca_once(builder, vector.type), vector.type.element.as_pointer())
+    width = min(LANES, 32 // _size(vector.type.element))  # Intel's CPUs forward only the lower half of a 64-byte store
+    for first in range(0, LANES, width):
+        piece = shuffle(builder, vector, vector, list(range(first, first + width)))
+        builder.store(
+            piece, builder.bitcast(builder.gep(_opaque(builder, slot), [I32(first)]), piece.type.as_pointer()), align=1
+        )
+    hidden = _opaque(builder, slot)
     return lambda lane: builder.load(builder.gep(hidden, [lane]))
 
 
