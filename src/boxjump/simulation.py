@@ -39,7 +39,7 @@ class Simulation:
         self, config: Config, num_worlds: int, threads: int = 1, device: str = "cpu", task: Task | None = None
     ) -> None:
         self.config, self.num_worlds, self.threads, self._device, self.task = config, num_worlds, threads, device, task
-        self._build(form_for(task, config))
+        self._build(form_for(task, config, num_worlds))
         self.runner = None if task is None else self._new_runner()  # without a task, the first start brings one
         if self.runner and device != "cpu" and (hooks := [hook for hook in STEP_HOOKS if hook in self.runner.hooks]):
             raise TaskError(
@@ -70,7 +70,7 @@ class Simulation:
     def _make_general(self) -> None:
         """Change to the general form. Episodes that are under way go on to the same bytes."""
         old, worlds = self.state, np.arange(self.num_worlds)
-        fields, histories = old.save(worlds), old.save_histories(worlds) if self.started else None
+        fields, histories = old.save(worlds), old.save_histories(worlds) if self.was_reset else None
         self._build(self.form._replace(general=True))
         self.state.step_interrupted = old.step_interrupted
         if histories is None:
@@ -275,6 +275,7 @@ class Simulation:
             histories=self.state.save_histories(worlds),
             task=record_of(self.task),
             task_fields=self.runner.save(worlds) if self.runner else None,
+            any_start=self.any_start,
         )
 
     def restore(self, snapshot: Snapshot) -> None:
@@ -289,6 +290,7 @@ class Simulation:
         self.state.load(fields, snapshot.histories)
         if snapshot.task_fields and not self.runner:
             self.runner, self.any_start = self._new_runner(), True
+        self.any_start |= snapshot.any_start
         if self.runner:
             self.runner.write(np.arange(self.num_worlds), snapshot.task_fields or {})
         self.was_reset, self.state.step_interrupted = True, False

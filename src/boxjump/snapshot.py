@@ -22,6 +22,7 @@ class Snapshot:
     histories: list[Any]  # for Box2D, which replays each episode
     task: TaskRecord | None = None
     task_fields: Fields | None = None  # the runner's, if there is a task or has been a start
+    any_start: bool = False  # the plain game's bounds may not hold
 
     def __repr__(self) -> str:
         return f"Snapshot({self.num_worlds} worlds of {self.options['num_boxes']} boxes)"

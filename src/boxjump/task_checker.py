@@ -11,10 +11,18 @@ from numpy.typing import NDArray
 
 from boxjump.tasks import Start, Task, TaskError, make_task
 from boxjump.tasks.hooks import blaming
+from boxjump.tasks.interface import overrides
 from boxjump.vector_env import BoxJumpVectorEnv
 
 _EPISODE_STEPS = 60  # unless `max_timestep` is given
 _PARTIAL_RESET_STEP = 7  # so that the worlds' episodes begin at different steps
+_TRIAL_STARTS = 1000  # a start that is seldom refused would otherwise first show in training
+_MISNAMED_HOOKS = {  # as other libraries have them
+    "start": ("reset", "reset_world_at"),
+    "observe": ("observation", "observations", "obs"),
+    "reward": ("rewards",),
+    "terminated": ("done", "terminate", "termination", "terminal"),
+}
 _START_FIELDS = [field.name for field in fields(Start) if field.name != "data"]
 
 Moment = dict[str, list[NDArray[Any]]]  # by hook: what shows its work, a row per world
@@ -26,6 +34,13 @@ def check_task(task: Task | type[Task] | str, **options: Any) -> None:
     It checks shapes, bounds, seeding, independence of the batch, and snapshots. `options` are the game's.
     """
     task = make_task(task)
+    for hook, names in _MISNAMED_HOOKS.items():
+        for name in names:
+            if callable(getattr(task, name, None)) and not overrides(task, hook):
+                raise TaskError(
+                    f"In the task {task.name!r}, {name}() is not a hook; rename it {hook}(), or if it is a "
+                    f"helper, _{name}()."
+                )
     if "max_cycles" not in options:
         options.setdefault("max_timestep", _EPISODE_STEPS)
     unused = copy.deepcopy(task)
@@ -58,6 +73,9 @@ def check_task(task: Task | type[Task] | str, **options: Any) -> None:
     rest = [_moment(restored, *restored.step(each)) for each in actions[middle:]]
     fault, remedy = "gives different results after a snapshot", "keep what changes in worlds.data, not on self"
     _compare(task, first[middle + 1 :], rest, slice(None), fault, remedy)
+
+    for _ in range(_TRIAL_STARTS // count):
+        _check_bounds(envs, task, envs.reset()[0])
 
 
 def _play(envs: BoxJumpVectorEnv, seed: int, actions: NDArray[Any], restarted: NDArray[np.bool_]) -> Iterator[Moment]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from boxjump.config import Config
 from boxjump.simulation import Simulation
+from boxjump.tasks import Start
 
 _GAME_OPTIONS = [field.name for field in fields(Config)]
 _BATCH_OPTIONS = ["num_envs", "threads", "device", "autoreset_mode", "copy"]
@@ -31,6 +32,8 @@ def check_reset_options(options: Any, env: Any) -> Any:
 
     Gymnasium and PettingZoo expect unknown keys to be ignored, but not those that a user may take for settings.
     """
+    if isinstance(options, Start):
+        raise ValueError("The options of a reset are a dict; write options={'start': Start(...)}.")
     for name, value in options.items() if isinstance(options, Mapping) else ():
         if name == "seed":
             raise ValueError(f"The options of a reset cannot hold seed={value!r}; pass the seed by itself.")

@@ -88,3 +88,19 @@ def check_data(data: Any, worlds: int) -> Values:
             raise TaskError(f"data[{key!r}] holds NaN; use numbers.")
         checked[key] = np.broadcast_to(array, (worlds, *array.shape[1:])).copy()
     return checked
+
+
+def override_data(own: Values, given: Values) -> Values:
+    """A task's data, with that given to `reset` in its place. Hooks get the shapes and types that they expect."""
+    data = own | given
+    for key in own.keys() & given.keys():
+        old, new = own[key], given[key]
+        if new.ndim == 1:  # a number for each world
+            new = np.broadcast_to(new, old.shape[::-1]).T
+        if new.shape != old.shape or (old.dtype.kind != "f" and (new.astype(old.dtype) != new).any()):
+            raise TaskError(
+                f"data[{key!r}] holds {new.dtype} of shape {new.shape}; match the task's own, which is {old.dtype} of "
+                f"shape {old.shape}."
+            )
+        data[key] = new.astype(old.dtype)
+    return data

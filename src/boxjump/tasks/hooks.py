@@ -1,5 +1,6 @@
 """Calls a task's hooks, and checks what they return. Each refusal names the task and the hook."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,10 @@ from numpy.typing import NDArray
 
 from boxjump.config import Config, Form, TaskValue
 from boxjump.kernels.game.observation_layout import ObservationLayout
+from boxjump.kernels.state import MAX_PLATFORMS
 from boxjump.tasks.data import TaskData, check_data
 from boxjump.tasks.interface import Draw, Start, Task, TaskError, Worlds, overrides
 from boxjump.tasks.starts import Values, as_numbers, check_start, complete
-
-_PROBE_WORLDS = 2
 
 
 class blaming:  # a class, as `contextmanager` would cost each hook several microseconds
@@ -65,7 +65,7 @@ def unpack_start(start: Any, config: Config, worlds: int, bodies: int) -> tuple[
     return check_start(start, config, worlds, bodies), check_data({} if start.data is None else start.data, worlds)
 
 
-def form_for(task: Task | None, config: Config) -> Form:
+def form_for(task: Task | None, config: Config, num_worlds: int = 1) -> Form:
     """The form in which an environment begins. A start may yet make it general."""
     general = bool(config.neighbours or config.include_body)
     if task is None:
@@ -74,12 +74,17 @@ def form_for(task: Task | None, config: Config) -> Form:
         raise TaskError(
             f"The task {task.name!r} has crates, which the rules of {config.version} lack; use version='v2'."
         )
+    lookalikes = {*range(MAX_PLATFORMS + 1), config.num_boxes, config.num_boxes + task.num_crates} - {1}
+    if num_worlds in lookalikes and overrides(task, "start"):  # a misplaced axis would broadcast, and raise nothing
+        _count_values(task, config)
     return Form(general or task.num_crates > 0, int(task.num_crates), _task_values(task, config))
 
 
 def _task_values(task: Task, config: Config) -> tuple[TaskValue, ...]:
     names = task.observation_names
-    if not overrides(task, "observe") and not names:
+    if not overrides(task, "observe"):
+        if names:
+            raise TaskError(f"The task {task.name!r} has observation_names but no observe(); define it, or drop them.")
         return ()
     if names is None:
         names = [f"task_{index}" for index in range(_count_values(task, config))]
@@ -104,7 +109,8 @@ def _task_values(task: Task, config: Config) -> tuple[TaskValue, ...]:
 
 def _count_values(task: Task, config: Config) -> int:
     """Observe a trial start. It needs no simulation, so making an environment still compiles nothing."""
-    count, bodies, generator = _PROBE_WORLDS, config.num_boxes + task.num_crates, np.random.default_rng(0)
+    task, bodies, generator = copy.copy(task), config.num_boxes + task.num_crates, np.random.default_rng(0)
+    count = next(size for size in (11, 13, 17) if size not in (bodies, config.num_boxes))  # so that axes cannot mix
     draw = Draw(count, lambda size: generator.random((count, size)))
     with blaming(task, "start"):
         given, data = unpack_start(task.start(draw, config), config, count, bodies)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from pkgutil import resolve_name
 from typing import Any, TypedDict
 
@@ -76,7 +76,10 @@ def _find(text: str) -> Any:
 def record_of(task: Task | None) -> TaskRecord | None:
     if task is None:
         return None
-    return TaskRecord(name=str(task.name), version=int(task.version), parameters=as_json(task._arguments))
+    arguments = task._arguments
+    if is_dataclass(task) and hasattr(task, "__slots__"):  # whose copies may keep nothing but the fields
+        arguments = {field.name: getattr(task, field.name) for field in fields(task) if field.init}
+    return TaskRecord(name=str(task.name), version=int(task.version), parameters=as_json(arguments))
 
 
 def as_json(value: Any) -> Any:

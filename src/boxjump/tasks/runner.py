@@ -15,7 +15,7 @@ from boxjump.kernels.simd import LANES, allocate, entry_point
 from boxjump.kernels.state import WORLD, Fields, State
 from boxjump.kernels.step import Outputs
 from boxjump.tasks import starts
-from boxjump.tasks.data import TaskData
+from boxjump.tasks.data import TaskData, override_data
 from boxjump.tasks.hooks import blaming, check_finite, check_result, unpack_start
 from boxjump.tasks.interface import STEP_HOOKS, Draw, Start, Task, TaskError, Worlds, overrides
 from boxjump.tasks.starts import PER_WORLD, POSE, Values
@@ -85,7 +85,7 @@ class TaskRunner:
         with blaming(self.task if override is None else None, "start"):
             if override is not None:
                 own, own_data = unpack_start(override, config, count, bodies)
-                given, data = given | own, data | own_data
+                given, data = given | own, override_data(data, own_data)
             if count < self._num_worlds:
                 self.data.check_fits(data)
             general = not given.keys() <= {*POSE, "gravity"}
@@ -121,12 +121,16 @@ class TaskRunner:
             elif actions.shape[1] > self.config.num_boxes:
                 actions = actions.view(np.int64)
             after = copy.copy(self.view(state))
+            present = after.present[:, : self.config.num_boxes]
+            if (absent := None if present.all() else ~present) is not None:
+                actions = actions.copy()
+                actions[absent] = 0
             vars(after).update(actions=read_only(actions.view()), rewards=read_only(out.agent_rewards.view()))
             idle = (state.world_field("was_active") == 0).nonzero()[0]  # these have only been reset
             untouched = self.data.save(idle) if len(idle) else {}
             if before is not None:
                 with blaming(task, "reward"):
-                    out = self._with_rewards(task.reward(before, after), after, idle, out)
+                    out = self._with_rewards(task.reward(before, after), absent, idle, out)
             if "terminated" in self.hooks:
                 with blaming(task, "terminated"):
                     self._terminate(task.terminated(after), state, idle, out)
@@ -134,15 +138,15 @@ class TaskRunner:
         self.observe(state)
         return out
 
-    def _with_rewards(self, result: Any, after: Worlds, idle: Indices, out: Outputs) -> Outputs:
+    def _with_rewards(self, result: Any, absent: NDArray[np.bool_] | None, idle: Indices, out: Outputs) -> Outputs:
         rewards = np.empty(out.agent_rewards.shape)
         result = check_result(result, E=rewards.shape[:1], En=rewards.shape)
         rewards[:] = result.reshape(len(rewards), -1)
         if len(idle):
             rewards[idle] = 0
-        present, count = after.present[:, : self.config.num_boxes], self.config.num_boxes
-        if not present.all():
-            rewards[~present], count = 0, np.count_nonzero(present, axis=1)
+        count = self.config.num_boxes
+        if absent is not None:
+            rewards[absent], count = 0, count - np.count_nonzero(absent, axis=1)
         team = np.einsum("ij->i", rewards) / count  # several times as fast as `sum`, on short rows
         if not np.isfinite(team).all():
             check_finite(rewards if result.ndim == 2 else team)

@@ -84,7 +84,7 @@ def _broadcast(name: str, array: NDArray[Any], shape: tuple[int, ...], in_words:
     except ValueError:
         raise TaskError(
             f"{name} has shape {array.shape}; use one that broadcasts to {in_words}, which is {shape}. "
-            "Bodies are the agents, then the crates."
+            "Bodies are the agents, then the crates. For a value that a world's bodies share, add [:, None]."
         ) from None
 
 

@@ -134,7 +134,7 @@ def write_wrongly(key, value):
         ),
         ({"reward": lambda *_: None}, r"reward\(\).*the result is None"),
         ({"reward": lambda _, before, after: after.x * np.nan}, r"reward\(\).*NaN at \(0, 0\).*\(3, 4\)"),
-        ({"observe": lambda _, worlds: worlds.x}, r"observe\(\).*return \(E, n, k\) = \(2, 4, k\)"),
+        ({"observe": lambda _, worlds: worlds.x}, r"observe\(\).*return \(E, n, k\) = \(11, 4, k\)"),
         (
             {"observe": lambda _, worlds: np.where(worlds.clock, np.inf, worlds.x.T).T[..., None]},
             r"observe\(\).*infinity",
@@ -207,6 +207,8 @@ def test_check_task_passes_sound_tasks(task):
         (task_with(start=lambda _, draw, config: Start(vx=draw.uniform()[0])), r"start\(\) .* alone and in a batch"),
         (task_with(observe=lambda _, w: w.x[..., None], observation_bounds=(0, 1)), r"observe\(\).*task_0 reads 1\d"),
         (task_with(marks=lambda _, worlds: np.zeros((len(worlds.x), 4))), r"marks\(\).*\(E, m, 4\)"),
+        (task_with(done=lambda _, worlds: worlds.clock > 3), r"done\(\) is not a hook; rename it terminated\(\)"),
+        (task_with(start=lambda _, draw, config: Start(y=draw.uniform(0.49, 2, 1))), r"start\(\).*deep in the floor"),
         (Remembers(), r"reward\(\) .* after a snapshot; keep what changes in worlds.data"),
     ],
 )
@@ -234,6 +236,7 @@ def test_a_task_is_found_by_name_module_or_file(tmp_path):
         ("sample_tasks:Nothing", "has no task 'Nothing'"),
         ("sample_tasks:np", "use a subclass of boxjump.Task"),
         (3, "task=3 is not allowed"),
+        (task_with(observation_names=["goal"]), r"no observe\(\); define it"),
         (task_with(num_crates=-1), "Mine.num_crates=-1"),
         (task_with(observe=lambda *_: 0, observation_names=["x"]), "all different, and none of x, height"),
         (task_with(observe=lambda *_: 0, observation_names=["a"], observation_bounds=(1, 0)), r"use \(low, high\)"),
@@ -262,3 +265,79 @@ def test_a_record_has_the_constructors_arguments_as_json():
     assert record_of(copy.deepcopy(Open(3, pick=max)))["parameters"] == {"first": 3, "pick": "<max>"}
     with pytest.raises(TaskError, match="'Open' cannot be made"):
         make_task(Open)
+
+
+@dataclass(frozen=True, slots=True)
+class Slotted(Task):
+    size: float = 2.0
+
+
+def test_a_frozen_dataclass_with_slots_keeps_its_parameters_in_a_pickle():
+    envs = BoxJumpVectorEnv(task=Slotted(3))
+    envs.reset(seed=0)
+    assert record_of(pickle.loads(pickle.dumps(envs)).task)["parameters"] == {"size": 3}
+
+
+@pytest.mark.parametrize("mode", ["next_step", "same_step"])
+def test_a_start_that_first_sets_sizes_in_an_autoreset_leaves_other_worlds_alone(engine, mode):
+    def play(later):
+        task = task_with(start=lambda self, *_: self.next, terminated=lambda _, w: w.gravity < 9, next=Start())
+        envs = BoxJumpVectorEnv(2, task=task, autoreset_mode=mode, engine=engine)
+        envs.reset(seed=0, options={"start": Start(gravity=[8, 10])})
+        task.next = later
+        return [envs.step(actions)[0][1] for actions in random_actions(20, 2, 4)], envs.worlds.width[:, 0].tolist()
+
+    (expected, _), (got, widths) = play(Start()), play(Start(width=0.5))
+    assert widths == [0.5, 1]
+    assert as_bytes(got) == as_bytes(expected)
+
+
+def test_data_given_to_reset_takes_the_shape_and_type_of_the_tasks():
+    data = {"goal": np.zeros((1, 1), np.float32), "done": False, "places": np.zeros((1, 3))}
+    envs = BoxJumpVectorEnv(2, task=task_with(start=lambda *_: Start(data=data)))
+    envs.reset(options={"start": Start(data={"goal": [5, 6], "done": 1, "places": [[1, 2, 3]]})})
+    envs.reset(options={"start": Start(data={"goal": 7.5}), "reset_mask": np.array([False, True])})
+    expected = [np.float32([[5], [7.5]]), np.array([True, False]), np.float64([[1, 2, 3], [0, 0, 0]])]
+    for key, array in zip(data, expected, strict=True):
+        np.testing.assert_array_equal(envs.worlds.data[key], array, strict=True)
+    for wrong in ({"done": 0.5}, {"places": [[1, 2]]}, {"goal": np.zeros((2, 1, 1))}):
+        with pytest.raises(TaskError, match=r"start given to reset: data\[.*the task's own"):
+            envs.reset(options={"start": Start(data=wrong)})
+    assert envs.worlds.data["goal"].tolist() == [[5], [7.5]]
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+def test_hooks_see_no_action_of_an_absent_agent(continuous):
+    task = task_with(
+        start=lambda *_: Start(present=[True, False, True]),
+        reward=lambda _, before, after: after.actions.reshape(2, -1).sum(axis=1),
+    )
+    envs = BoxJumpVectorEnv(2, num_boxes=3, task=task, continuous_actions=continuous)
+    envs.reset(seed=0)
+    assert envs.step(np.ones(envs.action_space.shape, int))[1].tolist() == [4 if continuous else 2] * 2
+
+
+@pytest.mark.parametrize(
+    ("worlds", "hooks", "message"),
+    [
+        (4, {"start": lambda _, draw, config: Start(strength=draw.uniform())}, r"strength has shape.*\[:, None\]"),
+        (
+            3,
+            {"start": lambda _, draw, config: Start(platforms=draw.uniform([1, 3, 0, 2], [2, 4, 1, 3], 4))},
+            "platforms",
+        ),
+        (4, {"start": lambda *_: Start(data={"targets": np.arange(4)})}, "a first axis of 1"),
+        (
+            4,
+            {
+                "start": lambda _, draw, config: Start(data={"goal": draw.uniform()}),
+                "observe": lambda _, worlds: (worlds.data["goal"] - worlds.x)[..., None],
+                "observation_names": ["to_goal"],
+            },
+            r"(?s)broadcast.*observe\(\)",
+        ),
+    ],
+)
+def test_an_axis_of_worlds_never_passes_for_one_of_boxes_or_platforms(worlds, hooks, message):
+    with pytest.raises(ValueError, match=message):
+        BoxJumpVectorEnv(worlds, num_boxes=4, task=task_with(**hooks))

@@ -174,6 +174,18 @@ def test_the_declared_bounds_widen_for_a_high_start():
     assert obs in envs.observation_space
 
 
+@pytest.mark.parametrize("task", [None, "tower"])
+def test_the_declared_bounds_widen_for_a_snapshot_of_a_high_start(task):
+    envs = BoxJumpVectorEnv(num_boxes=1, max_timestep=2, task=task)
+    obs, _ = envs.restore(begin(1, Start(y=900), max_timestep=2, task=task)[0].snapshot())
+    assert obs in envs.observation_space
+
+
+def test_a_start_in_place_of_the_options_is_refused():
+    with pytest.raises(ValueError, match=r"write options=\{'start'"):
+        BoxJumpVectorEnv().reset(options=Start(gravity=1))
+
+
 @pytest.mark.parametrize(
     ("start", "message"),
     [
