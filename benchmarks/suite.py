@@ -38,7 +38,7 @@ def play(task: str, team: Team, seeds: Sequence[int], **options: object) -> np.n
 
 
 def named(policy: str | Path) -> Team:
-    return partial(load_policy, policy, seed=0)
+    return partial(load_policy, policy, seed=EVALUATION_SEED)
 
 
 def scripted(script: type) -> Team:
