@@ -41,6 +41,7 @@ def check_task(task: Task | type[Task] | str, **options: Any) -> None:
                     f"In the task {task.name!r}, {name}() is not a hook; rename it {hook}(), or if it is a "
                     f"helper, _{name}()."
                 )
+    options |= {"copy": True, "autoreset_mode": "next_step"}  # which `_play` relies on, and no hook can see
     if "max_cycles" not in options:
         options.setdefault("max_timestep", _EPISODE_STEPS)
     unused = copy.deepcopy(task)

@@ -98,7 +98,7 @@ class EnvBase(OptionAttributes, Seeding):
     @property
     @synchronized
     def worlds(self) -> Worlds:
-        """The bodies of every world now, as a task's hooks see them. Later steps leave the arrays as they are."""
+        """The bodies of every world now, as a task's hooks see them. Later steps change only its `data`."""
         if not self._simulation.started:
             raise NoWorldsError("Call reset() before reading worlds.")
         return self._simulation.worlds()

@@ -17,6 +17,8 @@ class TaskData(MutableMapping[str, Any]):
         self.arrays = arrays or {}
 
     def __getitem__(self, key: str) -> NDArray[Any]:
+        if key not in self.arrays:
+            raise KeyError(f"data has no {key!r}, only {list(self)}; give it a first value in the task's start")
         return self.arrays[key]
 
     def __setitem__(self, key: str, value: Any) -> None:

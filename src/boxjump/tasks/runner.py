@@ -64,7 +64,7 @@ class TaskRunner:
 
     def plan(self, state: State, worlds: Indices, override: Start | None = None) -> Plan:
         """The fields of `override` replace the task's."""
-        if "start" not in self.hooks and override is None:
+        if "start" not in self.hooks and override is None and not state.form.num_crates:
             return Plan(worlds, {}, {}, {}, False)
         count, config, bodies = len(worlds), self.config, state.num_bodies
         rows, index = allocate(WORLD, -(-count // LANES)), np.divmod(np.arange(count), LANES)
@@ -88,6 +88,8 @@ class TaskRunner:
                 given, data = given | own, override_data(data, own_data)
             if count < self._num_worlds:
                 self.data.check_fits(data)
+            if state.form.num_crates and "x" not in given:
+                starts.check_room_for_crates(config, bodies)
             general = not given.keys() <= {*POSE, "gravity"}
             if given.keys() <= {*PER_WORLD}:
                 fields = starts.friction_fields(given["friction"], bodies) if general else {}

@@ -131,6 +131,15 @@ def default_values(config: Config, uniform: NDArray[np.float64]) -> Values:
     }
 
 
+def check_room_for_crates(config: Config, bodies: int) -> None:
+    """Where they carry on the plain game's row."""
+    if (x := default_values(config, np.ones((1, bodies)))["x"][0, -1]) > config.arena_width:
+        raise TaskError(
+            f"the last crate may begin at x={x:.3g}, past the floor's end at {config.arena_width:g}; place the bodies "
+            "with Start(x=...), or raise arena_width."
+        )
+
+
 def complete(given: Values, config: Config, uniform: NDArray[np.float64]) -> Values:
     """Every field, with `stable` and `best_height`. Refuses a start that buries a body."""
     values = default_values(config, uniform) | given

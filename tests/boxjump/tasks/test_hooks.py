@@ -197,6 +197,16 @@ def test_check_task_passes_sound_tasks(task):
     assert check_task(task, max_timestep=20) is None
 
 
+def test_check_task_takes_a_batchs_options():
+    assert check_task(GATHER, max_timestep=5, copy=False, autoreset_mode="disabled") is None
+
+
+def test_reading_a_missing_key_names_those_that_there_are():
+    envs = BoxJumpVectorEnv(task=task_with(start=lambda *_: Start(data={"goal": 1}), score=lambda _, w: w.data["gaol"]))
+    with pytest.raises(KeyError, match=r"(?s)no 'gaol', only \['goal'\]; give it.*score\(\) of the task 'Mine'"):
+        envs.reset()
+
+
 @pytest.mark.parametrize(
     ("task", "message"),
     [

@@ -128,6 +128,14 @@ def test_crates_are_seen_and_stood_on_but_never_counted(engine):
     assert_allclose([reward, info["best_height"]], 0, atol=1e-5)
 
 
+def test_a_crate_never_begins_off_the_floor_by_default():
+    envs = BoxJumpVectorEnv(num_boxes=20, arena_width=30, task=WithCrate())
+    with pytest.raises(TaskError, match=r"'WithCrate': the last crate may begin at x=3.*Start\(x=...\)"):
+        envs.reset()
+    envs.reset(options={"start": Start(x=1 + 1.4 * np.arange(21))})
+    assert envs.worlds.stable.all()
+
+
 def test_platforms_are_seen_and_stood_on(engine):
     platforms = [[8, 12, 0, 2], [12, 14, 1.3, 1.4], [13.6, 14, 0, 1.3]]
     envs, obs, info = begin(2, Start(x=[10, 12.9], y=[2 + ON_FLOOR, ON_FLOOR], platforms=platforms), engine)
