@@ -34,7 +34,7 @@ SHRINKING = {
     "boxjump sweep": "--dry-run",  # each run would start a process; tests/boxjump/sweep runs small grids
 }
 # These have no quick size, or wait for a person. They are only parsed here, and their own tests run them.
-NOT_RUN = {"boxjump bench", "boxjump play", "boxesworld bench", "boxesworld demo"}
+NOT_RUN = {"boxjump bench", "boxjump compile", "boxjump play", "boxesworld bench", "boxesworld demo"}
 # A block with one of these loads a large library, compiles with JAX, or draws many frames.
 SLOW = re.compile(r"\.adapters\.|boxjump train|dask scheduler|\.gif")
 

@@ -43,7 +43,7 @@ def enable_cache(dispatcher: Any) -> None:
     try:
         dispatcher.enable_caching()
     except (RuntimeError, OSError):
-        _warn_of_no_cache("no folder for it is writable")
+        warn_of_no_cache("no folder for it is writable")
         return
     store = dispatcher._cache
     load, save = store._load_overload, store._save_overload
@@ -60,11 +60,11 @@ def enable_cache(dispatcher: Any) -> None:
         try:
             save(*arguments)
         except Exception as error:
-            _warn_of_no_cache(f"writing in {store.cache_path!r} failed: {getattr(error, 'strerror', error)}")
+            warn_of_no_cache(f"writing in {store.cache_path!r} failed: {getattr(error, 'strerror', error)}")
 
     store._load_overload, store._save_overload = load_or_discard, save_or_warn
 
 
 @cache
-def _warn_of_no_cache(reason: str) -> None:
+def warn_of_no_cache(reason: str) -> None:
     print(f"Each run compiles, as there is no compile cache: {reason}. Set NUMBA_CACHE_DIR.", file=sys.stderr)

@@ -13,7 +13,7 @@ from llvmlite import binding
 import boxesworld
 from boxjump import BoxJumpVectorEnv, load_policy
 from boxjump.cli import main
-from boxjump.kernels.simd.target import IS_ARM
+from boxjump.kernels.cpus import IS_ARM
 
 STORED = Path(__file__).parent / "ebe31d8"
 SURFACE = json.loads((STORED / "surface.json").read_text("utf-8"))

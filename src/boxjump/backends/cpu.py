@@ -124,6 +124,6 @@ class CpuBackend(Backend[State]):
         """The arguments serve only for their types."""
         purpose = describe_engine(self.config, self.form)
         shared, workspace = (state, params, NO_ACTIONS, out), Workspace(*(rows[0] for rows in scratch.workspaces))
-        address = entry_point(run_native, purpose, *shared, workspace, task, 0).address
+        address = entry_point(run_native, purpose, *shared, workspace, task, 0, by_address=True).address
         arguments = address, *shared, scratch, task, export, NO_WORKERS, 1
         return partial(entry_point(run_parallel, f"threads of {purpose}", *arguments, announce=False).call, address)

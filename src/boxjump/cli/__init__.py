@@ -6,6 +6,7 @@ from typing import Any
 
 from _boxcommon.cli import make_app, run_app
 from boxjump.cli.bench import bench
+from boxjump.cli.compile import compile_kernels
 from boxjump.cli.demo import demo
 from boxjump.cli.evaluate import evaluate
 from boxjump.cli.sweep import sweep
@@ -39,6 +40,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "eval": evaluate,
     "sweep": sweep,
     "bench": bench,
+    "compile": compile_kernels,
 }
 
 app = make_app(

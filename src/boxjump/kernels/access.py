@@ -65,6 +65,12 @@ def export_properties(boxes: Rows, values: NDArray[np.float32], present: NDArray
             scatter(present, start, offsets, exists, box.present)
 
 
+def draw_numbers(worlds: Rows, num_worlds: int, count: int) -> NDArray[np.float64]:
+    out = np.empty((num_worlds, count))
+    entry_point(draw_uniform, "drawing starts", worlds, out, announce=False).call(worlds, out)
+    return out
+
+
 def draw_uniform(worlds: Rows, out: NDArray[np.float64]) -> None:
     """Fill each row of `out` with the next numbers in [0, 1) from one world's generator."""
     count = out.shape[1]

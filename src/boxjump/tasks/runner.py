@@ -2,16 +2,17 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config, Form
-from boxjump.kernels.access import Motion, draw_uniform
+from boxjump.kernels.access import Motion, draw_numbers
 from boxjump.kernels.game.constants import ACTION_SCALE
 from boxjump.kernels.game.spawn import GENERATOR_FIELDS
-from boxjump.kernels.simd import LANES, allocate, entry_point
+from boxjump.kernels.simd import LANES, allocate
 from boxjump.kernels.state import WORLD, Fields, State
 from boxjump.kernels.step import Outputs
 from boxjump.tasks import starts
@@ -71,11 +72,7 @@ class TaskRunner:
         for name in GENERATOR_FIELDS:
             rows[name][index] = state.tables.worlds[name][np.divmod(worlds, LANES)]
 
-        def next_numbers(size: int) -> NDArray[np.float64]:
-            out = np.empty((count, size))
-            entry_point(draw_uniform, "drawing starts", rows, out, announce=False).call(rows, out)
-            return out
-
+        next_numbers = partial(draw_numbers, rows, count)
         row_draws = next_numbers(bodies)  # first, so that the default row is the plain game's
         given: Values = {}
         data: Values = {}

@@ -1,3 +1,4 @@
+import gc
 import shutil
 import subprocess
 import sys
@@ -5,9 +6,10 @@ from pathlib import Path
 
 import numba
 import pytest
+from numba.core.types.functions import BaseFunction
 
 import boxjump
-from boxjump.kernels.simd import kernel
+from boxjump.kernels.simd import cache, compiling, entry_point, kernel
 
 SCRIPT = """
 import boxjump
@@ -64,8 +66,9 @@ for order in sys.argv[1:]:
 """
 
 
-def test_kernels_compiled_by_different_processes_can_be_loaded_together(tmp_path):
+def test_kernels_compiled_by_different_processes_can_be_loaded_together(tmp_path, monkeypatch):
     """As the rotating and the fixed engine may be. The linker keeps one function of each name."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     script = tmp_path / "two_layouts.py"
     script.write_text(TWO_LAYOUTS)
 
@@ -78,8 +81,6 @@ def test_kernels_compiled_by_different_processes_can_be_loaded_together(tmp_path
 
 
 def test_a_kernel_that_only_others_call_gets_no_machine_code_of_its_own():
-    """If this fails after upgrading Numba, its private methods have changed, and compiling has become slower."""
-
     @kernel
     def double(number):
         return 2 * number
@@ -87,3 +88,53 @@ def test_a_kernel_that_only_others_call_gets_no_machine_code_of_its_own():
     assert numba.njit(lambda number: double(number) + 1)(20) == 41
     (compiled,) = double.overloads.values()
     assert compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name) == 0
+
+
+def double(number):
+    return 2 * number
+
+
+@pytest.fixture
+def compiles(tmp_path, monkeypatch, capsys):
+    """Calls an entry point as a new process would, with two cache folders. Returns what that said."""
+    monkeypatch.setattr(cache, "_folders", lambda: [tmp_path / "first", tmp_path / "second"])
+
+    def run(number=21):
+        monkeypatch.setattr(compiling, "_loaded", {})
+        assert entry_point(double, "doubling", number).call(number) == 2 * number
+        return capsys.readouterr().err
+
+    return run
+
+
+@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-40], lambda data: bytes(len(data))])
+def test_a_damaged_file_is_compiled_again_and_replaced(tmp_path, compiles, damage):
+    assert ["compiling" in compiles(), compiles()] == [True, ""]
+    (path,) = tmp_path.rglob("*.nbc")
+    path.write_bytes(damage(path.read_bytes()))
+    assert ["compiling" in compiles(), compiles()] == [True, ""]
+
+
+def test_a_read_only_cache_is_read_and_new_code_goes_to_the_next_folder(tmp_path, compiles, monkeypatch):
+    compiles()
+    is_writable = cache._is_writable  # permissions would not stop root
+    monkeypatch.setattr(cache, "_is_writable", lambda folder: folder.name != "first" and is_writable(folder))
+    assert compiles() == ""
+    assert ["compiling" in compiles(0.25), compiles(0.25)] == [True, ""]  # other types never get the same code
+    assert sorted(path.parent.name for path in tmp_path.rglob("*.nbc")) == ["first", "second"]
+
+
+def test_a_cache_that_cannot_be_written_is_reported(tmp_path, compiles):
+    compiles()
+    (path,) = tmp_path.rglob("*.nbc")
+    path.unlink()
+    path.mkdir()
+    assert "NUMBA_CACHE_DIR" in compiles()
+
+
+def test_a_failed_compile_leaves_numba_and_the_collector_as_they_were(compiles):
+    before = BaseFunction.get_call_type
+    with pytest.raises(numba.TypingError):
+        compiles(None)
+    assert BaseFunction.get_call_type is before
+    assert gc.isenabled()

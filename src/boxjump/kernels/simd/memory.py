@@ -1,6 +1,5 @@
 """Loads and stores: rows of a layout inside a kernel, and ordinary arrays indexed lane by lane."""
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -10,7 +9,7 @@ from numba.extending import intrinsic
 
 from boxjump.kernels.simd.arithmetic import call_llvm, llvm_name
 from boxjump.kernels.simd.rows import RowType, TableType, array_data, define_fields, define_tables
-from boxjump.kernels.simd.target import CACHE_LINE, INSTRUCTION_SET, IS_X86, LANES
+from boxjump.kernels.simd.target import CACHE_LINE, HAS_FAST_SCATTER, HAS_SLOW_MASKED_STORES, INSTRUCTION_SET, LANES
 from boxjump.kernels.simd.values import CPU, I32, MASK, Lanes, broadcast, shuffle
 
 _I64 = ir.IntType(64)
@@ -59,9 +58,9 @@ def _load(context: Any, builder: Any, kind: RowType, row: Any, name: str) -> Any
 
 
 def _keep_whole(builder: Any, value: Any) -> Any:
-    """Stop LLVM from folding a `where` into the store of this value. AVX's masked store is very slow on AMD's CPUs."""
+    """Stop LLVM from folding a `where` into the store of this value, where masked stores are slow."""
     width = _MASKED_STORE_TYPES.get(getattr(value.type, "element", None))
-    if width is None or not IS_X86 or INSTRUCTION_SET == "AVX-512":
+    if width is None or not HAS_SLOW_MASKED_STORES:
         return value
     kind = ir.VectorType(width, LANES)  # the fence takes only floats, and costs no instruction
     fenced = call_llvm(builder, f"llvm.arithmetic.fence.{llvm_name(kind)}", kind, builder.bitcast(value, kind))
@@ -129,8 +128,8 @@ def _opaque(builder: Any, pointer: Any) -> Any:
     return builder.asm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], side_effect=True)
 
 
-def _spill(builder: Any, vector: Any) -> Callable[[Any], Any]:
-    """Gives a lane of a vector, through the stack: a load is faster than taking the lane out of the register."""
+def _each_lane(builder: Any, vector: Any) -> list[Any]:
+    """Through the stack, as a load is faster than taking a lane out of a register."""
     slot = builder.bitcast(cgutils.alloca_once(builder, vector.type), vector.type.element.as_pointer())
     width = min(LANES, 32 // _size(vector.type.element))  # Intel's CPUs forward only the lower half of a 64-byte store
     for first in range(0, LANES, width):
@@ -139,40 +138,41 @@ def _spill(builder: Any, vector: Any) -> Callable[[Any], Any]:
             piece, builder.bitcast(builder.gep(_opaque(builder, slot), [I32(first)]), piece.type.as_pointer()), align=1
         )
     hidden = _opaque(builder, slot)
-    return lambda lane: builder.load(builder.gep(hidden, [lane]))
+    return [builder.load(builder.gep(hidden, [I32(lane)])) for lane in range(LANES)]
 
 
 def _size(element: Any) -> int:
     return int({_F32: 4, _F64: 8}.get(element) or element.width // 8)
 
 
-def _addresses(context: Any, builder: Any, kind: Any, values: list[Any], spare: Any) -> Callable[[Any], Any]:
-    """Gives a lane's address: `array.flat[start + offsets]` if it is chosen, and otherwise `spare`.
+def _base(context: Any, builder: Any, kind: Any, values: list[Any]) -> Any:
+    """The address of `array.flat[start]`, which are an intrinsic's first two arguments."""
+    return builder.gep(array_data(context, builder, kind, values[0]), [values[1]])
 
-    Plain loads and stores at these need no branch. Gather and scatter instructions are slow on AMD's CPUs and on
-    Intel's with the fix for Downfall, and where a CPU has none, LLVM branches on each lane.
-    """
-    array, start, offsets, chosen = values[:4]
-    base, wide = builder.gep(array_data(context, builder, kind, array), [start]), ir.VectorType(_I64, LANES)
+
+def _addresses(builder: Any, base: Any, offsets: Any, chosen: Any, size: int) -> list[Any]:
+    """For each lane, `base + offsets` if it is chosen, or else a spare `size` elements. Stores there need no branch."""
+    spare, wide = cgutils.alloca_once(builder, ir.ArrayType(base.type.pointee, size)), ir.VectorType(_I64, LANES)
     first, unused = (broadcast(builder, builder.ptrtoint(pointer, _I64)) for pointer in (base, spare))
     distances = builder.mul(builder.sext(offsets, wide), ir.Constant(wide, _size(base.type.pointee)))
-    spilled = _spill(builder, builder.select(chosen, builder.add(first, distances), unused))
-    return lambda lane: builder.inttoptr(spilled(lane), base.type)
+    addresses = builder.select(chosen, builder.add(first, distances), unused)
+    return [builder.inttoptr(address, base.type) for address in _each_lane(builder, addresses)]
 
 
 @intrinsic
 def gather(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any) -> Any:
-    """`array.flat[start + offsets]` in the chosen lanes, and 0 in the others."""
+    """`array.flat[start + offsets]` in the chosen lanes, and 0 in the others. `array.flat[start]` must exist.
+
+    With plain loads, as the instruction is slow on AMD's CPUs and on Intel's with the fix for Downfall.
+    """
     kind = Lanes(array.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        address = _addresses(
-            context, builder, array, values, cgutils.alloca_once_value(builder, kind.vector.element(0))
-        )
-        result = ir.Constant(kind.vector, ir.Undefined)
-        for lane in map(I32, range(LANES)):
-            result = builder.insert_element(result, builder.load(address(lane)), lane)
-        return result
+        base, zeros = _base(context, builder, array, values), ir.Constant(kind.vector, None)
+        result, safe = zeros, builder.select(values[3], values[2], ir.Constant(values[2].type, None))
+        for lane, offset in enumerate(_each_lane(builder, safe)):
+            result = builder.insert_element(result, builder.load(builder.gep(base, [offset])), I32(lane))
+        return builder.select(values[3], result, zeros)
 
     return kind(array, types.int64, Lanes(types.int32), MASK), lower
 
@@ -183,13 +183,24 @@ def scatter(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any, valu
     kind = Lanes(array.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
-        vector = builder.zext(values[4], ir.VectorType(ir.IntType(8), LANES)) if kind == MASK else values[4]
-        address = _addresses(context, builder, array, values, cgutils.alloca_once(builder, vector.type.element))
-        spilled = _spill(builder, vector)
-        for lane in map(I32, range(LANES)):
-            builder.store(spilled(lane), address(lane))
+        base, vector = _base(context, builder, array, values), values[4]
+        if kind == MASK:
+            vector = builder.zext(vector, ir.VectorType(ir.IntType(8), LANES))
+        elif HAS_FAST_SCATTER:
+            pointers = builder.gep(base, [I32(0)])  # llvmlite refuses a vector of indices, though LLVM takes one
+            pointers.indices, pointers.type = [values[2]], ir.VectorType(base.type, LANES)
+            _call_masked(builder, f"scatter.{llvm_name(vector.type)}.v{LANES}p0", vector, pointers, values[3])
+            return
+        addresses = _addresses(builder, base, values[2], values[3], 1)
+        for element, address in zip(_each_lane(builder, vector), addresses, strict=True):
+            builder.store(element, address)
 
     return types.void(array, types.int64, Lanes(types.int32), MASK, kind), lower
+
+
+def _call_masked(builder: Any, name: str, vector: Any, address: Any, chosen: Any) -> None:
+    """LLVM upgrades this form, with its alignment argument, where it has a newer one."""
+    call_llvm(builder, f"llvm.masked.{name}", ir.VoidType(), vector, address, I32(1), chosen)
 
 
 def _transpose(builder: Any, vectors: list[Any]) -> list[Any]:
@@ -211,9 +222,9 @@ def _store_under_mask(builder: Any, fields: list[Any], count: Any, addresses: li
         columns = ir.Constant(ir.VectorType(I32, LANES), list(range(first, first + LANES)))
         wanted = builder.icmp_signed("<", columns, broadcast(builder, count))
         for record, address in zip(_transpose(builder, fields[first : first + LANES]), addresses, strict=True):
-            # LLVM upgrades this form, with its alignment argument, where it has a newer one.
-            name = f"llvm.masked.store.{llvm_name(record.type)}.p0"
-            call_llvm(builder, name, ir.VoidType(), record, builder.gep(address, [I32(first)]), I32(1), wanted)
+            _call_masked(
+                builder, f"store.{llvm_name(record.type)}.p0", record, builder.gep(address, [I32(first)]), wanted
+            )
 
 
 def _store_overlapping(builder: Any, fields: list[Any], count: Any, addresses: list[Any]) -> None:
@@ -240,9 +251,8 @@ def scatter_records(typing: Any, array: Any, start: Any, offsets: Any, chosen: A
     store = _store_under_mask if INSTRUCTION_SET == "AVX-512" else _store_overlapping
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
-        spare = cgutils.alloca_once(builder, ir.ArrayType(kind.vector.element, len(fields)))
-        address = _addresses(context, builder, array, values, spare)
-        store(builder, cgutils.unpack_tuple(builder, values[4]), values[5], [address(I32(n)) for n in range(LANES)])
+        addresses = _addresses(builder, _base(context, builder, array, values), values[2], values[3], len(fields))
+        store(builder, cgutils.unpack_tuple(builder, values[4]), values[5], addresses)
 
     return types.void(
         array, types.int64, Lanes(types.int32), MASK, types.UniTuple(kind, len(fields)), types.int32

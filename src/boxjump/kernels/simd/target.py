@@ -1,20 +1,25 @@
 """The CPU that Numba compiles for."""
 
-import platform
-
 from llvmlite import binding
 from numba import config
 from numba.core.codegen import get_host_cpu_features
 
+from boxjump.kernels.cpus import FAMILIES, IS_X86, Cpu
+
 CPU_NAME: str = config.CPU_NAME or binding.get_host_cpu_name()
 CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
+TARGET = Cpu(CPU_NAME, CPU_FEATURES)
+# Whose cached code may be loaded, the best first. Naming a CPU asks for that one's alone.
+USABLE_TARGETS = [TARGET, *(cpu for cpu in FAMILIES.values() if TARGET.belongs_to(cpu) and not config.CPU_NAME)]
 
-_enabled = CPU_FEATURES.split(",")
-INSTRUCTION_SET = "AVX-512" if "+avx512f" in _enabled else "AVX2" if "+avx2" in _enabled else "generic"
+INSTRUCTION_SET = TARGET.instruction_set
 VECTOR_BITS = {"AVX-512": 512, "AVX2": 256, "generic": 128}[INSTRUCTION_SET]
 CACHE_LINE = 64  # bytes
+
+# AVX's masked store and AVX-512's scatter are slow on AMD's CPUs. On Intel's they beat plain stores.
+_MAY_BE_AMD = "+sse4a" in CPU_FEATURES or CPU_NAME.startswith(("znver", "bdver", "btver", "x86-64", "generic"))
+HAS_SLOW_MASKED_STORES = IS_X86 and _MAY_BE_AMD and INSTRUCTION_SET != "AVX-512"
+HAS_FAST_SCATTER = INSTRUCTION_SET == "AVX-512" and not _MAY_BE_AMD
 
 # Worlds in a block. A block waits for its slowest world, so lanes beyond the hardware's width only add idle work.
 LANES = 16 if INSTRUCTION_SET == "AVX-512" else 8

@@ -8,6 +8,7 @@ from numba.core import cgutils
 from numba.core.typing import templates
 from numba.extending import intrinsic, models, register_model
 
+from boxjump.kernels.cpus import IS_ARM, IS_X86
 from boxjump.kernels.simd.arithmetic import (
     Dialect,
     call_llvm,
@@ -16,7 +17,7 @@ from boxjump.kernels.simd.arithmetic import (
     float_function,
     instruction,
 )
-from boxjump.kernels.simd.target import IS_ARM, IS_X86, LANES
+from boxjump.kernels.simd.target import LANES
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 _ELEMENTS = {
