@@ -47,6 +47,7 @@ remembering = JumpsOnceReset()
 @pytest.fixture(autouse=True)
 def _users_code(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    sys.modules.pop("my_team", None)  # the docs import an example of that name
     (tmp_path / "my_team.py").write_text(OWN_CODE)
     (tmp_path / "broken.py").write_text("import sys\nsys.exit(3)\n")
     yield
