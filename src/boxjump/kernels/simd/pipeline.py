@@ -38,7 +38,8 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         self._final_module.link_in(module)
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
+        # Kernels are vectors already, and level 3 makes them no faster.
+        passes, builder = self._codegen._module_pass_manager(opt=2, loop_vectorize=False)
         passes.run(self._final_module, builder)
 
 
