@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump._checks import check_batch_actions, check_continuous_actions, check_reset_mask
+from boxjump.kernels.game.actions import are_actions
 from boxjump.kernels.game.constants import ACTION_SCALE
 from boxjump.kernels.game.observation import take_columns
 from boxjump.kernels.simd import entry_point
 from boxjump.kernels.step import Outputs
 
-_LITTLE_ENDIAN_INT64 = np.dtype("<i8")
+_INT64 = np.dtype("<i8")  # with its low half first
+_ANY_ACTIONS = np.empty(0, _INT64)
 
 
 class FinalResults(NamedTuple):
@@ -46,10 +48,11 @@ class Arrays:
 
     def convert_actions(self, given: Any, shape: tuple[int, int]) -> Any:
         """A user's actions, checked, as `apply_actions` takes them."""
-        checked = check_batch_actions(given, shape)
-        if checked.dtype == _LITTLE_ENDIAN_INT64 and checked.flags.c_contiguous:
-            return self.from_numpy(checked.view(np.int32))
-        return self.from_numpy(np.ascontiguousarray(checked, np.int32))
+        if type(given) is np.ndarray and given.dtype == _INT64 and given.shape == shape and given.flags.c_contiguous:
+            flat = given.ravel()
+            if entry_point(are_actions, "checking actions", _ANY_ACTIONS, announce=False).call(flat):
+                return self.from_numpy(given.view(np.int32))
+        return self.from_numpy(np.ascontiguousarray(check_batch_actions(given, shape), np.int32))
 
     def convert_continuous_actions(self, given: Any, shape: tuple[int, int]) -> Any:
         """The same for actions of shape (worlds, boxes, 2), which become (worlds, 2 * boxes) in fixed point."""

@@ -77,6 +77,8 @@ def _run_process(step: str, cpu: Cpu) -> None:
 
 def _fill_cache(step: str) -> None:
     """Call every entry point that this step may need."""
+    import numpy as np
+
     from boxjump.backends import make_backend
     from boxjump.config import Form, make_config
     from boxjump.kernels.access import draw_numbers, read_motion
@@ -92,6 +94,7 @@ def _fill_cache(step: str) -> None:
     state, out = backend.new_state(1), backend.arrays.new_outputs((1, config.num_boxes, layout.size))
     backend.observe(state, make_params(config, form), out)
     backend.arrays.take_columns(out.obs, layout.state_indices())
+    backend.arrays.convert_actions(np.zeros((1, 1), np.int64), (1, 1))
     read_motion(state)
     read_properties(state, config)
     draw_numbers(state.tables.worlds, 1, 1)

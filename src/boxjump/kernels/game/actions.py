@@ -7,6 +7,7 @@ from boxjump.kernels.game.constants import (
     ACTION_SCALE,
     JUMP,
     LEFT,
+    NUM_ACTIONS,
     REST_SPEED,
     REST_SUBSTEPS,
     RIGHT,
@@ -15,6 +16,14 @@ from boxjump.kernels.game.constants import (
 )
 from boxjump.kernels.game.roles import role
 from boxjump.kernels.simd import Constants, Row, Table, any_lane, floats, gather, kernel, lane_numbers, mask, where
+
+
+def are_actions(actions: NDArray[np.int64]) -> bool:
+    """Whether all are allowed. After a step has emptied the CPU's caches, NumPy takes 5 % of the next to say so."""
+    bits = 0
+    for index in range(len(actions)):
+        bits |= actions[index]
+    return 0 <= bits < NUM_ACTIONS
 
 
 @kernel
