@@ -1,23 +1,21 @@
-"""What tasks need from the state, in a form that NumPy can use: bodies in their own order, and random numbers."""
+"""What passes between the state and a task's NumPy: bodies in their own order, random numbers, and rewards."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.kernels.game.spawn import next_uniform
-from boxjump.kernels.simd import LANES, entry_point, ints, lane_numbers, scatter, table
+from boxjump.kernels.simd import LANES, entry_point, ints, lane_numbers, prefetch_span, scatter, table
 from boxjump.kernels.simd.compiling import Compiled
 from boxjump.kernels.state import Rows, State
-
-IN_PLAY, STABLE, REST_SHIFT = 1, 2, 2
 
 
 class Motion(NamedTuple):
     """The fields that change in an episode, as arrays of shape (fields, worlds, bodies)."""
 
     values: NDArray[np.float32]  # x, y, angle, vx, vy and spin
-    status: NDArray[np.int32]  # one field: IN_PLAY and STABLE, and above those bits, `rest_substeps`
+    status: NDArray[np.int32]  # one field, whose bytes are `in_play`, `stable` and `rest_substeps`
 
 
 def new_motion(num_worlds: int, num_bodies: int) -> Motion:
@@ -43,10 +41,12 @@ def export_motion(boxes: Rows, motion: Motion, first_block: int, stop_block: int
         exists = lane_numbers() < worlds - block * LANES
         for rank in range(bodies):
             box = rows[rank]
-            offsets = lane_numbers() * bodies + box.id
+            offsets, ahead = lane_numbers() * bodies + box.id, start + (bodies + rank) * LANES  # in the next block
+            prefetch_span(motion.status, ahead, LANES)
             for index, value in enumerate((box.x, box.y, box.angle, box.vx, box.vy, box.spin)):
+                prefetch_span(motion.values, index * worlds * bodies + ahead, LANES)
                 scatter(motion.values, index * worlds * bodies + start, offsets, exists, value)
-            status = ints(box.in_play) * IN_PLAY | ints(box.stable) * STABLE | box.rest_substeps << REST_SHIFT
+            status = ints(box.in_play) | ints(box.stable) << 8 | box.rest_substeps << 16
             scatter(motion.status, start, offsets, exists, status)
     return 0
 
@@ -78,3 +78,35 @@ def draw_uniform(worlds: Rows, out: NDArray[np.float64]) -> None:
         world, exists = table(worlds, 0)[block], lane_numbers() < len(out) - block * LANES
         for column in range(count):
             scatter(out, block * LANES * count + column, lane_numbers() * count, exists, next_uniform(world, exists))
+
+
+def share_rewards(given: NDArray[Any], present: NDArray[np.bool_], stepped: NDArray[np.uint8], agents: int) -> Any:
+    """Each agent's reward and the team's, from a column or a column per agent; and whether all are finite."""
+    rewards, team = np.empty((len(given), agents)), np.empty(len(given))
+    arguments = given.astype(np.float64, "C", copy=False), present, bool(present.all()), stepped, rewards, team
+    return rewards, team, entry_point(fill_rewards, "sharing rewards", *arguments, announce=False).call(*arguments)
+
+
+def fill_rewards(
+    given: NDArray[np.float64],
+    present: NDArray[np.bool_],
+    everyone: bool,
+    stepped: NDArray[np.uint8],
+    rewards: NDArray[np.float64],
+    team: NDArray[np.float64],
+) -> bool:
+    agents, stride, finite = rewards.shape[1], given.shape[1] > 1, True
+    for world in range(len(rewards)):
+        total, count = 0.0, agents
+        if everyone and stride and stepped[world]:  # the usual case, with no branch for each agent
+            for agent in range(agents):
+                rewards[world, agent] = given[world, agent]
+                total += given[world, agent]
+        else:
+            for agent in range(agents):
+                reward = given[world, agent * stride] if present[world, agent] and stepped[world] else 0.0
+                rewards[world, agent] = reward
+                total, count = total + reward, count - (not present[world, agent])
+        team[world] = total / count
+        finite &= total - total == 0
+    return finite

@@ -1,6 +1,5 @@
 """Plays a task on top of a batch's state: its starts before they are needed, and its other hooks after each step."""
 
-import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config, Form
-from boxjump.kernels.access import Motion, draw_numbers
+from boxjump.kernels.access import Motion, draw_numbers, share_rewards
 from boxjump.kernels.game.constants import ACTION_SCALE
 from boxjump.kernels.game.spawn import GENERATOR_FIELDS
 from boxjump.kernels.simd import LANES, allocate
@@ -20,7 +19,7 @@ from boxjump.tasks.data import TaskData, override_data
 from boxjump.tasks.hooks import blaming, check_finite, check_result, unpack_start
 from boxjump.tasks.interface import STEP_HOOKS, Draw, Start, Task, TaskError, Worlds, overrides
 from boxjump.tasks.starts import PER_WORLD, POSE, Values
-from boxjump.tasks.view import read_only, read_properties, read_worlds
+from boxjump.tasks.view import new_worlds, read_only, read_properties, read_worlds
 
 Indices = NDArray[np.intp]
 
@@ -119,17 +118,18 @@ class TaskRunner:
                 actions = actions.reshape(len(actions), -1, 2) * np.float32(1 / ACTION_SCALE)
             elif actions.shape[1] > self.config.num_boxes:
                 actions = actions.view(np.int64)
-            after = copy.copy(self.view(state))
-            present = after.present[:, : self.config.num_boxes]
-            if (absent := None if present.all() else ~present) is not None:
+            view, stepped = self.view(state), state.world_field("was_active")
+            if state.form.general and not view.present.all():
                 actions = actions.copy()
-                actions[absent] = 0
-            vars(after).update(actions=read_only(actions.view()), rewards=read_only(out.agent_rewards.view()))
-            idle = (state.world_field("was_active") == 0).nonzero()[0]  # these have only been reset
+                actions[~view.present[:, : self.config.num_boxes]] = 0
+            after = new_worlds(
+                vars(view), actions=read_only(actions.view()), rewards=read_only(out.agent_rewards.view())
+            )
+            idle = (stepped == 0).nonzero()[0]  # these have only been reset
             untouched = self.data.save(idle) if len(idle) else {}
             if before is not None:
                 with blaming(task, "reward"):
-                    out = self._with_rewards(task.reward(before, after), absent, idle, out)
+                    out = self._with_rewards(task.reward(before, after), view.present, stepped, out)
             if "terminated" in self.hooks:
                 with blaming(task, "terminated"):
                     self._terminate(task.terminated(after), state, idle, out)
@@ -137,17 +137,12 @@ class TaskRunner:
         self.observe(state)
         return out
 
-    def _with_rewards(self, result: Any, absent: NDArray[np.bool_] | None, idle: Indices, out: Outputs) -> Outputs:
-        rewards = np.empty(out.agent_rewards.shape)
-        result = check_result(result, E=rewards.shape[:1], En=rewards.shape)
-        rewards[:] = result.reshape(len(rewards), -1)
-        if len(idle):
-            rewards[idle] = 0
-        count = self.config.num_boxes
-        if absent is not None:
-            rewards[absent], count = 0, count - np.count_nonzero(absent, axis=1)
-        team = np.einsum("ij->i", rewards) / count  # several times as fast as `sum`, on short rows
-        if not np.isfinite(team).all():
+    def _with_rewards(
+        self, result: Any, present: NDArray[np.bool_], stepped: NDArray[np.uint8], out: Outputs
+    ) -> Outputs:
+        result = check_result(result, E=stepped.shape, En=out.agent_rewards.shape)
+        rewards, team, finite = share_rewards(result.reshape(len(result), -1), present, stepped, self.config.num_boxes)
+        if not finite:
             check_finite(rewards if result.ndim == 2 else team)
         return out._replace(agent_rewards=rewards, team_reward=team)
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config
-from boxjump.kernels.access import IN_PLAY, REST_SHIFT, STABLE, Motion, export_properties, read_motion
+from boxjump.kernels.access import Motion, export_properties, read_motion
 from boxjump.kernels.game.constants import REST_SUBSTEPS, WALKING_SPEED
 from boxjump.kernels.simd import entry_point
 from boxjump.kernels.state import MAX_PLATFORMS, State
 from boxjump.tasks.interface import Worlds
-from boxjump.tasks.starts import POSE, Values
+from boxjump.tasks.starts import Values
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -49,23 +49,25 @@ def read_worlds(
 ) -> Worlds:
     """`motion` is the state's, if that has been read already."""
     values, status = motion or read_motion(state)
-    flags = status[0].astype(np.uint8)
-    return Worlds(
-        **dict(zip(POSE, read_only(values), strict=True)),
-        **properties,
-        stable=read_only(flags & STABLE != 0),
-        in_play=read_only(flags & IN_PLAY != 0),
-        best_height=read_only(state.world_field("best_height")),
-        clock=read_only(state.world_field("clock")),
-        data=data,
-        config=config,
+    (x, y, angle, vx, vy, spin), flags = read_only(values), read_only(status).view(np.bool_)
+    best_height, clock = read_only(state.world_field("best_height")), read_only(state.world_field("clock"))
+    fields = {"x": x, "y": y, "angle": angle, "vx": vx, "vy": vy, "spin": spin, "in_play": flags[0, :, ::4]}
+    return new_worlds(
+        properties | fields, stable=flags[0, :, 1::4], best_height=best_height, clock=clock, data=data, config=config
     )
+
+
+def new_worlds(fields: dict[str, Any], **others: Any) -> Worlds:
+    """A step makes two, and a frozen dataclass's own constructor is slow."""
+    worlds = object.__new__(Worlds)
+    vars(worlds).update(fields, **others)
+    return worlds
 
 
 def read_action_masks(state: State, config: Config, strength: NDArray[np.float32]) -> NDArray[np.bool_]:
     """False where an action is sure to do nothing. One that a later substep may let through stays True."""
     (_, _, _, vx, _, _), (status,) = read_motion(state)
-    in_play, stable, rest = status & IN_PLAY != 0, status & STABLE != 0, status >> REST_SHIFT
+    in_play, stable, rest = status & 1 != 0, status >> 8 & 1 != 0, status >> 16
     able, later = in_play & (strength > 0), config.physics_steps_per_action > 1
     updates = config.physics_steps_per_action - (not config.rules.rewards_before_move)  # of stability, before a jump
     left, right = (vx >= -WALKING_SPEED) | later, (vx <= WALKING_SPEED) | later
