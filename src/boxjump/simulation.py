@@ -229,8 +229,8 @@ class Simulation:
         return read_worlds(self.state, self.config, read_properties(self.state, self.config), TaskData())
 
     def action_masks(self) -> NDArray[np.bool_]:
-        properties = self.runner.properties(self.state) if self.runner else read_properties(self.state, self.config)
-        return read_action_masks(self.state, self.config, properties["strength"])
+        strength = self.runner.properties(self.state)["strength"] if self.runner else 1  # only a start can set it
+        return read_action_masks(self.state, self.config, strength)
 
     @contextmanager
     def paused(self, worlds: NDArray[np.intp]) -> Iterator[None]:
@@ -289,7 +289,7 @@ class Simulation:
             fields = self._as_general(fields)
         self.state.load(fields, snapshot.histories)
         if snapshot.task_fields and not self.runner:
-            self.runner, self.any_start = self._new_runner(), True
+            self.runner = self._new_runner()
         self.any_start |= snapshot.any_start
         if self.runner:
             self.runner.write(np.arange(self.num_worlds), snapshot.task_fields or {})

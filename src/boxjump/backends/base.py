@@ -61,13 +61,14 @@ class Backend(ABC, Generic[OwnState]):
     def check_memory(self, num_worlds: int) -> None:
         # The batch's observation space keeps four more arrays of the observations' shape: two of floats, two of flags.
         space = 10 * num_worlds * self.config.num_boxes * ObservationLayout(self.config, self.form).size
-        if (needed := self.bytes_needed(num_worlds) + space) > _ALWAYS_FITS:
-            self._require_bytes(num_worlds, needed, available_memory(), "of memory")
+        needed = self.bytes_needed(num_worlds) + space
+        if needed > _ALWAYS_FITS and needed > (available := available_memory()):
+            raise self._too_large(num_worlds, needed, available, "of memory", num_worlds * available // needed)
 
-    def _require_bytes(self, num_worlds: int, needed: int, available: int, where: str) -> None:
-        if needed > available:
-            raise BatchTooLargeError(
-                f"num_envs={num_worlds} with num_boxes={self.config.num_boxes} needs about {needed / 1e9:,.1f} GB "
-                f"{where}, and {available / 1e9:,.1f} GB is available; use at most about "
-                f"{num_worlds * available // needed} worlds, or fewer boxes."
-            )
+    def _too_large(self, num_worlds: int, needed: int, available: int, where: str, most: int | None) -> Exception:
+        """`most` is how many worlds would fit."""
+        return BatchTooLargeError(
+            f"num_envs={num_worlds} with num_boxes={self.config.num_boxes} needs about {needed / 1e9:,.1f} GB "
+            f"{where}, and {available / 1e9:,.1f} GB is available; "
+            f"use {'' if most is None else f'at most about {most} worlds, or '}fewer boxes."
+        )

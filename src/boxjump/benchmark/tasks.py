@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from boxjump import BoxJumpVectorEnv, Config, Draw, Start, Task, Worlds
-from boxjump.benchmark.timing import BOXES, Round, timed
+from boxjump.benchmark.timing import BOXES, Round, time_episode, timed
 from boxjump.tasks import TASK_NAMES
 
 SUITE_BOXES = 8
@@ -49,11 +49,7 @@ CASES: dict[str, dict[str, Any]] = {
 
 
 def time_random_play(options: dict[str, Any], seed: int, worlds: int) -> Round:
-    """Inside `BoxJumpVectorEnv.step`, for an episode's length and the step that resets."""
-    envs, generator = BoxJumpVectorEnv(worlds, threads=1, **options), np.random.default_rng(seed)
-    obs, steps = envs.reset(seed=seed * worlds)[0], envs.max_timestep
-    seconds = timed(envs.step, lambda seen: generator.integers(4, size=seen.shape[:2]), obs, steps + 1)
-    return Round(seconds, steps + 1, worlds * steps)
+    return time_episode(BoxJumpVectorEnv(worlds, threads=1, **options), "random", seed)
 
 
 def time_vmas(scenario: str, agents: int, seed: int, worlds: int) -> Round | None:

@@ -70,15 +70,15 @@ def timed(step: Callable[[Any], Any], policy: Callable[[Any], Any], obs: Any, ca
         yield time.perf_counter() - began
 
 
-def time_episode(envs: BoxJumpVectorEnv, workload: Workload, seed: int) -> Round:
+def time_episode(envs: BoxJumpVectorEnv, policy_name: str, seed: int) -> Round:
     """Inside `BoxJumpVectorEnv.step`. The extra call that resets the worlds adds its time, but is not a step."""
     obs, steps = envs.reset(seed=seed * envs.num_envs)[0], envs.max_timestep
-    policy = load_policy(workload.policy, envs, seed=seed)
+    policy = load_policy(policy_name, envs, seed=seed)
     return Round(timed(envs.step, policy, obs, steps + 1), steps + 1, envs.num_envs * steps)
 
 
 def time_batch(workload: Workload, seed: int, worlds: int, threads: int = 1, boxes: int = BOXES) -> Round:
-    return time_episode(BoxJumpVectorEnv(worlds, threads=threads, **workload.options(boxes)), workload, seed)
+    return time_episode(BoxJumpVectorEnv(worlds, threads=threads, **workload.options(boxes)), workload.policy, seed)
 
 
 def time_single(workload: Workload, seed: int, episodes: int) -> Round:
@@ -186,7 +186,7 @@ def _count_stages(workload: Workload, worlds: int) -> Any:
 
     threading.Thread(target=sample, daemon=True).start()
     try:
-        sum(time_episode(envs, workload, 0).seconds)
+        sum(time_episode(envs, workload.policy, 0).seconds)
     finally:
         finished.set()
     return counts[_IN_KERNEL]
@@ -205,5 +205,5 @@ def _share_outside_kernel(workload: Workload, worlds: int) -> float:
         return status
 
     backend.kernel = timed
-    seconds = sum(time_episode(envs, workload, 0).seconds)
+    seconds = sum(time_episode(envs, workload.policy, 0).seconds)
     return 1 - sum(calls[1:]) / seconds  # the first call was the reset

@@ -64,7 +64,7 @@ def new_worlds(fields: dict[str, Any], **others: Any) -> Worlds:
     return worlds
 
 
-def read_action_masks(state: State, config: Config, strength: NDArray[np.float32]) -> NDArray[np.bool_]:
+def read_action_masks(state: State, config: Config, strength: NDArray[np.float32] | float) -> NDArray[np.bool_]:
     """False where an action is sure to do nothing. One that a later substep may let through stays True."""
     (_, _, _, vx, _, _), (status,) = read_motion(state)
     in_play, stable, rest = status & 1 != 0, status >> 8 & 1 != 0, status >> 16

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from boxjump.backends.base import Backend, BatchTooLargeError
+from boxjump.backends.base import Backend
 from boxjump.backends.cuda import driver
 from boxjump.backends.cuda.arrays import CudaArrays, DeviceArray, device_memory
 from boxjump.config import Config, Form, describe_engine
@@ -119,11 +119,7 @@ class CudaBackend(Backend[CudaState]):
         if needed(num_worlds) > free:
             # Searched for, as the scratch stops growing once the grid fills the GPU.
             most = bisect_right(range(1, num_worlds), free, key=needed)
-            raise BatchTooLargeError(
-                f"num_envs={num_worlds} with num_boxes={self.config.num_boxes} needs about "
-                f"{needed(num_worlds) / 1e9:,.1f} GB on the GPU, and {free / 1e9:,.1f} GB is available; "
-                f"use {f'at most about {most} worlds, or ' if most else ''}fewer boxes."
-            )
+            raise self._too_large(num_worlds, needed(num_worlds), free, "on the GPU", most or None)
         super().check_memory(num_worlds)
 
     def _launch(self, state: CudaState, params: Params, actions: DeviceArray, out: Outputs, task: int) -> None:
