@@ -40,9 +40,11 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         self._final_module.link_in(module)
 
     def _optimize_final_module(self) -> None:
-        # Level 3 makes kernels no faster.
-        passes, builder = self._codegen._module_pass_manager(opt=2, loop_vectorize=self.vectorize)
-        passes.run(self._final_module, builder)
+        # Level 3 makes kernels no faster. Nor does unrolling those written as vectors, whose loops are short.
+        options = binding.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization = options.loop_unrolling = self.vectorize
+        builder = binding.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _EntryLibrary(_Library):

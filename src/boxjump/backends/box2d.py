@@ -20,6 +20,7 @@ from boxjump.kernels.physics.constants import (
     FLOOR_FRICTION,
     POSITION_ITERATIONS,
     RESTING_GAP,
+    SUPPORT_NORMAL_Y,
     VELOCITY_ITERATIONS,
 )
 from boxjump.kernels.simd import LANES, allocate, entry_point
@@ -238,8 +239,10 @@ class Box2DBackend(Backend[Box2DState]):
         if rows:
             rows.sort(key=lambda row: row[0] != row[1])  # the rules want the ground's first
             contacts = state.workspace.contacts[: len(rows)]
-            contacts["a"], contacts["b"], lanes, contacts["ny"].T[:] = zip(*rows, strict=True)
-            contacts["touching"] = to_bits(np.equal.outer(lanes, np.arange(LANES)))
+            contacts["a"], contacts["b"], lanes, ny = zip(*rows, strict=True)
+            upward = np.where(np.equal.outer(lanes, np.arange(LANES)), np.array(ny, np.float32)[:, None], 0)
+            contacts["supports_a"] = to_bits(upward <= -SUPPORT_NORMAL_Y)
+            contacts["supports_b"] = to_bits(upward >= SUPPORT_NORMAL_Y)
         return len(rows)
 
 

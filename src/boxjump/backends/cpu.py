@@ -15,7 +15,8 @@ from boxjump.kernels.access import Motion, motion_exporter, new_motion
 from boxjump.kernels.parallel import QUEUE_WORDS, Export, Scratch, run_parallel
 from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW
 from boxjump.kernels.simd import allocate, entry_point
-from boxjump.kernels.state import MAX_PLATFORMS, State, Tables
+from boxjump.kernels.simd.links import MAX_TABLE_BYTES
+from boxjump.kernels.state import State, Tables
 from boxjump.kernels.step import (
     OBSERVE,
     RESET,
@@ -26,6 +27,7 @@ from boxjump.kernels.step import (
     Workspace,
     run_native,
     workspace_layouts,
+    workspace_rows,
 )
 from boxjump.kernels.thread_pool import NO_WORKERS, ThreadPool
 
@@ -36,9 +38,9 @@ _NO_EXPORT = Export(0, new_motion(0, 0))
 
 
 def new_workspace(config: Config, form: Form, contact_rows: int, *threads: int) -> Workspace:
-    bodies = config.num_boxes + form.num_crates
-    rows = bodies, bodies, contact_rows + MAX_PLATFORMS * form.general  # the last are for impacts with platforms
-    layouts = workspace_layouts(config, form)
+    layouts, rows = workspace_layouts(config, form), workspace_rows(config, form, contact_rows)
+    if max(layout.itemsize * count for layout, count in zip(layouts, rows, strict=True)) > MAX_TABLE_BYTES:
+        raise MemoryError(f"Room for {contact_rows:,} contacts is over the limit; let fewer boxes overlap.")
     return Workspace(*(allocate(layout, *threads, count) for layout, count in zip(layouts, rows, strict=True)))
 
 

@@ -72,7 +72,13 @@ def run_parallel(
 @kernel
 def _empty_queues(job: _Job, thread: int) -> None:
     tables, queues = job.scratch
-    workspace = Workspace(tables.bodies[thread], tables.scratch[thread], tables.contacts[thread])
+    workspace = Workspace(
+        tables.bodies[thread],
+        tables.scratch[thread],
+        tables.contacts[thread],
+        tables.constraints[thread],
+        tables.states[thread],
+    )
     for turn in range(len(queues)):
         index = (thread + turn) % len(queues)
         while queues[index, _NEXT] < queues[index, _STOP]:  # an empty queue is only read

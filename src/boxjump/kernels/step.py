@@ -19,9 +19,8 @@ from boxjump.kernels.game.rules import GENERAL_RULE_SCRATCH, RULE_SCRATCH, rule_
 from boxjump.kernels.game.spawn import spawn
 from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW, find_contacts, sort_by_x
 from boxjump.kernels.physics.constants import physics_constants
-from boxjump.kernels.physics.properties import platform_rows
 from boxjump.kernels.physics.substep import move
-from boxjump.kernels.physics.workspace import BODY, Stage, contact_layout, enter_stage
+from boxjump.kernels.physics.workspace import BODY, STATE, Block, Stage, enter_stage, is_compacted, solver_layouts
 from boxjump.kernels.simd import (
     LANES,
     Constants,
@@ -41,7 +40,7 @@ from boxjump.kernels.simd import (
     table,
     where,
 )
-from boxjump.kernels.state import Rows, Tables
+from boxjump.kernels.state import MAX_PLATFORMS, Rows, Tables
 
 # What a call does. The first three are a `Backend`'s methods. RESUME finishes a STEP that returned CONTACT_OVERFLOW.
 STEP, RESET, OBSERVE, RESUME = range(4)
@@ -77,12 +76,23 @@ class Workspace(NamedTuple):
     bodies: Rows
     scratch: Rows
     contacts: Rows
+    constraints: Rows
+    states: Rows
 
 
 def workspace_layouts(config: Config, form: Form) -> tuple[np.dtype[np.void], ...]:
-    """The row of each table in a `Workspace`. The contact's layout decides which solver is compiled."""
+    """The row of each table in a `Workspace`."""
     scratch = GENERAL_RULE_SCRATCH if form.general else RULE_SCRATCH
-    return BODY, scratch, contact_layout(config.fixed_rotation, form.general)
+    return BODY, scratch, *solver_layouts(config.fixed_rotation, form.general), STATE
+
+
+def workspace_rows(config: Config, form: Form, contact_rows: int) -> tuple[int, ...]:
+    """How many rows each has."""
+    bodies = config.num_boxes + form.num_crates
+    impact_rows = 1 + MAX_PLATFORMS * form.general  # one for each kind of ground
+    if not is_compacted(config.fixed_rotation):
+        return bodies, bodies, contact_rows, impact_rows, 1
+    return bodies, bodies, contact_rows, max(contact_rows, impact_rows), bodies + 2 * contact_rows
 
 
 class _Block(NamedTuple):
@@ -96,6 +106,8 @@ class _Block(NamedTuple):
     bodies: Table
     scratch: Table
     contacts: Table
+    constraints: Table
+    states: Table
     first_world: int
 
 
@@ -107,20 +119,23 @@ def run_native(
     if (task == RESET and not any_lane(block.world.needs_reset)) or (task == RESUME and not substeps_left):
         return OK
     float_mode, substeps = flush_denormals(), block.rules.substeps
-    capacity = len(workspace.contacts) - 1 - platform_rows(block.boxes[0])  # the last rows are for impacts
+    capacity = len(workspace.contacts) - 1  # one more is written, to see whether it is needed
     if task in (STEP, RESUME):
         prefetch_span(actions, block.first_world * actions.shape[1], LANES * actions.shape[1])
         for substep in range(substeps - substeps_left if task == RESUME else 0, substeps):
             enter_stage(block.bodies, Stage.CONTACTS)
             _start_substep(block, substep)
-            count = find_contacts(block.physics, block.boxes, block.cache, block.bodies, block.contacts, capacity)
+            count = find_contacts(
+                block.physics, block.boxes, block.cache, block.bodies, block.contacts, block.constraints, capacity
+            )
             if count == CONTACT_OVERFLOW:
                 state.substeps_left[index] = substeps - substep
                 restore_denormals(float_mode)
                 return CONTACT_OVERFLOW
             enter_stage(block.bodies, Stage.ACTIONS_AND_MOTION)
             _before_move(block, actions)
-            move(block.physics, block.world.gravity, block.boxes, block.cache, block.bodies, block.contacts, count)
+            tables = block.boxes, block.cache, block.bodies, block.contacts, block.constraints, block.states
+            move(Block(block.physics, *tables), block.world.gravity, count)
             enter_stage(block.bodies, Stage.STABILITY_AND_REWARDS)
             prefetch_span(out.agent_rewards, block.first_world * block.rules.num_boxes, LANES * block.rules.num_boxes)
             _after_move(block, count)
@@ -169,6 +184,8 @@ def _select_block(state: Tables, params: Params, workspace: Workspace, index: in
         table(workspace.bodies, 0),
         table(workspace.scratch, 0),
         table(workspace.contacts, 0),
+        table(workspace.constraints, 0),
+        table(workspace.states, 0),
         index * LANES,
     )
 

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.config import Config
-from boxjump.kernels.game.constants import SUPPORT_NORMAL_Y
-from boxjump.kernels.physics.constants import FLOOR_DEPTH, SKIN, SLOP
+from boxjump.kernels.physics.constants import FLOOR_DEPTH, SKIN, SLOP, SUPPORT_NORMAL_Y
 from boxjump.tasks.interface import TaskError
 
 Indices = NDArray[np.intp]

@@ -23,18 +23,19 @@ class Scratch:
     """The size of the workspaces of the grid that steps `num_worlds` worlds. Each thread has its own."""
 
     def __init__(self, config: Config, form: Form, num_worlds: int) -> None:
-        self._bodies, self.layouts = config.num_boxes + form.num_crates, entry_points.workspace_layouts(config, form)
-        self._platforms = MAX_PLATFORMS * form.general
+        self._config, self._form, self.layouts = config, form, entry_points.workspace_layouts(config, form)
+        self._bodies = config.num_boxes + form.num_crates
         self._rows_of_threads = driver.blocks_for(num_worlds) * driver.THREADS_PER_BLOCK // LANES
-        # Pairs; and for the floor and each platform, one with each body and one for impacts.
-        self.max_contacts = math.comb(self._bodies, 2) + (1 + self._platforms) * (self._bodies + 1)
+        # Pairs; for the floor and each platform, one with each body; and one spare.
+        self.max_contacts = math.comb(self._bodies, 2) + (1 + MAX_PLATFORMS * form.general) * self._bodies + 1
 
     def first_contact_rows(self, free_bytes: int) -> int:
-        affordable = self._rows_of_threads * self.max_contacts * self.layouts[-1].itemsize <= SCRATCH_SHARE * free_bytes
-        return self.max_contacts if affordable else CONTACTS_PER_BOX * self._bodies + self._platforms
+        row_bytes = self._rows_of_threads * Workspace(*self.layouts).contacts.itemsize
+        affordable = row_bytes * self.max_contacts <= SCRATCH_SHARE * free_bytes
+        return self.max_contacts if affordable else CONTACTS_PER_BOX * self._bodies
 
     def shapes(self, contact_rows: int) -> list[tuple[int, int]]:
-        rows = self._bodies, self._bodies, min(contact_rows, self.max_contacts)
+        rows = entry_points.workspace_rows(self._config, self._form, min(contact_rows, self.max_contacts))
         return [(self._rows_of_threads, count) for count in rows]
 
     def bytes_needed(self, free_bytes: int) -> int:

@@ -18,6 +18,7 @@ from boxjump.kernels.cuda import primitives
 from boxjump.kernels.simd.compiling import named_for_cache
 
 _RELOADED = ("boxjump.kernels.physics.", "boxjump.kernels.game.", "boxjump.kernels.step.")
+_CPU_ONLY = "boxjump.kernels.physics.compaction"  # the GPU's layouts never select it
 HOST_FUNCTIONS = ("allocate", "entry_point", "layout")  # of `simd`: these have no one-lane form
 
 # What the reloaded modules get in place of `simd`: its types and layouts, and the one-lane form of each primitive.
@@ -51,7 +52,7 @@ def _import(name: str, scope: Any = None, local_scope: Any = None, members: Any 
         return _ONE_LANE_SIMD
     if name.startswith(f"{simd.__name__}."):
         raise ImportError(f"kernels must import from {simd.__name__} itself; {name} is for the CPU alone")
-    if not f"{name}.".startswith(_RELOADED):
+    if not f"{name}.".startswith(_RELOADED) or name.startswith(_CPU_ONLY):
         return builtins.__import__(name, scope, local_scope, members, level)
     module = import_for_gpu(name)
     for member in members:

@@ -18,13 +18,16 @@ from boxjump.kernels.state import Tables
 from boxjump.kernels.step import OK, Outputs, Params, Workspace
 
 _step = import_for_gpu("boxjump.kernels.step")
-_run_native, workspace_layouts = kernel(_step.run_native), _step.workspace_layouts
+_run_native = kernel(_step.run_native)
+workspace_layouts, workspace_rows = _step.workspace_layouts, _step.workspace_rows
 
 
 def run(state: Tables, params: Params, actions: Any, out: Outputs, tables: Workspace, task: int, first: Any) -> None:
     """Do `task` for every world, and find the first whose status is not OK. `cached_kernel` compiles this."""
     row = cuda.grid(1) // LANES
-    workspace = Workspace(tables.bodies[row], tables.scratch[row], tables.contacts[row])
+    workspace = Workspace(
+        tables.bodies[row], tables.scratch[row], tables.contacts[row], tables.constraints[row], tables.states[row]
+    )
     for world in range(cuda.grid(1), len(out.obs), cuda.gridsize(1)):
         own_state, own_out = _own_state(state, world), _own_outputs(out, world)
         if _run_native(own_state, params, slice_one(actions, world), own_out, workspace, task, 0) != OK:

@@ -11,7 +11,6 @@ from boxjump.kernels.game.constants import (
     REST_SPEED,
     REST_SUBSTEPS,
     RIGHT,
-    SUPPORT_NORMAL_Y,
     WALKING_SPEED,
 )
 from boxjump.kernels.game.roles import role
@@ -61,11 +60,10 @@ def update_stability(rules: Constants, world: Row, boxes: Table, scratch: Table,
         for index in range(count):
             contact = contacts[index]
             a, b = scratch[contact.a], scratch[contact.b]
-            supports_b = contact.touching & (contact.ny >= SUPPORT_NORMAL_Y)
+            supports_a, supports_b = contact.supports_a, contact.supports_b
             if contact.a == contact.b:
                 b.supported |= supports_b
                 continue
-            supports_a = contact.touching & (contact.ny <= -SUPPORT_NORMAL_Y)
             gains_support = (supports_b & a.supported & ~b.supported) | (supports_a & b.supported & ~a.supported)
             a.supported |= gains_support
             b.supported |= gains_support

@@ -9,7 +9,6 @@ WALKING_SPEED = 2.0  # m/s, beyond which a push does nothing
 
 REST_SPEED = 0.5  # m/s. A stable box's vertical speed has been under this for REST_SUBSTEPS
 REST_SUBSTEPS = 10
-SUPPORT_NORMAL_Y = 0.5  # a contact supports a box if its normal's y is at least this: within 60 degrees of straight up
 
 # The most that a start may set.
 MAX_SIZE = 1e3  # m

@@ -1,13 +1,14 @@
 """Broad phase, by sort and sweep: boxes are kept sorted by x, so a box's neighbours are among the next few rows."""
 
 from boxjump.kernels.physics.constants import SKIN
-from boxjump.kernels.physics.narrow_phase import FLOOR, update_contact
+from boxjump.kernels.physics.narrow_phase import FLOOR, may_touch
 from boxjump.kernels.physics.properties import platform_rows, properties
 from boxjump.kernels.physics.rigid_body import box_rectangle, clearance, greatest, platform_gaps
-from boxjump.kernels.physics.solver import prefetch_impulses
-from boxjump.kernels.simd import Constants, Table, any_lane, kernel, mask, swap_rows
+from boxjump.kernels.physics.warm_start import prefetch_impulses
+from boxjump.kernels.simd import Constants, Mask, Row, Table, any_lane, inlined, kernel, swap_rows
 
 CONTACT_OVERFLOW = -1  # in place of a number of contacts
+_NEAR_GROUND = 1.05 * SKIN  # m, with room for rounding
 
 
 @kernel
@@ -27,21 +28,28 @@ def sort_by_x(physics: Constants, boxes: Table, cache: Table) -> None:
                 slot += 1
 
 
-@kernel
-def find_contacts(physics: Constants, boxes: Table, cache: Table, bodies: Table, contacts: Table, capacity: int) -> int:
-    """List the contacts of sorted boxes, and return how many, or CONTACT_OVERFLOW if `capacity` rows are too few.
+@inlined
+def _list_contact(contact: Row, a: int, b: int, ground: int, near: Mask) -> bool:
+    """Returns whether the row is needed. It is written in any case, as a branch would often be mispredicted."""
+    contact.a, contact.b, contact.ground, contact.touching = a, b, ground, near
+    return any_lane(near)  # type: ignore[no-any-return]
 
-    The order is the solver's: the floor's, each platform's, then pairs by their difference in rank. It is the same
-    whatever the other lanes hold, and consecutive contacts seldom share a box, so the CPU can overlap them.
+
+@kernel
+def find_contacts(
+    physics: Constants, boxes: Table, cache: Table, bodies: Table, contacts: Table, constraints: Table, capacity: int
+) -> int:
+    """List what may touch among sorted boxes. Returns how many rows that takes, or CONTACT_OVERFLOW past `capacity`.
+
+    The order is the solver's: the floor's contacts, each platform's, then pairs by their difference in rank. It is the
+    same whatever the other lanes hold.
     """
     count = widest = 0
     for rank in range(physics.num_bodies):
         box, body = boxes[rank], bodies[rank]
         prefetch_impulses(physics, boxes, cache, rank)
-        body.start_clearance, body.linked, body.unconverged = clearance(physics, box), mask(False), mask(False)
-        near = body.moving & (body.start_clearance <= 2 * SKIN)
-        if any_lane(near):
-            count += update_contact(physics, boxes, contacts[count], rank, rank, FLOOR, near)
+        body.start_clearance, body.last_partner = clearance(physics, box), rank
+        count += _list_contact(contacts[count], rank, rank, FLOOR, body.moving & (body.start_clearance <= _NEAR_GROUND))
         # Outlines touch by their gaps along the faces' normals, so corners may touch from a little beyond SKIN.
         own, last = properties(box, physics), rank + 1
         reach = own.radius + own.greatest_radius + 2 * SKIN
@@ -54,11 +62,10 @@ def find_contacts(physics: Constants, boxes: Table, cache: Table, bodies: Table,
         platform = boxes[physics.num_bodies + index]
         for rank in range(physics.num_bodies if any_lane(platform.in_play) else 0):
             gaps = platform_gaps(box_rectangle(physics, boxes[rank]), box_rectangle(physics, platform))
-            near = bodies[rank].moving & platform.in_play & (greatest(gaps) <= 2 * SKIN)
-            if any_lane(near):
-                if count >= capacity:
-                    return CONTACT_OVERFLOW
-                count += update_contact(physics, boxes, contacts[count], rank, rank, index + 1, near)
+            near = bodies[rank].moving & platform.in_play & (greatest(gaps) <= _NEAR_GROUND)
+            count += _list_contact(contacts[count], rank, rank, index + 1, near)
+            if count > capacity:
+                return CONTACT_OVERFLOW
 
     for distance in range(1, widest + 1):
         stride = 2 if distance == 1 else 1  # next-door pairs overlap, so take the even ones and then the odd
@@ -70,12 +77,10 @@ def find_contacts(physics: Constants, boxes: Table, cache: Table, bodies: Table,
                 dx, dy = boxes[b].x - boxes[a].x, boxes[b].y - boxes[a].y
                 reach = properties(boxes[a], physics).radius + properties(boxes[b], physics).radius + 2 * SKIN
                 near = bodies[a].moving & bodies[b].moving & (dx * dx + dy * dy <= reach * reach)
-                if not any_lane(near):
-                    continue
-                if count >= capacity:
+                near &= may_touch(constraints[0], box_rectangle(physics, boxes[a]), box_rectangle(physics, boxes[b]))
+                needed = _list_contact(contacts[count], a, b, FLOOR, near)
+                bodies[a].last_partner = max(bodies[a].last_partner, b * needed)
+                count += needed
+                if count > capacity:
                     return CONTACT_OVERFLOW
-                if update_contact(physics, boxes, contacts[count], a, b, FLOOR, near):
-                    for rank in range(a, b):
-                        bodies[rank].linked |= contacts[count].touching
-                    count += 1
     return count

@@ -12,6 +12,7 @@ SLOP = 0.005  # m. Skins may overlap this much uncorrected, which keeps resting 
 RESTING_GAP = SKIN - SLOP  # m between things at rest on one another
 MAX_TRANSLATION = 2.0  # m in one substep
 MAX_ROTATION = math.pi / 2  # rad in one substep
+SUPPORT_NORMAL_Y = 0.5  # a contact supports a box if its normal's y is at least this: within 60 degrees of straight up
 FLOOR_FRICTION = 0.2  # and the platforms'
 FLOOR_DEPTH = 10.0  # m
 
@@ -24,6 +25,9 @@ MAX_CORRECTION = 0.2  # m that one contact point may push in one position iterat
 IMPULSE_TOLERANCE = 1e-5
 LOW_IMPULSE_TOLERANCE = 7e-4
 LOW = 3.0  # box heights
+# The velocity iterations, from 0, after which islands may stop. A check costs up to half an iteration, and an island
+# that has not converged early seldom does soon after.
+CHECKS = sum(1 << iteration for iteration in (1, 3, 5, 8, 11, 15, 22))
 
 # Ours: an island that reaches above this many box heights may have more iterations. With 30, a stack of 16 is
 # springy, and one in 25 sways until it falls, as in Box2D.

@@ -1,8 +1,9 @@
-"""Solves one contact between boxes that cannot rotate. It has one point, and its normal lies along an axis."""
+"""Solves a row of contacts between boxes that cannot rotate. Each has one point, and a normal along an axis."""
 
 from boxjump.kernels.physics.constants import MAX_CORRECTION, RESTING_GAP, SLOP
-from boxjump.kernels.physics.properties import properties
-from boxjump.kernels.simd import Constants, Floats, Ints, Row, Table, floats, inlined, where
+from boxjump.kernels.physics.properties import Weights, weights
+from boxjump.kernels.physics.rigid_body import Pose, Velocity
+from boxjump.kernels.simd import Constants, Floats, Ints, Mask, Row, floats, inlined, where
 
 
 @inlined
@@ -19,23 +20,23 @@ def get_impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
 
 @inlined
 def _apply_impulse(
-    contact: Row, physics: Constants, a: Row, b: Row, on_floor: bool, impulse: tuple[Floats, Floats]
-) -> None:
-    solving, (normal, tangent) = contact.solving, impulse
-    a_weight, b_weight = properties(a, physics).inverse_mass, properties(b, physics).inverse_mass
+    contact: Row, own: Weights, a: Velocity, b: Velocity, chosen: Mask, impulse: tuple[Floats, Floats]
+) -> tuple[Velocity, Velocity]:
+    normal, tangent = impulse
     px, py = contact.nx * normal + contact.ny * tangent, contact.ny * normal - contact.nx * tangent
-    if not on_floor:
-        a.vx, a.vy = where(solving, a.vx - px * a_weight, a.vx), where(solving, a.vy - py * a_weight, a.vy)
-    b.vx, b.vy = where(solving, b.vx + px * b_weight, b.vx), where(solving, b.vy + py * b_weight, b.vy)
+    ax, ay = where(chosen, a.x - px * own.a_linear, a.x), where(chosen, a.y - py * own.a_linear, a.y)
+    bx, by = where(chosen, b.x + px * own.b_linear, b.x), where(chosen, b.y + py * own.b_linear, b.y)
+    return Velocity(ax, ay, a.spin), Velocity(bx, by, b.spin)
 
 
 @inlined
-def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
+def prepare(
+    contact: Row, physics: Constants, a: Pose, b: Pose, first: Velocity, second: Velocity, on_ground: bool
+) -> tuple[Velocity, Velocity]:
     """Apply the impulses that the contact starts from."""
-    a, b, on_floor = boxes[contact.a], boxes[contact.b], contact.a == contact.b
-    a_weight, b_weight = properties(a, physics).inverse_mass, properties(b, physics).inverse_mass
-    contact.mass = 1 / b_weight if on_floor else 1 / (a_weight + b_weight)
-    _apply_impulse(contact, physics, a, b, on_floor, (contact.normal1, contact.tangent))
+    own = weights(contact, physics, on_ground)
+    contact.mass = 1 / own.b_linear if on_ground else 1 / (own.a_linear + own.b_linear)
+    return _apply_impulse(contact, own, first, second, contact.touching, (contact.normal1, contact.tangent))
 
 
 @inlined
@@ -45,12 +46,13 @@ def over_relax(contact: Row, factor: Floats) -> None:
 
 
 @inlined
-def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Floats:
-    """One velocity iteration: friction, then the normal. Returns the largest change in an impulse."""
-    a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
-    vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
-    own = properties(b, physics)
-    mass, friction = contact.mass, own.floor_friction if on_floor else own.box_friction
+def solve_velocity(
+    contact: Row, physics: Constants, a: Velocity, b: Velocity, on_ground: bool, solving: Mask
+) -> tuple[tuple[Velocity, Velocity], Floats]:
+    """One velocity iteration: friction, then the normal. Also returns the largest change in an impulse."""
+    own = weights(contact, physics, on_ground)
+    vx, vy = (b.x, b.y) if on_ground else (b.x - a.x, b.y - a.y)
+    mass, friction = contact.mass, own.friction
     nx, ny, normal, tangent = contact.nx, contact.ny, contact.normal1, contact.tangent
     # By how much each impulse falls. The masses go in first, so that little waits for the velocities.
     drop_t = max(min(mass * ny * vx - mass * nx * vy, tangent + friction * normal), tangent - friction * normal)
@@ -59,25 +61,25 @@ def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: boo
         where(solving, normal - drop_n, normal),
         where(solving, tangent - drop_t, tangent),
     )
-    _apply_impulse(contact, physics, a, b, on_floor, (-drop_n, -drop_t))
-    return max(abs(drop_n), abs(drop_t))
+    return _apply_impulse(contact, own, a, b, solving, (-drop_n, -drop_t)), max(abs(drop_n), abs(drop_t))
 
 
 @inlined
-def solve_position(contact: Row, physics: Constants, boxes: Table, rate: Floats) -> Floats:
-    """One position iteration. Returns the gap between the skins before it; negative where they overlap."""
-    a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
+def solve_position(
+    contact: Row, physics: Constants, a: Pose, b: Pose, on_ground: bool, solving: Mask, rate: Floats
+) -> tuple[Pose, Pose, Floats]:
+    """One position iteration. Also returns the gap between the skins before it; negative where they overlap."""
     nx, ny = contact.nx, contact.ny
-    dx, dy = (b.x, b.y) if contact.a == contact.b else (b.x - a.x, b.y - a.y)
+    dx, dy = (b.x, b.y) if on_ground else (b.x - a.x, b.y - a.y)
     overlap = contact.plane + RESTING_GAP - nx * dx - ny * dy
     # Twice, because Box2D corrects each end of the shared edge in turn.
     wanted = max(overlap, 0) * rate
     first = min(wanted, MAX_CORRECTION)
     push = first + min(wanted - first * rate, MAX_CORRECTION)
-    if contact.a != contact.b:
-        a_weight, b_weight = properties(a, physics).inverse_mass, properties(b, physics).inverse_mass
-        share = a_weight / (a_weight + b_weight)
-        a.x, a.y = where(solving, a.x - share * nx * push, a.x), where(solving, a.y - share * ny * push, a.y)
-        nx, ny = (1 - share) * nx, (1 - share) * ny
-    b.x, b.y = where(solving, b.x + nx * push, b.x), where(solving, b.y + ny * push, b.y)
-    return -SLOP - overlap
+    if not on_ground:
+        own = weights(contact, physics, on_ground)
+        share = own.a_linear / (own.a_linear + own.b_linear)
+        x, y = where(solving, a.x - share * nx * push, a.x), where(solving, a.y - share * ny * push, a.y)
+        a, nx, ny = Pose(x, y, a.cos, a.sin, a.angle), (1 - share) * nx, (1 - share) * ny
+    x, y = where(solving, b.x + nx * push, b.x), where(solving, b.y + ny * push, b.y)
+    return a, Pose(x, y, b.cos, b.sin, b.angle), -SLOP - overlap

@@ -5,8 +5,9 @@ alone, and sent on for the time that remains.
 """
 
 from boxjump.kernels.physics.constants import SKIN, SLOP
-from boxjump.kernels.physics.islands import END, Tile, make_tile
-from boxjump.kernels.physics.narrow_phase import FLOOR, update_contact
+from boxjump.kernels.physics.impact_response import respond_to_impact
+from boxjump.kernels.physics.islands import Tile
+from boxjump.kernels.physics.narrow_phase import FLOOR
 from boxjump.kernels.physics.properties import platform_rows, properties
 from boxjump.kernels.physics.rigid_body import (
     Rectangle,
@@ -21,7 +22,6 @@ from boxjump.kernels.physics.rigid_body import (
     platform_gaps,
     set_angle,
 )
-from boxjump.kernels.physics.solver import Correction, set_impulses, solve_positions, solve_velocities
 from boxjump.kernels.simd import (
     Constants,
     Floats,
@@ -31,7 +31,6 @@ from boxjump.kernels.simd import (
     any_lane,
     floats,
     inlined,
-    ints,
     ir_inlined,
     kernel,
     mask,
@@ -44,48 +43,56 @@ IMPACT_TOLERANCE = SLOP / 4  # m of error in that gap
 MAX_IMPACTS = 9  # per box and substep
 MAX_SAMPLES = 256  # along one path
 MAX_SEARCH = 50  # iterations to find one moment of impact
-_CORRECTION = Correction(20, 0.75, 1.5 * SLOP)  # stiffer than the ordinary one
 _NEVER = 2.0  # in place of the share of a path at which a box meets the ground
 
 Path = tuple[Floats, Floats, Floats]  # the x, y and angle at which it ends; it begins at the body's `start_x` and so on
 
 
 @inlined
-def _place(contact: Row, box: Row, body: Row, path: Path, share: Floats) -> None:
+def _place(constraint: Row, box: Row, body: Row, path: Path, share: Floats) -> None:
     """Put a sweeping box `share` of the way along its path."""
     chosen, back = body.sweeping, 1 - share
     box.x = where(chosen, path[0] + (body.start_x - path[0]) * back, box.x)
     box.y = where(chosen, path[1] + (body.start_y - path[1]) * back, box.y)
-    set_angle(contact, box, chosen, path[2] + (body.start_angle - path[2]) * back)
+    set_angle(constraint, box, chosen, path[2] + (body.start_angle - path[2]) * back)
 
 
 @kernel
-def _gap_at(physics: Constants, boxes: Table, contact: Row, body: Row, path: Path, share: Floats) -> Floats:
-    """Place the contact's box, and return its gap from the contact's ground."""
-    box = boxes[contact.b]
-    _place(contact, box, body, path, share)
-    gap, on_platform = clearance(physics, box), platform_rows(box) and contact.ground != FLOOR
+def _gap_at(
+    physics: Constants, boxes: Table, constraint: Row, box: Row, body: Row, ground: int, path: Path, share: Floats
+) -> Floats:
+    """Place the box, and return its gap from the floor or a platform."""
+    _place(constraint, box, body, path, share)
+    gap, on_platform = clearance(physics, box), platform_rows(box) and ground != FLOOR
     by_faces = body.sweeping & (near_edge(physics, box) | mask(on_platform))
     if any_lane(by_faces):
-        outline, ground = box_rectangle(physics, box), floor_rectangle(physics, box)
+        outline, solid = box_rectangle(physics, box), floor_rectangle(physics, box.x, properties(box, physics).radius)
         if on_platform:
-            ground = box_rectangle(physics, boxes[physics.num_bodies + contact.ground - 1])
-        own, other = face_gaps(outline, ground), face_gaps(ground, outline)
+            solid = box_rectangle(physics, boxes[physics.num_bodies + ground - 1])
+        own, other = face_gaps(outline, solid), face_gaps(solid, outline)
         gap = where(by_faces, max(max(own[0], own[1]), max(other[0], other[1])), gap)
     return gap
 
 
 @kernel
 def _find_impact(
-    physics: Constants, boxes: Table, contact: Row, body: Row, path: Path, near: Mask, stride: Floats
+    physics: Constants,
+    boxes: Table,
+    constraint: Row,
+    box: Row,
+    body: Row,
+    ground: int,
+    path: Path,
+    near: Mask,
+    stride: Floats,
 ) -> Floats:
-    """The share of its path at which the contact's box meets the contact's ground, or _NEVER.
+    """The share of its path at which the box meets this ground, or _NEVER.
 
     A box could pass right through a platform, or its corner, so the path is first sampled at every `stride`.
     """
     early, late = floats(0), min(stride, 1)
-    early_gap = _gap_at(physics, boxes, contact, body, path, early)
-    late_gap = _gap_at(physics, boxes, contact, body, path, late)
+    early_gap = _gap_at(physics, boxes, constraint, box, body, ground, path, early)
+    late_gap = _gap_at(physics, boxes, constraint, box, body, ground, path, late)
     free = near & (early_gap > 0)  # a box that starts inside the ground is left to the ordinary solver
     at_once = free & (early_gap < IMPACT_GAP + IMPACT_TOLERANCE)
     while platform_rows(boxes[0]):
@@ -95,7 +102,7 @@ def _find_impact(
         apart = clear & (late_gap > IMPACT_GAP)
         early, early_gap = where(apart, late, early), where(apart, late_gap, early_gap)
         late = where(clear, min(late + stride, 1), late)
-        late_gap = _gap_at(physics, boxes, contact, body, path, late)
+        late_gap = _gap_at(physics, boxes, constraint, box, body, ground, path, late)
     searching = free & ~at_once & (late_gap < IMPACT_GAP - IMPACT_TOLERANCE)
     found, share = at_once | searching, floats(0)
     for iteration in range(MAX_SEARCH):
@@ -104,7 +111,7 @@ def _find_impact(
         # Bisection is sure and the secant is quick, so they alternate.
         step = (early_gap - IMPACT_GAP) / (early_gap - late_gap) if iteration & 1 else floats(0.5)
         share = where(searching, early + (late - early) * step, share)
-        gap = _gap_at(physics, boxes, contact, body, path, share)
+        gap = _gap_at(physics, boxes, constraint, box, body, ground, path, share)
         searching &= abs(gap - IMPACT_GAP) >= IMPACT_TOLERANCE
         before = gap > IMPACT_GAP
         early, early_gap = where(before, share, early), where(before, gap, early_gap)
@@ -143,45 +150,32 @@ def _may_hit_ground(physics: Constants, boxes: Table, box: Row, body: Row) -> Ma
 
 
 @inlined
-def _move_to_impact(physics: Constants, boxes: Table, contact: Row, body: Row) -> Mask:
-    """Take the contact's sweeping box back to where it first meets the ground. Returns the lanes in which it does."""
-    box = boxes[contact.b]
-    path, contact.ground = (box.x, box.y, box.angle), FLOOR
-    share = _find_impact(physics, boxes, contact, body, path, body.sweeping, floats(1))
+def _move_to_impact(physics: Constants, boxes: Table, constraint: Row, box: Row, body: Row) -> Mask:
+    """Take a sweeping box back to where it first meets the ground. Returns the lanes in which it does."""
+    path = box.x, box.y, box.angle
+    share = _find_impact(physics, boxes, constraint, box, body, FLOOR, path, body.sweeping, floats(1))
     for index in range(platform_rows(box)):
         platform = boxes[physics.num_bodies + index]
         if any_lane(platform.in_play):
-            _place(contact, box, body, path, floats(1))
+            _place(constraint, box, body, path, floats(1))
             near = body.sweeping & _may_hit_platform(physics, box, body, platform)
             if any_lane(near):
-                contact.ground, stride = index + 1, max(SKIN / _travel(physics, box, body), 1 / MAX_SAMPLES)
-                share = min(share, _find_impact(physics, boxes, contact, body, path, near, stride))
-    _place(contact, box, body, path, min(share, 1))
+                stride = max(SKIN / _travel(physics, box, body), 1 / MAX_SAMPLES)
+                share = min(share, _find_impact(physics, boxes, constraint, box, body, index + 1, path, near, stride))
+    _place(constraint, box, body, path, min(share, 1))
     body.sweeping &= share < _NEVER
     body.time_left *= 1 - share
     return body.sweeping
 
 
 @ir_inlined
-def _solve_rank(physics: Constants, boxes: Table, bodies: Table, contacts: Table, rank: int, spare_row: int) -> None:
+def _solve_rank(physics: Constants, boxes: Table, constraints: Table, box: Row, body: Row) -> None:
     """Handle every impact of one rank's sweeping boxes."""
-    box, body, first = boxes[rank], bodies[rank], contacts[spare_row]
-    single_tile = make_tile(rank, rank + 1, spare_row)
-    body.time_left, body.in_pile, first.b = floats(physics.dt), mask(False), rank
+    first, body.time_left = constraints[0], floats(physics.dt)
     for _ in range(MAX_IMPACTS):
-        if not (any_lane(body.sweeping) and any_lane(_move_to_impact(physics, boxes, first, body))):
+        if not (any_lane(body.sweeping) and any_lane(_move_to_impact(physics, boxes, first, box, body))):
             break
-        update_contact(physics, boxes, first, rank, rank, FLOOR, body.sweeping)
-        stop = spare_row + 1
-        for index in range(platform_rows(box)):
-            near = body.sweeping & boxes[physics.num_bodies + index].in_play
-            if any_lane(near):
-                stop += update_contact(physics, boxes, contacts[stop], rank, rank, index + 1, near)
-        for row in range(spare_row, stop):
-            contacts[row].next = row + 1 if row + 1 < stop else END
-            set_impulses(contacts[row], ints(0), (floats(0), floats(0), floats(0)))
-        solve_positions(physics, boxes, bodies, contacts, single_tile, _CORRECTION)
-        solve_velocities(physics, boxes, bodies, contacts, single_tile)
+        respond_to_impact(physics, boxes, constraints, box, body.sweeping)
         body.start_x, body.start_y, body.start_angle = box.x, box.y, box.angle
         body.start_clearance = clearance(physics, box)
         integrate_position(first, box, body.sweeping, body.time_left)
@@ -189,8 +183,8 @@ def _solve_rank(physics: Constants, boxes: Table, bodies: Table, contacts: Table
 
 
 @kernel
-def solve_impacts(physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, spare_row: int) -> None:
-    """Handle the tile's impacts, using the rows of `contacts` from `spare_row`: one for each kind of ground.
+def solve_impacts(physics: Constants, boxes: Table, bodies: Table, constraints: Table, tile: Tile) -> None:
+    """Handle the tile's impacts.
 
     Few boxes land at once, and each lands alone. So one from each lane is swapped into a shared row, and solved there.
     """
@@ -211,7 +205,7 @@ def solve_impacts(physics: Constants, boxes: Table, bodies: Table, contacts: Tab
                 shared_body.start_y = where(swapped, body.start_y, shared_body.start_y)
                 shared_body.start_angle = where(swapped, body.start_angle, shared_body.start_angle)
         shared_body.sweeping = taken
-        _solve_rank(physics, boxes, bodies, contacts, tile.start, spare_row)
+        _solve_rank(physics, boxes, constraints, shared_box, shared_body)
         for rank in range(tile.start, tile.stop):
             if any_lane(bodies[rank].swapped):
                 swap_rows(bodies[rank].swapped, shared_box, boxes[rank])

@@ -4,7 +4,7 @@ A box's faces are numbered anticlockwise from its bottom, and face k runs from c
 """
 
 from boxjump.kernels.physics.constants import SKIN
-from boxjump.kernels.physics.properties import platform_rows
+from boxjump.kernels.physics.properties import platform_rows, properties
 from boxjump.kernels.physics.rigid_body import Rectangle, box_rectangle, face_gaps, floor_rectangle, near_edge
 from boxjump.kernels.simd import (
     Constants,
@@ -13,7 +13,6 @@ from boxjump.kernels.simd import (
     Mask,
     Row,
     Table,
-    any_lane,
     inlined,
     kernel,
     mask,
@@ -40,18 +39,15 @@ def _feature(preferred_has_corner: Mask, corner: Ints, face: Ints) -> Ints:
     return where(preferred_has_corner, 0x30, 0x20) | (corner & 3) << 2 | face
 
 
-@inlined
-def _collide_rotating(contact: Row, a: Rectangle, b: Rectangle, a_preferred: Mask, near: Mask) -> Mask:
-    """Fill in the contact's geometry, and return the lanes of `near` in which the outlines touch.
+@kernel
+def _collide_rotating(contact: Row, a: Rectangle, b: Rectangle, on_ground: bool, a_preferred: Mask) -> Mask:
+    """Fill in the contact's geometry, and return the lanes in which the outlines touch.
 
     The preferred box's face is the reference unless the other's is clearly better, so that the choice does not flicker.
     """
     a_gap_x, a_gap_y, b_x, b_y = face_gaps(a, b)
     b_gap_x, b_gap_y, a_x, a_y = face_gaps(b, a)
     a_gap, b_gap = max(a_gap_x, a_gap_y), max(b_gap_x, b_gap_y)
-    near &= max(a_gap, b_gap) <= SKIN
-    if not any_lane(near):
-        return near
     use_other = where(a_preferred, b_gap, a_gap) > 0.98 * where(a_preferred, a_gap, b_gap) + 0.001
     flip = ~(a_preferred ^ use_other)
 
@@ -90,7 +86,7 @@ def _collide_rotating(contact: Row, a: Rectangle, b: Rectangle, a_preferred: Mas
     two_points = start_touches & end_touches
     second_feature = where(two_points, where(end_first, start_feature, end_feature), NO_POINT)
     x, y = edge_x * depth, edge_y * depth
-    if contact.a == contact.b:  # the ground's frame is the world's, not that of its outline
+    if on_ground:  # the ground's frame is the world's, not that of its outline
         x, y = where(flip, x + a.x, x), where(flip, y + a.y, y)
         plane = where(flip, plane, plane + face_x * a.x + face_y * a.y)
     contact.b_is_reference, contact.two_points = flip, two_points
@@ -98,11 +94,11 @@ def _collide_rotating(contact: Row, a: Rectangle, b: Rectangle, a_preferred: Mas
     contact.point1_x, contact.point1_y = x - edge_y * first, y + edge_x * first
     contact.point2_x, contact.point2_y = x - edge_y * second, y + edge_x * second
     contact.features = where(end_first, end_feature, start_feature) << 8 | second_feature
-    return near & (start <= end) & (start_touches | end_touches)
+    return (max(a_gap, b_gap) <= SKIN) & (start <= end) & (start_touches | end_touches)
 
 
 @inlined
-def _collide_fixed(contact: Row, a: Rectangle, b: Rectangle, a_preferred: Mask, near: Mask) -> Mask:
+def _collide_fixed(contact: Row, a: Rectangle, b: Rectangle, on_ground: bool, a_preferred: Mask) -> Mask:
     """The same for boxes that cannot rotate: one point, and a normal along an axis."""
     dx, dy = b.x - a.x, b.y - a.y
     width, height = a.half_width + b.half_width, a.half_height + b.half_height
@@ -111,27 +107,37 @@ def _collide_fixed(contact: Row, a: Rectangle, b: Rectangle, a_preferred: Mask, 
     nx = where(sideways, where(dx < 0, -1.0, 1.0), 0.0)
     ny = where(sideways, 0.0, where(dy < 0, -1.0, 1.0))
     plane = where(sideways, width, height)
-    if contact.a == contact.b:
+    if on_ground:
         plane += nx * a.x + ny * a.y
     contact.nx, contact.ny, contact.plane = nx, ny, plane
     contact.features = where(sideways, 1, 2)
-    return near & (max(gap_x, gap_y) <= SKIN)
+    return max(gap_x, gap_y) <= SKIN
 
 
-_collide = select_by_field("two_points", present=_collide_rotating, absent=_collide_fixed)
+@inlined
+def _may_touch_rotating(contact: Row, a: Rectangle, b: Rectangle) -> Mask:
+    """No face separates them. Two corners can still miss each other."""
+    own, other = face_gaps(a, b), face_gaps(b, a)
+    return max(max(own[0], own[1]), max(other[0], other[1])) <= SKIN
 
 
-@kernel
-def update_contact(physics: Constants, boxes: Table, contact: Row, a: int, b: int, ground: int, near: Mask) -> bool:
-    """Make `contact` that of two ranks, or of one with `ground` if they are equal. Returns whether they touch."""
-    first, second = boxes[a], boxes[b]
-    contact.a, contact.b, contact.ground = a, b, ground
-    if a != b:
-        outline, a_preferred = box_rectangle(physics, first), first.id < second.id
-    elif platform_rows(first) and ground != FLOOR:
-        outline, a_preferred = box_rectangle(physics, boxes[physics.num_bodies + ground - 1]), mask(False)
-    else:
-        # Box2D always prefers the box. That decides how it tips over an edge; elsewhere it only loses warm starts.
-        outline, a_preferred = floor_rectangle(physics, second), ~near_edge(physics, second)
-    contact.touching = _collide(contact, outline, box_rectangle(physics, second), a_preferred, near)
-    return any_lane(contact.touching)  # type: ignore[no-any-return]
+@inlined
+def _may_touch_fixed(contact: Row, a: Rectangle, b: Rectangle) -> Mask:
+    width, height = a.half_width + b.half_width, a.half_height + b.half_height
+    return max(abs(b.x - a.x) - width, abs(b.y - a.y) - height) <= SKIN
+
+
+collide = select_by_field("two_points", present=_collide_rotating, absent=_collide_fixed)
+may_touch = select_by_field("two_points", present=_may_touch_rotating, absent=_may_touch_fixed)
+
+
+@inlined
+def first_outline(physics: Constants, boxes: Table, contact: Row) -> tuple[Rectangle, Mask]:
+    """That of the contact's a, or its ground; and whether that one's face is preferred."""
+    a, b = boxes[contact.a], boxes[contact.b]
+    if contact.a != contact.b:
+        return box_rectangle(physics, a), a.id < b.id
+    if platform_rows(b) and contact.ground != FLOOR:
+        return box_rectangle(physics, boxes[physics.num_bodies + contact.ground - 1]), mask(False)
+    # Box2D always prefers the box. That decides how it tips over an edge; elsewhere it only loses warm starts.
+    return floor_rectangle(physics, b.x, properties(b, physics).radius), ~near_edge(physics, b)

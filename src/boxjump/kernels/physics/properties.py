@@ -69,3 +69,56 @@ def _no_platform_rows(box: Row) -> int:
 
 # How many rows of platforms follow the bodies in the table that has this row. It is a constant to the compiler.
 platform_rows = select_by_field("present", present=_all_platform_rows, absent=_no_platform_rows)
+
+
+class Weights(NamedTuple):
+    """What a constraint needs of its bodies. The ground takes its box's."""
+
+    a_linear: Floats  # inverse mass
+    b_linear: Floats
+    a_angular: Floats  # inverse inertia
+    b_angular: Floats
+    friction: Floats
+    half_height: Floats  # the lesser
+
+
+@inlined
+def weights_of(a: Row, b: Row, physics: Constants, on_ground: bool) -> Weights:
+    first, second = properties(a, physics), properties(b, physics)
+    return Weights(
+        first.inverse_mass,
+        second.inverse_mass,
+        first.inverse_inertia,
+        second.inverse_inertia,
+        second.floor_friction if on_ground else second.box_friction,
+        min(first.half_height, second.half_height),
+    )
+
+
+@inlined
+def _own_weights(constraint: Row, physics: Constants, on_ground: bool) -> Weights:
+    c = constraint
+    return Weights(c.a_linear, c.b_linear, c.a_angular, c.b_angular, c.friction, c.half_height)
+
+
+@inlined
+def _default_weights(constraint: Row, physics: Constants, on_ground: bool) -> Weights:
+    friction, one = floats(physics.floor_friction if on_ground else physics.box_friction), floats(1)
+    return Weights(one, one, one, one, friction, floats(physics.half_height))
+
+
+weights = select_by_field("friction", present=_own_weights, absent=_default_weights)
+
+
+@inlined
+def _set_weights(constraint: Row, given: Weights) -> None:
+    c = constraint
+    c.a_linear, c.b_linear, c.a_angular, c.b_angular, c.friction, c.half_height = given
+
+
+@inlined
+def _keep_weights(constraint: Row, given: Weights) -> None:
+    pass
+
+
+set_weights = select_by_field("friction", present=_set_weights, absent=_keep_weights)

@@ -26,6 +26,13 @@ class Pose(NamedTuple):
     y: Floats
     cos: Floats
     sin: Floats
+    angle: Floats
+
+
+class Velocity(NamedTuple):
+    x: Floats
+    y: Floats
+    spin: Floats
 
 
 class Rectangle(NamedTuple):
@@ -60,10 +67,10 @@ def box_rectangle(physics: Constants, box: Row) -> Rectangle:
 
 
 @inlined
-def floor_rectangle(physics: Constants, box: Row) -> Rectangle:
+def floor_rectangle(physics: Constants, x: Floats, radius: Floats) -> Rectangle:
     """The part of the floor around a box. The whole floor can be too long for float32 to clip precisely."""
-    reach = properties(box, physics).radius * 2 + FLOOR_DEPTH
-    near = min(max(box.x, physics.floor_left), physics.floor_right)
+    reach = radius * 2 + FLOOR_DEPTH
+    near = min(max(x, physics.floor_left), physics.floor_right)
     left, right = max(near - reach, physics.floor_left), min(near + reach, physics.floor_right)
     half_depth = floats(FLOOR_DEPTH / 2)
     return Rectangle((left + right) * 0.5, -half_depth, floats(1), floats(0), (right - left) * 0.5, half_depth)
@@ -118,23 +125,58 @@ def integrate_velocity(physics: Constants, box: Row, body: Row, gravity: Floats)
 
 
 @inlined
-def _rotate(contact: Row, box: Row, chosen: Mask, angle: Floats) -> None:
-    cos, sin = cos_sin(angle)
-    box.angle = where(chosen, angle, box.angle)
-    box.cos, box.sin = where(chosen, cos, box.cos), where(chosen, sin, box.sin)
+def _always(constraint: Row) -> bool:
+    return True
 
 
 @inlined
-def _keep_angle(contact: Row, box: Row, chosen: Mask, angle: Floats) -> None:
-    pass
+def _never(constraint: Row) -> bool:
+    return False
 
 
-# Sets a box's angle in the chosen lanes. Any contact will do as the first argument: only its layout counts.
-set_angle = select_by_field("two_points", present=_rotate, absent=_keep_angle)
+# Whether boxes rotate: a constant to the compiler. Any constraint will do, as only its layout counts.
+rotates = select_by_field("two_points", present=_always, absent=_never)
 
 
 @inlined
-def integrate_position(contact: Row, box: Row, chosen: Mask, seconds: Floats) -> None:
+def set_angle(constraint: Row, box: Row, chosen: Mask, angle: Floats) -> None:
+    if rotates(constraint):
+        cos, sin = cos_sin(angle)
+        box.angle = where(chosen, angle, box.angle)
+        box.cos, box.sin = where(chosen, cos, box.cos), where(chosen, sin, box.sin)
+
+
+@inlined
+def get_pose(box: Row) -> Pose:
+    return Pose(box.x, box.y, box.cos, box.sin, box.angle)
+
+
+@inlined
+def set_pose(constraint: Row, box: Row, pose: Pose) -> None:
+    box.x, box.y = pose.x, pose.y
+    if rotates(constraint):
+        box.cos, box.sin, box.angle = pose.cos, pose.sin, pose.angle
+
+
+@inlined
+def get_velocity(box: Row) -> Velocity:
+    return Velocity(box.vx, box.vy, box.spin)
+
+
+@inlined
+def set_velocity(constraint: Row, box: Row, velocity: Velocity) -> None:
+    box.vx, box.vy = velocity.x, velocity.y
+    if rotates(constraint):
+        box.spin = velocity.spin
+
+
+@inlined
+def ground_pose() -> Pose:
+    return Pose(floats(0), floats(0), floats(1), floats(0), floats(0))
+
+
+@inlined
+def integrate_position(constraint: Row, box: Row, chosen: Mask, seconds: Floats) -> None:
     """Move and turn a box at its velocity, slowing it first if it would go too far."""
     square = (box.vx * box.vx + box.vy * box.vy) * seconds * seconds
     too_far, too_fast = chosen & (square > MAX_TRANSLATION**2), chosen & (abs(box.spin) * seconds > MAX_ROTATION)
@@ -143,7 +185,7 @@ def integrate_position(contact: Row, box: Row, chosen: Mask, seconds: Floats) ->
         box.vx, box.vy = where(too_far, box.vx * ratio, box.vx), where(too_far, box.vy * ratio, box.vy)
         box.spin = where(too_fast, where(box.spin < 0, -MAX_ROTATION, MAX_ROTATION) / seconds, box.spin)
     box.x, box.y = where(chosen, box.x + box.vx * seconds, box.x), where(chosen, box.y + box.vy * seconds, box.y)
-    set_angle(contact, box, chosen, box.angle + box.spin * seconds)
+    set_angle(constraint, box, chosen, box.angle + box.spin * seconds)
 
 
 @inlined

@@ -1,14 +1,15 @@
-"""Solves one contact between rotating boxes: up to two points, with friction."""
+"""Solves a row of contacts between rotating boxes: each has up to two points, with friction."""
 
 from boxjump.kernels.physics.constants import MAX_CORRECTION, RESTING_GAP, SKIN
-from boxjump.kernels.physics.properties import properties
-from boxjump.kernels.physics.rigid_body import Pose
-from boxjump.kernels.simd import Constants, Floats, Ints, Mask, Row, Table, any_lane, floats, inlined, where
+from boxjump.kernels.physics.properties import Weights, weights
+from boxjump.kernels.physics.rigid_body import Pose, Velocity
+from boxjump.kernels.simd import Constants, Floats, Ints, Mask, Row, any_lane, floats, inlined, where
 
 MAX_CONDITION = 1000.0  # two points whose responses are closer to parallel than this act as one
 _ABSENT = 1e3  # m: the gap at a second point that a contact does not have
 
 Pair = tuple[Floats, Floats]
+Velocities = tuple[Velocity, Velocity]
 
 
 @inlined
@@ -29,23 +30,14 @@ def get_impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
 @inlined
 def _choose(condition: Mask, yes: Pose, no: Pose) -> Pose:
     x, y = where(condition, yes.x, no.x), where(condition, yes.y, no.y)
-    return Pose(x, y, where(condition, yes.cos, no.cos), where(condition, yes.sin, no.sin))
+    return Pose(x, y, where(condition, yes.cos, no.cos), where(condition, yes.sin, no.sin), no.angle)
 
 
 @inlined
-def _poses(contact: Row, boxes: Table) -> tuple[Pose, Pose, Floats]:
-    """The poses of a and b, and 1 if a moves, or 0 if it is the ground."""
-    a, b = boxes[contact.a], boxes[contact.b]
-    if contact.a == contact.b:
-        return Pose(floats(0), floats(0), floats(1), floats(0)), Pose(b.x, b.y, b.cos, b.sin), floats(0)
-    return Pose(a.x, a.y, a.cos, a.sin), Pose(b.x, b.y, b.cos, b.sin), floats(1)
-
-
-@inlined
-def _weights(contact: Row, physics: Constants, boxes: Table, a_moves: Floats) -> tuple[Floats, Floats, Floats]:
-    """The sum of the inverse masses, and a's and b's inverse inertia; all as multiples of the default box's."""
-    a, b = properties(boxes[contact.a], physics), properties(boxes[contact.b], physics)
-    return a_moves * a.inverse_mass + b.inverse_mass, a.inverse_inertia, b.inverse_inertia
+def _inertia(own: Weights, on_ground: bool) -> tuple[Floats, Floats, Floats, Floats]:
+    """1 if a moves, or else 0; the sum of the inverse masses; and a's and b's inverse inertia."""
+    a_moves = floats(not on_ground)
+    return a_moves, a_moves * own.a_linear + own.b_linear, own.a_angular, own.b_angular
 
 
 @inlined
@@ -78,26 +70,25 @@ def _lever_arms(
 
 @inlined
 def _apply_impulse(
-    contact: Row, physics: Constants, a: Row, b: Row, on_floor: bool, impulse: Pair, spins: Pair
-) -> None:
-    """Apply an impulse, along the normal and the tangent, to the boxes' velocities; and set their spins."""
-    solving, (normal, tangent) = contact.solving, impulse
-    a_weight, b_weight = properties(a, physics).inverse_mass, properties(b, physics).inverse_mass
+    contact: Row, own: Weights, a: Velocity, b: Velocity, chosen: Mask, impulse: Pair, spins: Pair
+) -> Velocities:
+    """The boxes' velocities after an impulse along the normal and the tangent, given their new spins."""
+    normal, tangent = impulse
     px, py = contact.ny * tangent + contact.nx * normal, -contact.nx * tangent + contact.ny * normal
-    if not on_floor:
-        a.vx, a.vy = where(solving, a.vx - px * a_weight, a.vx), where(solving, a.vy - py * a_weight, a.vy)
-        a.spin = where(solving, spins[0], a.spin)
-    b.vx, b.vy = where(solving, b.vx + px * b_weight, b.vx), where(solving, b.vy + py * b_weight, b.vy)
-    b.spin = where(solving, spins[1], b.spin)
+    ax, ay = where(chosen, a.x - px * own.a_linear, a.x), where(chosen, a.y - py * own.a_linear, a.y)
+    bx, by = where(chosen, b.x + px * own.b_linear, b.x), where(chosen, b.y + py * own.b_linear, b.y)
+    return Velocity(ax, ay, where(chosen, spins[0], a.spin)), Velocity(bx, by, where(chosen, spins[1], b.spin))
 
 
 @inlined
-def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
+def prepare(
+    contact: Row, physics: Constants, a: Pose, b: Pose, first: Velocity, second: Velocity, on_ground: bool
+) -> Velocities:
     """Work out how the contact responds to impulses, and apply those that it starts from."""
-    a, b, a_moves = _poses(contact, boxes)
+    own, angular = weights(contact, physics, on_ground), floats(physics.inverse_inertia)
+    a_moves, linear, ia, ib = _inertia(own, on_ground)
     an1, bn1, at1, bt1, gap1 = _lever_arms(contact, a, b, a_moves, contact.point1_x, contact.point1_y)
     an2, bn2, at2, bt2, gap2 = _lever_arms(contact, a, b, a_moves, contact.point2_x, contact.point2_y)
-    (linear, ia, ib), angular = _weights(contact, physics, boxes, a_moves), floats(physics.inverse_inertia)
     k11 = linear + angular * (ia * an1 * an1 + ib * bn1 * bn1)
     k22 = linear + angular * (ia * an2 * an2 + ib * bn2 * bn2)
     k12 = linear + angular * (ia * an1 * an2 + ib * bn1 * bn2)
@@ -120,10 +111,9 @@ def prepare(contact: Row, physics: Constants, boxes: Table) -> None:
     contact.friction_coupling1 = angular * (ia * at * an1 + ib * bt * bn1) * mass1
     contact.friction_coupling2 = angular * (ia * at * an2 + ib * bt * bn2) * mass2
 
-    first, second = boxes[contact.a], boxes[contact.b]
     a_spin = first.spin - ia * angular * (an1 * n1 + an2 * n2 + at * tangent)
     b_spin = second.spin + ib * angular * (bn1 * n1 + bn2 * n2 + bt * tangent)
-    _apply_impulse(contact, physics, first, second, contact.a == contact.b, (n1 + n2, tangent), (a_spin, b_spin))
+    return _apply_impulse(contact, own, first, second, contact.touching, (n1 + n2, tangent), (a_spin, b_spin))
 
 
 @inlined
@@ -137,20 +127,21 @@ def over_relax(contact: Row, factor: Floats) -> None:
 
 
 @inlined
-def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Floats:
-    """One velocity iteration: friction, then both normals at once. Returns the largest change in an impulse."""
-    a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
-    own = properties(b, physics)
-    vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
+def solve_velocity(
+    contact: Row, physics: Constants, a: Velocity, b: Velocity, on_ground: bool, solving: Mask
+) -> tuple[Velocities, Floats]:
+    """One velocity iteration: friction, then both normals at once. Also returns the largest change in an impulse."""
+    own = weights(contact, physics, on_ground)
+    vx, vy = (b.x, b.y) if on_ground else (b.x - a.x, b.y - a.y)
     n1, n2, tangent = get_impulses(contact)
 
     tangent_speed = b.spin * contact.b_tangent
     spin_speed1, spin_speed2 = b.spin * contact.b_normal1, b.spin * contact.b_normal2
-    if not on_floor:
+    if not on_ground:
         tangent_speed -= a.spin * contact.a_tangent
         spin_speed1, spin_speed2 = spin_speed1 - a.spin * contact.a_normal1, spin_speed2 - a.spin * contact.a_normal2
     tangent_speed = tangent_speed + contact.ny * vx - contact.nx * vy
-    limit = (n1 + n2) * (own.floor_friction if on_floor else own.box_friction)
+    limit = (n1 + n2) * own.friction
     drop_t = max(min(tangent_speed * contact.tangent_mass, tangent + limit), tangent - limit)  # in the friction impulse
 
     # By how much each point's impulse would fall if it were alone; but neither may pull. Box2D tries the four cases in
@@ -165,26 +156,23 @@ def solve_velocity(contact: Row, physics: Constants, boxes: Table, on_floor: boo
 
     contact.normal1, contact.normal2 = where(solving, n1 - drop1, n1), where(solving, n2 - drop2, n2)
     contact.tangent = where(solving, tangent - drop_t, tangent)
-    ia, ib = (
-        properties(a, physics).inverse_inertia * physics.inverse_inertia,
-        own.inverse_inertia * physics.inverse_inertia,
-    )
+    ia, ib = own.a_angular * physics.inverse_inertia, own.b_angular * physics.inverse_inertia
     a_spin = a.spin + ia * (contact.a_tangent * drop_t + contact.a_normal1 * drop1 + contact.a_normal2 * drop2)
     b_spin = b.spin - ib * (contact.b_tangent * drop_t + contact.b_normal1 * drop1 + contact.b_normal2 * drop2)
-    _apply_impulse(contact, physics, a, b, on_floor, (-(drop1 + drop2), -drop_t), (a_spin, b_spin))
-    return max(max(abs(drop_t), abs(drop1)), abs(drop2))
+    moved = _apply_impulse(contact, own, a, b, solving, (-(drop1 + drop2), -drop_t), (a_spin, b_spin))
+    return moved, max(max(abs(drop_t), abs(drop1)), abs(drop2))
 
 
 @inlined
-def prepare_point_friction(contact: Row, physics: Constants, boxes: Table, chosen: Mask) -> None:
+def prepare_point_friction(contact: Row, physics: Constants, a: Pose, b: Pose, on_ground: bool, chosen: Mask) -> None:
     """In the chosen lanes of a prepared contact with two points, divide the friction between them, by their loads."""
     split = contact.split = chosen & (contact.normal_mass2 > 0)
     if not any_lane(split):
         return
-    a, b, a_moves = _poses(contact, boxes)
+    a_moves, linear, ia, ib = _inertia(weights(contact, physics, on_ground), on_ground)
+    angular = floats(physics.inverse_inertia)
     _, _, a1, b1, _ = _lever_arms(contact, a, b, a_moves, contact.point1_x, contact.point1_y)
     _, _, a2, b2, _ = _lever_arms(contact, a, b, a_moves, contact.point2_x, contact.point2_y)
-    (linear, ia, ib), angular = _weights(contact, physics, boxes, a_moves), floats(physics.inverse_inertia)
     contact.a_tangent1, contact.b_tangent1, contact.a_tangent2, contact.b_tangent2 = a1, b1, a2, b2
     contact.tangent_mass1 = 1 / (linear + angular * (ia * a1 * a1 + ib * b1 * b1))
     contact.tangent_mass2 = 1 / (linear + angular * (ia * a2 * a2 + ib * b2 * b2))
@@ -196,13 +184,15 @@ def prepare_point_friction(contact: Row, physics: Constants, boxes: Table, chose
 
 
 @inlined
-def solve_point_friction(contact: Row, physics: Constants, boxes: Table, on_floor: bool) -> Floats:
+def solve_point_friction(
+    contact: Row, physics: Constants, a: Velocity, b: Velocity, on_ground: bool, solving: Mask
+) -> tuple[Velocities, Floats]:
     """`solve_velocity`, after each point's friction in turn, where they have their own."""
-    chosen, change = contact.solving & contact.split, floats(0)
+    chosen, change = solving & contact.split, floats(0)
     if any_lane(chosen):
-        a, b, solving = boxes[contact.a], boxes[contact.b], contact.solving
-        vx, vy = (b.vx, b.vy) if on_floor else (b.vx - a.vx, b.vy - a.vy)
-        speed, friction = contact.ny * vx - contact.nx * vy, b.floor_friction if on_floor else b.box_friction
+        own = weights(contact, physics, on_ground)
+        vx, vy = (b.x, b.y) if on_ground else (b.x - a.x, b.y - a.y)
+        speed, friction = contact.ny * vx - contact.nx * vy, own.friction
         limit1, limit2 = friction * contact.normal1, friction * contact.normal2
         speed1 = speed + b.spin * contact.b_tangent1 - a.spin * contact.a_tangent1
         speed2 = speed + b.spin * contact.b_tangent2 - a.spin * contact.a_tangent2
@@ -211,13 +201,13 @@ def solve_point_friction(contact: Row, physics: Constants, boxes: Table, on_floo
         drop2 = max(min(speed2 * contact.tangent_mass2, contact.tangent2 + limit2), contact.tangent2 - limit2)
         drop1, drop2 = where(chosen, drop1, 0), where(chosen, drop2, 0)
         contact.tangent1, contact.tangent2 = contact.tangent1 - drop1, contact.tangent2 - drop2
-        ia, ib = a.inverse_inertia * physics.inverse_inertia, b.inverse_inertia * physics.inverse_inertia
+        ia, ib = own.a_angular * physics.inverse_inertia, own.b_angular * physics.inverse_inertia
         a_spin = a.spin + ia * (contact.a_tangent1 * drop1 + contact.a_tangent2 * drop2)
         b_spin = b.spin - ib * (contact.b_tangent1 * drop1 + contact.b_tangent2 * drop2)
-        contact.solving = chosen
-        _apply_impulse(contact, physics, a, b, on_floor, (floats(0), -(drop1 + drop2)), (a_spin, b_spin))
-        contact.solving, change = solving, abs(drop1 + drop2)
-    return max(change, solve_velocity(contact, physics, boxes, on_floor))
+        a, b = _apply_impulse(contact, own, a, b, chosen, (floats(0), -(drop1 + drop2)), (a_spin, b_spin))
+        change = abs(drop1 + drop2)
+    moved, shared_change = solve_velocity(contact, physics, a, b, on_ground, solving)
+    return moved, max(change, shared_change)
 
 
 @inlined
@@ -227,51 +217,54 @@ def get_point_impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
 
 
 @inlined
-def _displace(box: Row, chosen: Mask, dx: Floats, dy: Floats, turn: Floats) -> None:
+def _displace(box: Pose, chosen: Mask, dx: Floats, dy: Floats, turn: Floats) -> Pose:
     """Move a box a little. Its cosine and sine follow by a short series; they are set exactly after the solver."""
     square = turn * turn
     cos, sin = 1 + square * (-1 / 2 + square * (1 / 24)), turn - turn * square * (1 / 6)
-    box.x, box.y = where(chosen, box.x + dx, box.x), where(chosen, box.y + dy, box.y)
-    box.angle = where(chosen, box.angle + turn, box.angle)
-    box.cos, box.sin = (
+    return Pose(
+        where(chosen, box.x + dx, box.x),
+        where(chosen, box.y + dy, box.y),
         where(chosen, box.cos * cos - box.sin * sin, box.cos),
         where(chosen, box.sin * cos + box.cos * sin, box.sin),
+        where(chosen, box.angle + turn, box.angle),
     )
 
 
 @inlined
-def solve_position(contact: Row, physics: Constants, boxes: Table, rate: Floats) -> Floats:
-    """One position iteration, point by point. Returns the least gap met between the skins; negative is overlap.
+def _push(gap: Floats, rate: Floats, mass: Floats) -> Floats:
+    return min(max((RESTING_GAP - gap) * rate, 0), MAX_CORRECTION) * mass
+
+
+@inlined
+def solve_position(
+    contact: Row, physics: Constants, a: Pose, b: Pose, on_ground: bool, solving: Mask, rate: Floats
+) -> tuple[Pose, Pose, Floats]:
+    """One position iteration, point by point. Also returns the least gap met between the skins; negative is overlap.
 
     Box2D moves the boxes between the points. The first push is small, so its effect on the second is taken as linear.
     """
     flip, angular = contact.b_is_reference, floats(physics.inverse_inertia)
-    a, b, a_moves = _poses(contact, boxes)
+    own = weights(contact, physics, on_ground)
+    a_moves, linear, ia, ib = _inertia(own, on_ground)
     reference, incident = _choose(flip, b, a), _choose(flip, a, b)
     nx, ny, x1, y1, gap1 = _locate(contact, reference, incident, contact.point1_x, contact.point1_y)
     _, _, x2, y2, gap2 = _locate(contact, reference, incident, contact.point2_x, contact.point2_y)
     gap2 = where(contact.two_points, gap2, _ABSENT)
-    pushed = contact.solving & (min(gap1, gap2) < RESTING_GAP)
-    if not any_lane(pushed):
-        return floats(0)
+    pushed = solving & (min(gap1, gap2) < RESTING_GAP)
 
     # Each point's lever arm about the incident box, and then about a and b.
     offset = (incident.x - reference.x) * ny - (incident.y - reference.y) * nx
     a_shift, b_shift = where(flip, 0, offset), where(flip, offset, 0)
     arm1, arm2 = x1 * ny - y1 * nx, x2 * ny - y2 * nx
     a1, a2, b1, b2 = (arm1 + a_shift) * a_moves, (arm2 + a_shift) * a_moves, arm1 + b_shift, arm2 + b_shift
-    linear, ia, ib = _weights(contact, physics, boxes, a_moves)
     mass1 = 1 / (linear + angular * (ia * a1 * a1 + ib * b1 * b1))
     mass2 = 1 / (linear + angular * (ia * a2 * a2 + ib * b2 * b2))
-    push1 = min(max((RESTING_GAP - gap1) * rate, 0), MAX_CORRECTION) * mass1
+    push1 = _push(gap1, rate, mass1)
     gap2 += push1 * (linear + angular * (ia * a1 * a2 + ib * b1 * b2))
-    push2 = min(max((RESTING_GAP - gap2) * rate, 0), MAX_CORRECTION) * mass2
+    push2 = _push(gap2, rate, mass2)
 
     sign = where(flip, -1.0, 1.0)
     dx, dy, angular = sign * nx * (push1 + push2), sign * ny * (push1 + push2), sign * angular
-    if contact.a != contact.b:
-        weight = properties(boxes[contact.a], physics).inverse_mass
-        _displace(boxes[contact.a], pushed, -dx * weight, -dy * weight, -angular * ia * (a1 * push1 + a2 * push2))
-    weight = properties(boxes[contact.b], physics).inverse_mass
-    _displace(boxes[contact.b], pushed, dx * weight, dy * weight, angular * ib * (b1 * push1 + b2 * push2))
-    return min(gap1, gap2) - SKIN
+    a = _displace(a, pushed, -dx * own.a_linear, -dy * own.a_linear, -angular * ia * (a1 * push1 + a2 * push2))
+    b = _displace(b, pushed, dx * own.b_linear, dy * own.b_linear, angular * ib * (b1 * push1 + b2 * push2))
+    return a, b, min(gap1, gap2) - SKIN

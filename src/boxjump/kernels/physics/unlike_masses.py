@@ -9,10 +9,7 @@ few sweeps late, and stopping it as late, makes the same updates, at least along
 
 from boxjump.kernels.physics.constants import MAX_DELAY, UNEVEN_MASS_RATIO
 from boxjump.kernels.physics.islands import Tile
-from boxjump.kernels.physics.rotating import prepare_point_friction
 from boxjump.kernels.simd import (
-    Constants,
-    Mask,
     Row,
     Table,
     any_lane,
@@ -43,64 +40,49 @@ def _find_uneven(boxes: Table, bodies: Table, tile: Tile) -> bool:
 
 
 @inlined
-def _find_roots(boxes: Table, bodies: Table, contacts: Table, tile: Tile, queued: int) -> None:
+def _find_roots(boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> None:
     """Give each body of an uneven island the greatest id among those that it is joined to."""
     for rank in range(tile.start, tile.stop):
         bodies[rank].root = boxes[rank].id
     changed = mask(True)
     while any_lane(changed):
         changed = mask(False)
-        for position in range(queued):
-            contact = contacts[contacts[position].queued]
+        for position in range(tile.contacts):
+            contact = contacts[contacts[position].listed]
             a, b = bodies[contact.a], bodies[contact.b]
             differ, root = contact.touching & b.uneven & (a.root != b.root), max(a.root, b.root)
             a.root, b.root, changed = where(differ, root, a.root), where(differ, root, b.root), changed | differ
 
 
 @inlined
-def _set_delays(boxes: Table, bodies: Table, contacts: Table, tile: Tile, queued: int) -> None:
+def _set_delays(boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> None:
     """A contact starts in the first sweep that reaches it from its root. Outside uneven islands, all start last."""
     for rank in range(tile.start, tile.stop):
         body = bodies[rank]
         body.delay = where(body.uneven & (body.root == boxes[rank].id), 0, MAX_DELAY)
-    for position in range(queued):
-        contacts[contacts[position].queued].delay = ints(MAX_DELAY)
+    for position in range(tile.contacts):
+        contacts[contacts[position].listed].delay = ints(MAX_DELAY)
     for sweep in range(MAX_DELAY):
-        for position in range(queued):
-            contact = contacts[contacts[position].queued]
+        for position in range(tile.contacts):
+            contact = contacts[contacts[position].listed]
             a, b = bodies[contact.a], bodies[contact.b]
             delay = where(contact.touching & (min(a.delay, b.delay) <= sweep), sweep, MAX_DELAY)
             a.delay, b.delay, contact.delay = min(a.delay, delay), min(b.delay, delay), min(contact.delay, delay)
 
 
-@inlined
-def _keep_friction(contact: Row, physics: Constants, boxes: Table, chosen: Mask) -> None:
-    pass
-
-
-_prepare_point_friction = select_by_field("two_points", present=prepare_point_friction, absent=_keep_friction)
-
-
 @kernel
-def _prepare(
-    first: Row, physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, queued: int
-) -> bool:
-    """Ready the queued contacts, once they are prepared as usual. Returns whether any island is uneven."""
+def _order(first: Row, boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> bool:
+    """Find the uneven islands, and set every contact's delay if there are any. Returns whether there are."""
     found = _find_uneven(boxes, bodies, tile)
     if found:
-        _find_roots(boxes, bodies, contacts, tile, queued)
-        _set_delays(boxes, bodies, contacts, tile, queued)
-    for position in range(queued):
-        contact = contacts[contacts[position].queued]
-        _prepare_point_friction(contact, physics, boxes, contact.touching & bodies[contact.b].uneven)
+        _find_roots(boxes, bodies, contacts, tile)
+        _set_delays(boxes, bodies, contacts, tile)
     return found
 
 
 @inlined
-def _all_alike(
-    first: Row, physics: Constants, boxes: Table, bodies: Table, contacts: Table, tile: Tile, queued: int
-) -> bool:
+def _all_alike(first: Row, boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> bool:
     return False
 
 
-prepare_uneven = select_by_field("delay", present=_prepare, absent=_all_alike)
+order_uneven = select_by_field("delay", present=_order, absent=_all_alike)

@@ -1,11 +1,11 @@
 """What the physics needs only during one substep of one block. Each thread has its own."""
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from boxjump.kernels.simd import BITS, FLOATS, INDEX, INTS, Table, inlined, layout
+from boxjump.kernels.simd import BITS, FLOATS, INDEX, INT_QUADS, INTS, LANES, QUADS, Constants, Table, inlined, layout
 
 # One row per rank.
 BODY = layout(
@@ -20,13 +20,21 @@ BODY = layout(
     impact_pending=BITS,  # its path nears the floor, and has yet to be swept
     swapped=BITS,  # it has changed places with the first box of its tile, to be swept there
     sweeping=BITS,  # it may yet hit the floor
+    furthest=INTS,  # the highest rank that it touches
     linked=BITS,  # a contact reaches from this rank or a lower one to a higher one, so the next rank shares its island
     in_pile=BITS,  # its island is a pile, which the solver over-relaxes
     uneven=BITS,  # its island's masses differ greatly. This and the next two serve `unlike_masses.py`
     root=INTS,  # the id of the body from which Box2D would order its contacts
     delay=INTS,  # the least of its contacts'
-    unconverged=BITS,  # one of its contacts needs another iteration
+    unconverged=BITS,  # one of its contacts needs another iteration. This and the next serve `in_place.py`
     island_unconverged=BITS,  # its island does
+    level=INTS,  # the least that its next contact could have. This and the next five serve `compaction/`
+    latest=INTS,  # a link to the STATE that its last constraint leaves it in, or else to its home
+    island=INTS,  # its island's number in its world, if that may have several contacts
+    marks=INTS,  # not about this rank: these two are words of a set of islands; see `convergence.py`
+    marked=INDEX,
+    last_word=INDEX,  # of that set, in the first row only
+    last_partner=INDEX,  # the highest rank that it may touch, in any lane
     neighbours=INDEX,  # how many of the next ranks are close enough in x to touch it, in any lane
     tile_start=INDEX,  # the first rank of its tile, whose row holds the next two
     tile_stop=INDEX,
@@ -34,15 +42,27 @@ BODY = layout(
     stage=INDEX,  # in the first row only: this thread's `Stage`
 )
 
-# A contact joins the same two ranks in every lane, so the solver needs no gathers.
+# A contact joins the same two ranks in every lane.
 _CONTACT: dict[str, Any] = {
     "a": INDEX,
     "b": INDEX,  # above a, or equal to it for the contact of that box with the ground, which then acts as a
     "ground": INDEX,  # if so, 0 for the floor, or a platform's number from 1
     "next": INDEX,  # the next contact of its tile
-    "queued": INDEX,  # not about this row: the rows' `queued` fields list the contacts still being solved
+    "listed": INDEX,  # not about this row: the rows' `listed` fields list the contacts of the tile in hand
+    "touching": BITS,  # until the narrow phase, that they may
+    "supports_a": BITS,  # b holds a up
+    "supports_b": BITS,
+}
+_GENERAL_CONTACT = {"delay": INTS}  # how many sweeps after the first of its island it starts
+
+# A constraint is a contact as the solver takes it: either more fields of the contact's row, or a lane of another row.
+_CONSTRAINT: dict[str, Any] = {
+    "on_ground": INDEX,  # 1 or 0, for the whole row
+    "queued": INDEX,  # not about this row: the rows' `queued` fields list the rows still being solved
     "touching": BITS,
     "solving": BITS,
+    "in_pile": BITS,
+    "tall": BITS,
     "nx": FLOATS,  # unit normal, from a to b. The tangent is (ny, -nx)
     "ny": FLOATS,
     "plane": FLOATS,  # m from the origin of the body that owns the touched face to that face
@@ -51,9 +71,13 @@ _CONTACT: dict[str, Any] = {
     "tangent": FLOATS,
     "tolerance": FLOATS,  # the largest change in an impulse that counts as converged
 }
-_FIXED = dict(**_CONTACT, mass=FLOATS)  # the impulse that changes a speed by 1
+_GENERAL_CONSTRAINT = {
+    "delay": INTS,
+    **dict.fromkeys(("a_linear", "b_linear", "a_angular", "b_angular", "friction", "half_height"), FLOATS),
+}
+_FIXED = dict(**_CONSTRAINT, mass=FLOATS)  # the impulse that changes a speed by 1
 _ROTATING = dict(
-    **_CONTACT,
+    **_CONSTRAINT,
     normal2=FLOATS,
     two_points=BITS,
     # The geometry, fixed to the bodies: a face of one (the reference), and points on the other (the incident).
@@ -89,11 +113,61 @@ _POINT_FRICTION = {
     **dict.fromkeys(("tangent_mass1", "tangent_mass2", "tangent_coupling"), FLOATS),
 }
 
+# What `compaction/` adds. A contact and its constraint fetch each other's quads.
+_COMPACTED_CONTACT = {
+    "level": INDEX,
+    "place": INTS,  # among its world's contacts of that level
+    "target": INTS,  # a link to its constraint's `result`
+    "target_origin": INTS,  # and to its `origin`
+    "a_state": INTS,  # to the STATE in which that leaves a. It leaves b in the next row
+    "homes": INT_QUADS,  # the constraint's `a_home` and `b_home`, and whether a's face is preferred
+    "links": INT_QUADS,  # its `a_link`, `b_link`, its island's number, and its flags
+    "cached": QUADS,  # the last substep's features and impulses
+}
+_COMPACTED_GENERAL_CONTACT = dict.fromkeys(("outline", "weights", "others"), QUADS)
+_COMPACTED_CONSTRAINT = {
+    "level_places": INTS,  # about the level with this row's number: how many each world needs, and then its first
+    "state": INDEX,  # the row of STATE in which it leaves its a's. Its b's are in the next
+    "origin": INTS,  # a link to its contact
+    **dict.fromkeys(("a_home", "b_home"), INTS),  # to the STATE from which the box starts
+    **dict.fromkeys(("a_link", "b_link"), INTS),  # to where the box's constraint before leaves it, or else its last
+    **dict.fromkeys(("a_source", "b_source"), INTS),  # to the STATE that the next sweep reads
+    **dict.fromkeys(("word", "bit"), INTS),  # its island's, in a set of islands
+    **dict.fromkeys(("first_word", "last_word"), INDEX),
+    "unconverged": BITS,
+    "flags": INTS,
+    "result": QUADS,  # the features and which box is held up, and the impulses
+}
+# A box on its way through the solver. The first rows are *homes*: a tile's ranks as they enter it.
+STATE = layout(velocity=QUADS, pose=QUADS, angle=QUADS)
 
-def contact_layout(fixed_rotation: bool, general: bool) -> np.dtype[np.void]:
-    """In the general form, `delay` is how many sweeps after the first of its island a contact starts."""
-    fields = _FIXED if fixed_rotation else _ROTATING | (_POINT_FRICTION if general else {})
-    return layout(**fields, delay=INTS) if general else layout(**fields)
+
+def is_compacted(fixed_rotation: bool) -> bool:
+    return LANES > 1 and not fixed_rotation
+
+
+def solver_layouts(fixed_rotation: bool, general: bool) -> tuple[np.dtype[np.void], np.dtype[np.void]]:
+    """The rows of contacts and of constraints. Their fields decide which solver is compiled."""
+    contact, constraint = _CONTACT, _FIXED if fixed_rotation else _ROTATING
+    if general:
+        contact = contact | _GENERAL_CONTACT
+        constraint = constraint | _GENERAL_CONSTRAINT | ({} if fixed_rotation else _POINT_FRICTION)
+    if not is_compacted(fixed_rotation):
+        return layout(**contact | constraint), layout(**contact | constraint)
+    contact = contact | _COMPACTED_CONTACT | (_COMPACTED_GENERAL_CONTACT if general else {})
+    return layout(**contact), layout(**constraint | _COMPACTED_CONSTRAINT)
+
+
+class Block(NamedTuple):
+    """One block's part of the state, with the constants and the workspace, as the physics takes them."""
+
+    physics: Constants
+    boxes: Table
+    cache: Table
+    bodies: Table
+    contacts: Table
+    constraints: Table  # unless they are compacted, only those of an impact
+    states: Table
 
 
 class Stage(IntEnum):
@@ -108,6 +182,7 @@ class Stage(IntEnum):
     FLOOR_IMPACTS = 6
     STABILITY_AND_REWARDS = 7
     SENSORS_AND_OBSERVATIONS = 8
+    COMPACTION = 9
 
 
 @inlined

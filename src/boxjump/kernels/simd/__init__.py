@@ -12,7 +12,19 @@ from typing import Any, TypeAlias
 
 from boxjump.kernels.simd.arithmetic import floor, sqrt
 from boxjump.kernels.simd.compiling import entry_point, inlined, ir_inlined, kernel, select_by_field
-from boxjump.kernels.simd.layouts import BITS, DOUBLES, FLAGS, FLOATS, INDEX, INTS, WORDS, allocate, layout
+from boxjump.kernels.simd.layouts import (
+    BITS,
+    DOUBLES,
+    FLAGS,
+    FLOATS,
+    INDEX,
+    INT_QUADS,
+    INTS,
+    QUADS,
+    WORDS,
+    allocate,
+    layout,
+)
 from boxjump.kernels.simd.memory import (
     gather,
     prefetch_quarter,
@@ -53,7 +65,9 @@ __all__ = [
     "FLOATS",
     "INDEX",
     "INTS",
+    "INT_QUADS",
     "LANES",
+    "QUADS",
     "WORDS",
     "Constants",
     "Doubles",

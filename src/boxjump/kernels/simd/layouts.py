@@ -11,6 +11,9 @@ from boxjump.kernels.simd.target import CACHE_LINE, INSTRUCTION_SET, LANES
 FLOATS = np.dtype((np.float32, LANES))
 DOUBLES = np.dtype((np.float64, LANES))
 INTS = np.dtype((np.int32, LANES))
+# Four values a lane, which a link fetches together; see `links.py`. The lanes are not in order.
+QUADS = np.dtype((np.float32, (LANES, 4)))
+INT_QUADS = np.dtype((np.int32, (LANES, 4)))
 WORDS = np.dtype((np.uint64, LANES))
 FLAGS = np.dtype((np.uint8, LANES))  # a mask, as a 0 or 1 per lane: easy to index from Python
 # A mask as the CPU holds it, which is faster: a bit per lane with AVX-512. Any other CPU would have to spread those

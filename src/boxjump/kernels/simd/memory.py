@@ -1,5 +1,6 @@
 """Loads and stores: rows of a layout inside a kernel, and ordinary arrays indexed lane by lane."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -128,9 +129,12 @@ def _opaque(builder: Any, pointer: Any) -> Any:
     return builder.asm(ir.FunctionType(pointer.type, [pointer.type]), "", "=r,0", [pointer], side_effect=True)
 
 
-def _each_lane(builder: Any, vector: Any) -> list[Any]:
-    """Through the stack, as a load is faster than taking a lane out of a register."""
-    slot = builder.bitcast(cgutils.alloca_once(builder, vector.type), vector.type.element.as_pointer())
+def spill(builder: Any, vector: Any) -> Callable[[int], Any]:
+    """Gives each lane's value through the stack, as a load is faster than taking a lane out of a register.
+
+    Each is loaded where it is asked for, or they would not all fit in the registers.
+    """
+    slot = builder.bitcast(_stack_slot(builder, vector.type), vector.type.element.as_pointer())
     width = min(LANES, 32 // _size(vector.type.element))  # Intel's CPUs forward only the lower half of a 64-byte store
     for first in range(0, LANES, width):
         piece = shuffle(builder, vector, vector, list(range(first, first + width)))
@@ -138,7 +142,13 @@ def _each_lane(builder: Any, vector: Any) -> list[Any]:
             piece, builder.bitcast(builder.gep(_opaque(builder, slot), [I32(first)]), piece.type.as_pointer()), align=1
         )
     hidden = _opaque(builder, slot)
-    return [builder.load(builder.gep(hidden, [I32(lane)])) for lane in range(LANES)]
+    return lambda lane: builder.load(builder.gep(hidden, [I32(lane)]))
+
+
+def _stack_slot(builder: Any, kind: Any) -> Any:
+    """Numba's `alloca_once` would fill it with zeros at each use."""
+    with builder.goto_entry_block():
+        return builder.alloca(kind)
 
 
 def _size(element: Any) -> int:
@@ -150,13 +160,13 @@ def _base(context: Any, builder: Any, kind: Any, values: list[Any]) -> Any:
     return builder.gep(array_data(context, builder, kind, values[0]), [values[1]])
 
 
-def _addresses(builder: Any, base: Any, offsets: Any, chosen: Any, size: int) -> list[Any]:
+def _addresses(builder: Any, base: Any, offsets: Any, chosen: Any, size: int) -> Callable[[int], Any]:
     """For each lane, `base + offsets` if it is chosen, or else a spare `size` elements. Stores there need no branch."""
-    spare, wide = cgutils.alloca_once(builder, ir.ArrayType(base.type.pointee, size)), ir.VectorType(_I64, LANES)
+    spare, wide = _stack_slot(builder, ir.ArrayType(base.type.pointee, size)), ir.VectorType(_I64, LANES)
     first, unused = (broadcast(builder, builder.ptrtoint(pointer, _I64)) for pointer in (base, spare))
     distances = builder.mul(builder.sext(offsets, wide), ir.Constant(wide, _size(base.type.pointee)))
-    addresses = builder.select(chosen, builder.add(first, distances), unused)
-    return [builder.inttoptr(address, base.type) for address in _each_lane(builder, addresses)]
+    address = spill(builder, builder.select(chosen, builder.add(first, distances), unused))
+    return lambda lane: builder.inttoptr(address(lane), base.type)
 
 
 @intrinsic
@@ -170,7 +180,7 @@ def gather(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any) -> An
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
         base, zeros = _base(context, builder, array, values), ir.Constant(kind.vector, None)
         result, safe = zeros, builder.select(values[3], values[2], ir.Constant(values[2].type, None))
-        for lane, offset in enumerate(_each_lane(builder, safe)):
+        for lane, offset in enumerate(map(spill(builder, safe), range(LANES))):
             result = builder.insert_element(result, builder.load(builder.gep(base, [offset])), I32(lane))
         return builder.select(values[3], result, zeros)
 
@@ -191,9 +201,9 @@ def scatter(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any, valu
             pointers.indices, pointers.type = [values[2]], ir.VectorType(base.type, LANES)
             _call_masked(builder, f"scatter.{llvm_name(vector.type)}.v{LANES}p0", vector, pointers, values[3])
             return
-        addresses = _addresses(builder, base, values[2], values[3], 1)
-        for element, address in zip(_each_lane(builder, vector), addresses, strict=True):
-            builder.store(element, address)
+        element, address = spill(builder, vector), _addresses(builder, base, values[2], values[3], 1)
+        for lane in range(LANES):
+            builder.store(element(lane), address(lane))
 
     return types.void(array, types.int64, Lanes(types.int32), MASK, kind), lower
 
@@ -217,17 +227,18 @@ def transpose(builder: Any, vectors: list[Any]) -> list[Any]:
     return vectors
 
 
-def _store_under_mask(builder: Any, fields: list[Any], count: Any, addresses: list[Any]) -> None:
+def _store_under_mask(builder: Any, fields: list[Any], count: Any, address_of: Callable[[int], Any]) -> None:
     for first in range(0, len(fields), LANES):
         columns = ir.Constant(ir.VectorType(I32, LANES), list(range(first, first + LANES)))
         wanted = builder.icmp_signed("<", columns, broadcast(builder, count))
-        for record, address in zip(transpose(builder, fields[first : first + LANES]), addresses, strict=True):
+        for lane, record in enumerate(transpose(builder, fields[first : first + LANES])):
+            address = address_of(lane)
             _call_masked(
                 builder, f"store.{llvm_name(record.type)}.p0", record, builder.gep(address, [I32(first)]), wanted
             )
 
 
-def _store_overlapping(builder: Any, fields: list[Any], count: Any, addresses: list[Any]) -> None:
+def _store_overlapping(builder: Any, fields: list[Any], count: Any, address_of: Callable[[int], Any]) -> None:
     """With plain stores of one width. One that would pass the record's end starts earlier instead."""
     width = min(LANES, 1 << len(fields).bit_length() - 1)
     stored = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, fields))
@@ -235,7 +246,8 @@ def _store_overlapping(builder: Any, fields: list[Any], count: Any, addresses: l
     for first in map(I32, range(0, len(fields), width)):
         start = builder.select(builder.icmp_signed("<", last, first), last, first) if first.constant else first
         part = [builder.load(builder.gep(stored, [I32(0), builder.add(start, I32(at))])) for at in range(width)]
-        for record, address in zip(transpose(builder, part), addresses, strict=True):
+        for lane, record in enumerate(transpose(builder, part)):
+            address = address_of(lane)
             piece = shuffle(builder, record, record, list(range(width)))
             builder.store(piece, builder.bitcast(builder.gep(address, [start]), piece.type.as_pointer()), align=1)
 

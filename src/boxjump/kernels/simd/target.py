@@ -16,9 +16,10 @@ INSTRUCTION_SET = TARGET.instruction_set
 VECTOR_BITS = {"AVX-512": 512, "AVX2": 256, "generic": 128}[INSTRUCTION_SET]
 CACHE_LINE = 64  # bytes
 
-# AVX's masked store and AVX-512's scatter are slow on AMD's CPUs. On Intel's they beat plain stores.
+# AVX's masked store and AVX-512's scatter are slow on AMD's CPUs, where a load also waits twice as long for AVX-512's
+# masked store as for a plain one. On Intel's they beat plain stores.
 _MAY_BE_AMD = "+sse4a" in CPU_FEATURES or CPU_NAME.startswith(("znver", "bdver", "btver", "x86-64", "generic"))
-HAS_SLOW_MASKED_STORES = IS_X86 and _MAY_BE_AMD and INSTRUCTION_SET != "AVX-512"
+HAS_SLOW_MASKED_STORES = IS_X86 and _MAY_BE_AMD
 HAS_FAST_SCATTER = INSTRUCTION_SET == "AVX-512" and not _MAY_BE_AMD
 
 # Worlds in a block. A block waits for its slowest world, so lanes beyond the hardware's width only add idle work.
