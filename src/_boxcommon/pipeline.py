@@ -167,7 +167,8 @@ def fast_compiling() -> Iterator[None]:
         yield
 
 
-def compile_entry_point(function: Any, kinds: tuple[Any, ...], **options: Any) -> Any:
+def compile_entry_point(function: Any, kinds: tuple[Any, ...], vectorize: bool = False, **options: Any) -> Any:
     """Numba's `CompileResult`."""
+    compiler = VectorizingCompiler if vectorize else _EntryCompiler
     with fast_compiling():
-        return numba.njit(kinds, pipeline_class=_EntryCompiler, **options)(function).overloads[kinds]
+        return numba.njit(kinds, pipeline_class=compiler, **options)(function).overloads[kinds]

@@ -50,7 +50,7 @@ class Arrays:
         """A user's actions, checked, as `apply_actions` takes them."""
         if type(given) is np.ndarray and given.dtype == _INT64 and given.shape == shape and given.flags.c_contiguous:
             flat = given.ravel()
-            if entry_point(are_actions, "checking actions", _ANY_ACTIONS, announce=False).call(flat):
+            if entry_point(are_actions, "checking actions", _ANY_ACTIONS, announce=False, vectorize=True).call(flat):
                 return self.from_numpy(given.view(np.int32))
         return self.from_numpy(np.ascontiguousarray(check_batch_actions(given, shape), np.int32))
 
@@ -81,5 +81,5 @@ class Arrays:
         """These columns of each world's flattened observations."""
         out = np.empty((len(obs), len(columns)), np.float32)
         arguments = np.ascontiguousarray(obs, np.float32).reshape(len(obs), -1), columns, out
-        entry_point(take_columns, "the global state", *arguments, announce=False).call(*arguments)
+        entry_point(take_columns, "the global state", *arguments, announce=False, vectorize=True).call(*arguments)
         return out

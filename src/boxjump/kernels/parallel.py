@@ -1,7 +1,9 @@
 """Shares a step's blocks among threads, by work stealing.
 
-Each thread has a queue of blocks, which stay in its cache from step to step. Once that is empty, it takes from the
-others' queues. Blocks share nothing that is written, so it does not matter which thread steps which.
+Each thread has a queue: a run of blocks, which stay in its cache from step to step. Once that is empty, it takes from
+the far ends of the others'. A block that changes cores can take twice as long, so the runs lie round a ring, and what
+was taken from one run's end starts the next run in later steps. Blocks share nothing that is written, so it does not
+matter to the results which thread steps which.
 """
 
 from typing import NamedTuple
@@ -12,11 +14,13 @@ from numpy.typing import NDArray
 from boxjump.kernels.access import Motion
 from boxjump.kernels.simd import kernel
 from boxjump.kernels.state import Tables
-from boxjump.kernels.step import OK, Outputs, Params, Workspace
-from boxjump.kernels.thread_pool import WorkerSlots, atomic_increment, call_address, pack_job, run_job
+from boxjump.kernels.step import OK, STEP, Outputs, Params, Workspace
+from boxjump.kernels.thread_pool import WorkerSlots, atomic_add, call_address, pack_job, run_job
 
 QUEUE_WORDS = 16  # a queue's row fills two cache lines, so no two rows share one
-_NEXT, _STOP, _STATUS = range(3)  # its columns
+# Its columns: its run, how often either end has been taken from, how many its own thread took, and that one's status.
+_FIRST, _LENGTH, _TAKEN, _KEPT, _STATUS = range(5)
+_FRONT, _BACK = 1, 1 << 32  # what taking a block adds to _TAKEN
 
 
 class Scratch(NamedTuple):
@@ -57,15 +61,22 @@ def run_parallel(
     threads: int,
 ) -> int:
     """Call `step.run_native` for every block. Returns OK if every call did, and otherwise their status."""
-    queues, blocks, status = scratch.queues, len(state.worlds), OK
-    for index in range(len(queues)):
-        queues[index, _NEXT], queues[index, _STOP] = blocks * index // len(queues), blocks * (index + 1) // len(queues)
-        queues[index, _STATUS] = OK
+    queues, blocks, status, listed = scratch.queues, len(state.worlds), OK, 0
+    for queue in queues:
+        queue[_TAKEN], queue[_KEPT], queue[_STATUS] = 0, 0, OK
+        listed += queue[_LENGTH]
+    for index in range(len(queues) if listed != blocks else 0):  # at first, or for another batch
+        queues[index, _FIRST] = blocks * index // len(queues)
+        queues[index, _LENGTH] = blocks * (index + 1) // len(queues) - queues[index, _FIRST]
     run_job(
         slots, threads, pack_job(_empty_queues, _Job(run_native, state, params, actions, out, scratch, task, export))
     )
-    for index in range(len(queues)):
-        status |= queues[index, _STATUS]
+    gained = queues[-1, _LENGTH] - queues[-1, _KEPT]
+    for queue in queues:
+        status |= queue[_STATUS]
+        if task == STEP:  # the other tasks skip blocks, so say little about the threads' speeds
+            lost = queue[_LENGTH] - queue[_KEPT]
+            queue[_FIRST], queue[_LENGTH], gained = (queue[_FIRST] - gained) % blocks, queue[_KEPT] + gained, lost
     return status
 
 
@@ -80,11 +91,14 @@ def _empty_queues(job: _Job, thread: int) -> None:
         tables.states[thread],
     )
     for turn in range(len(queues)):
-        index = (thread + turn) % len(queues)
-        while queues[index, _NEXT] < queues[index, _STOP]:  # an empty queue is only read
-            block = atomic_increment(queues, index * QUEUE_WORDS + _NEXT)
-            if block < queues[index, _STOP]:
+        index = (thread - turn) % len(queues)
+        first, length = queues[index, _FIRST], queues[index, _LENGTH]
+        while queues[index, _TAKEN] // _BACK + queues[index, _TAKEN] % _BACK < length:  # an empty queue is only read
+            back, front = divmod(atomic_add(queues, index * QUEUE_WORDS + _TAKEN, _BACK if turn else _FRONT), _BACK)
+            if back + front < length:
+                block = (first + (length - 1 - back if turn else front)) % len(job.state.worlds)
                 arguments = job.state, job.params, job.actions, job.out, workspace, job.task, block
                 queues[thread, _STATUS] |= call_address(job.run_native, arguments)
+                queues[thread, _KEPT] += turn == 0
                 if job.export.export_motion:
                     call_address(job.export.export_motion, (job.state, job.export.motion, block, block + 1))

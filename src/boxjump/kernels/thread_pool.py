@@ -52,14 +52,14 @@ def _new_held_lock() -> int:
 
 
 @intrinsic
-def atomic_increment(typing: Any, counters: Any, index: Any) -> Any:
-    """Add 1 to `counters.flat[index]` atomically, and return its value before."""
+def atomic_add(typing: Any, counters: Any, index: Any, amount: Any) -> Any:
+    """Add to `counters.flat[index]` atomically, and return its value before."""
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
         address = builder.gep(array_data(context, builder, counters, values[0]), [values[1]])
-        return builder.atomic_rmw("add", address, address.type.pointee(1), "monotonic")
+        return builder.atomic_rmw("add", address, values[2], "monotonic")
 
-    return counters.dtype(counters, types.int64), lower
+    return counters.dtype(counters, types.int64, counters.dtype), lower
 
 
 @intrinsic

@@ -81,10 +81,11 @@ def compile_without_running() -> None:
 
 
 def entry_point(
-    function: Any, purpose: str, *arguments: Any, announce: bool = True, by_address: bool = False
+    function: Any, purpose: str, *arguments: Any, announce: bool = True, by_address: bool = False, vectorize: bool = False
 ) -> Compiled:
     """Compile or load `function` for arguments of exactly these types. Python cannot call one that is `by_address`.
 
+    `vectorize` is for plain loops, which are not written with lanes.
     Calls skip Numba's dispatch, which would take longer than a small step, so nothing checks their types.
     """
     if purpose in _loaded:  # without waiting for whatever another thread is compiling
@@ -98,7 +99,7 @@ def entry_point(
                     message = f"boxjump: compiling {purpose} for this CPU. This takes about 10 s; it is then cached."
                     print(message, file=sys.stderr, flush=True)
                 options = KERNEL_OPTIONS | {"nogil": True, "no_cpython_wrapper": by_address}
-                result = compile_entry_point(named_for_cache(function, key), kinds, **options)
+                result = compile_entry_point(named_for_cache(function, key), kinds, vectorize, **options)
                 if not cache.save(function, key, result) and _ahead_of_time:
                     sys.exit(1)  # it has said why
             address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
