@@ -25,6 +25,8 @@ class Dialect(NamedTuple):
     negate: Emit
     magnitude: Emit
     multiply_add: Emit
+    to_mask: Callable[..., Any] = lambda builder, truths: truths  # from a comparison's result
+    select: Callable[..., Any] = ir.IRBuilder.select  # (builder, mask, yes, no)
 
     def common_type(self, *operands: Any) -> Any:
         """The one lane type among lanes and numbers, or None: different lane types never mix silently."""
@@ -100,6 +102,10 @@ def _comparison(symbol: str) -> Emit:
     return emit
 
 
+def _mask_of(dialect: Dialect, symbol: str) -> Emit:
+    return lambda builder, *operands: dialect.to_mask(builder, _comparison(symbol)(builder, *operands))
+
+
 def _extreme(symbol: str) -> Emit:
     return lambda builder, element, a, b: builder.select(_comparison(symbol)(builder, element, a, b), a, b)
 
@@ -139,9 +145,9 @@ def define_operators(dialect: Dialect) -> None:
         _define(dialect, getattr(operator, f"__{name}__"), 2, emit)
         _define(dialect, getattr(operator, f"__i{name}__"), 2, emit)
     for name, symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-        _define(dialect, getattr(operator, name), 2, _comparison(symbol), dialect.lanes(types.boolean))
+        _define(dialect, getattr(operator, name), 2, _mask_of(dialect, symbol), dialect.lanes(types.boolean))
     _define(dialect, operator.neg, 1, dialect.negate)
-    _define(dialect, operator.invert, 1, instruction(None, "not_"))  # a mask is one bit a lane, so this is logical
+    _define(dialect, operator.invert, 1, instruction(None, "not_"))
     _define(dialect, min, 2, _extreme("<"))
     _define(dialect, max, 2, _extreme(">"))
     _define(dialect, abs, 1, dialect.magnitude)
@@ -161,8 +167,9 @@ def define_where(dialect: Dialect) -> Any:
 
         def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
             pairs = zip(values[1:], (yes, no), strict=True)
-            return builder.select(values[0], *[dialect.as_lanes(context, builder, *pair, kind) for pair in pairs])
+            choices = [dialect.as_lanes(context, builder, *pair, kind) for pair in pairs]
+            return dialect.select(builder, values[0], *choices)
 
         return kind(condition, yes, no), lower
 
-    return dialect.extending.intrinsic(where)
+    return dialect.extending.intrinsic(prefer_literal=True)(where)

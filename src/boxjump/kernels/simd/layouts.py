@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.kernels.simd.target import CACHE_LINE, INSTRUCTION_SET, LANES
+from boxjump.kernels.simd.target import CACHE_LINE, HAS_MASK_REGISTERS, LANES
 
 FLOATS = np.dtype((np.float32, LANES))
 DOUBLES = np.dtype((np.float64, LANES))
@@ -16,9 +16,9 @@ QUADS = np.dtype((np.float32, (LANES, 4)))
 INT_QUADS = np.dtype((np.int32, (LANES, 4)))
 WORDS = np.dtype((np.uint64, LANES))
 FLAGS = np.dtype((np.uint8, LANES))  # a mask, as a 0 or 1 per lane: easy to index from Python
-# A mask as the CPU holds it, which is faster: a bit per lane with AVX-512. Any other CPU would have to spread those
-# out one by one, so it keeps a 0 or -1 per lane.
-BITS: np.dtype[Any] = np.dtype(np.uint16) if INSTRUCTION_SET == "AVX-512" else np.dtype((np.int16, LANES))
+# A mask as the CPU holds it, which is faster: a bit per lane with AVX-512, and otherwise an int32 of 0 or -1. It is
+# stored as unsigned, to tell it from INTS.
+BITS: np.dtype[Any] = np.dtype(np.uint16) if HAS_MASK_REGISTERS else np.dtype((np.uint32, LANES))
 INDEX = np.dtype(np.int32)  # one number for all the lanes
 
 
@@ -47,4 +47,4 @@ def from_bits(field: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 def to_bits(truths: NDArray[np.bool_]) -> NDArray[Any]:
-    return np.asarray(-truths.astype(np.int16) if BITS.shape else truths @ (1 << np.arange(LANES)))
+    return np.asarray(-truths.astype(np.int32) if BITS.shape else truths @ (1 << np.arange(LANES)))

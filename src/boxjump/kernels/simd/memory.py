@@ -10,13 +10,11 @@ from numba.extending import intrinsic
 
 from boxjump.kernels.simd.arithmetic import call_llvm, llvm_name
 from boxjump.kernels.simd.rows import RowType, TableType, array_data, define_fields, define_tables
-from boxjump.kernels.simd.target import CACHE_LINE, HAS_FAST_SCATTER, HAS_SLOW_MASKED_STORES, INSTRUCTION_SET, LANES
-from boxjump.kernels.simd.values import CPU, I32, MASK, Lanes, broadcast, shuffle
+from boxjump.kernels.simd.target import CACHE_LINE, HAS_FAST_SCATTER, HAS_MASK_REGISTERS, HAS_SLOW_MASKED_STORES, INSTRUCTION_SET, LANES
+from boxjump.kernels.simd.values import CPU, I32, MASK, Lanes, broadcast, fence, select, shuffle, to_mask, to_truths
 
 _I64 = ir.IntType(64)
-_PACKED_BITS, _WIDE_BITS = ir.IntType(16), ir.VectorType(ir.IntType(16), LANES)  # the two forms of BITS
 _F32, _F64 = ir.FloatType(), ir.DoubleType()
-_MASKED_STORE_TYPES = {_F32: _F32, I32: _F32, _F64: _F64, _I64: _F64}  # each with the float of its width
 
 
 class BlockRow(RowType):
@@ -33,7 +31,7 @@ table = define_tables(CPU, BlockRow, BlockTable)
 def _field_type(record: Any, name: str) -> Any:
     stored = record.typeof(name)
     if isinstance(stored, types.NestedArray):
-        return MASK if stored.dtype in (types.uint8, types.int16) else Lanes(stored.dtype)
+        return MASK if stored.dtype in (types.uint8, types.uint32) else Lanes(stored.dtype)
     return MASK if stored == types.uint16 else stored
 
 
@@ -49,32 +47,42 @@ def _field_address(context: Any, builder: Any, record: Any, row: Any, name: str)
     return builder.bitcast(builder.gep(row, [_I64(record.offset(name))]), kind.as_pointer())
 
 
+def _describe_access(builder: Any, access: Any, record: Any, name: str) -> None:
+    """Tell LLVM that constants never change, and that fields with different names never overlap."""
+    module = builder.module
+    if not any(isinstance(record.typeof(field), types.NestedArray) for field in record.fields):
+        access.set_metadata("invariant.load", module.add_metadata([]))
+    field = module.add_metadata([name, module.add_metadata(["fields"]), _I64(0)])
+    access.set_metadata("tbaa", module.add_metadata([field, field, _I64(0)]))
+
+
 def load_field(context: Any, builder: Any, kind: RowType, row: Any, name: str) -> Any:
     value = builder.load(_field_address(context, builder, kind.record, row, name), align=2)
-    if _field_type(kind.record, name) not in (MASK, types.boolean):
-        return value
-    if value.type == _PACKED_BITS:
-        return builder.bitcast(value, MASK.vector)
-    return builder.icmp_signed("<" if value.type == _WIDE_BITS else "!=", value, ir.Constant(value.type, None))
+    _describe_access(builder, value, kind.record, name)
+    wanted = _field_type(kind.record, name)
+    if wanted == types.boolean:
+        return builder.icmp_unsigned("!=", value, value.type(0))
+    if wanted != MASK or not _is_flags(value.type):
+        return builder.bitcast(value, MASK.vector) if wanted == MASK else value
+    if not HAS_MASK_REGISTERS:
+        value = fence(builder, builder.zext(value, MASK.vector))
+    return to_mask(builder, builder.icmp_signed("!=" if HAS_MASK_REGISTERS else ">", value, value.type(None)))
 
 
-def _keep_whole(builder: Any, value: Any) -> Any:
-    """Stop LLVM from folding a `where` into the store of this value, where masked stores are slow."""
-    width = _MASKED_STORE_TYPES.get(getattr(value.type, "element", None))
-    if width is None or not HAS_SLOW_MASKED_STORES:
-        return value
-    kind = ir.VectorType(width, LANES)  # the fence takes only floats, and costs no instruction
-    fenced = call_llvm(builder, f"llvm.arithmetic.fence.{llvm_name(kind)}", kind, builder.bitcast(value, kind))
-    return builder.bitcast(fenced, value.type)
+def _is_flags(kind: Any) -> bool:
+    return bool(kind == ir.VectorType(ir.IntType(8), LANES))
 
 
 def store_field(context: Any, builder: Any, record: Any, row: Any, name: str, value: Any) -> None:
-    address = _field_address(context, builder, record, row, name)
-    if _field_type(record, name) == MASK:
-        stored = _stored_type(context, record, name)
-        convert = {_WIDE_BITS: builder.sext, _PACKED_BITS: builder.bitcast}.get(stored, builder.zext)
-        value = convert(value, stored)
-    builder.store(_keep_whole(builder, value), address, align=2)
+    stored = _stored_type(context, record, name)
+    if _is_flags(stored):
+        value = builder.zext(to_truths(builder, value), stored)
+    elif _field_type(record, name) == MASK:
+        value = builder.bitcast(value, stored)
+    elif HAS_SLOW_MASKED_STORES and isinstance(stored, ir.VectorType):  # or a `where` would be folded into the store
+        value = fence(builder, value)
+    store = builder.store(value, _field_address(context, builder, record, row, name), align=2)
+    _describe_access(builder, store, record, name)
 
 
 define_fields(CPU, BlockRow, _field_type, load_field, store_field)
@@ -89,7 +97,7 @@ def swap_rows(typing: Any, chosen: Any, first: Any, second: Any) -> Any:
         for name in first.record.fields:
             fields = [load_field(context, builder, first, row, name) for row in rows]
             for row, own, other in zip(rows, fields, reversed(fields), strict=True):
-                store_field(context, builder, first.record, row, name, builder.select(condition, other, own))
+                store_field(context, builder, first.record, row, name, select(builder, condition, other, own))
 
     return types.void(MASK, first, first), lower
 
@@ -165,7 +173,7 @@ def _addresses(builder: Any, base: Any, offsets: Any, chosen: Any, size: int) ->
     spare, wide = _stack_slot(builder, ir.ArrayType(base.type.pointee, size)), ir.VectorType(_I64, LANES)
     first, unused = (broadcast(builder, builder.ptrtoint(pointer, _I64)) for pointer in (base, spare))
     distances = builder.mul(builder.sext(offsets, wide), ir.Constant(wide, _size(base.type.pointee)))
-    address = spill(builder, builder.select(chosen, builder.add(first, distances), unused))
+    address = spill(builder, select(builder, chosen, builder.add(first, distances), unused))
     return lambda lane: builder.inttoptr(address(lane), base.type)
 
 
@@ -179,10 +187,10 @@ def gather(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any) -> An
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
         base, zeros = _base(context, builder, array, values), ir.Constant(kind.vector, None)
-        result, safe = zeros, builder.select(values[3], values[2], ir.Constant(values[2].type, None))
+        result, safe = zeros, select(builder, values[3], values[2], ir.Constant(values[2].type, None))
         for lane, offset in enumerate(map(spill(builder, safe), range(LANES))):
             result = builder.insert_element(result, builder.load(builder.gep(base, [offset])), I32(lane))
-        return builder.select(values[3], result, zeros)
+        return select(builder, values[3], result, zeros)
 
     return kind(array, types.int64, Lanes(types.int32), MASK), lower
 
@@ -195,7 +203,7 @@ def scatter(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any, valu
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
         base, vector = _base(context, builder, array, values), values[4]
         if kind == MASK:
-            vector = builder.zext(vector, ir.VectorType(ir.IntType(8), LANES))
+            vector = builder.zext(to_truths(builder, vector), ir.VectorType(ir.IntType(8), LANES))
         elif HAS_FAST_SCATTER:
             pointers = builder.gep(base, [I32(0)])  # llvmlite refuses a vector of indices, though LLVM takes one
             pointers.indices, pointers.type = [values[2]], ir.VectorType(base.type, LANES)

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from boxjump.kernels.simd.memory import load_field, store_field, transpose
 from boxjump.kernels.simd.rows import array_data
 from boxjump.kernels.simd.target import LANES
-from boxjump.kernels.simd.values import I32, MASK, shuffle
+from boxjump.kernels.simd.values import I32, MASK, select, shuffle, to_mask
 
 _I64 = ir.IntType(64)
 _WORDS, _PAIRS = ir.VectorType(I32, LANES), ir.VectorType(_I64, LANES)
@@ -71,7 +71,7 @@ def pack_row(typing: Any, row: Any, chosen: Any, array: Any, first: Any, column:
         for index, (name, size) in enumerate(reversed(_lane_bytes(record).items())):
             value, at = load_field(context, builder, row, values[0], name), offsets[name]
             if size == _FLAG:
-                words[at] = builder.or_(words[at], builder.select(value, ir.Constant(_WORDS, 1 << index), zeros))
+                words[at] = builder.or_(words[at], select(builder, value, ir.Constant(_WORDS, 1 << index), zeros))
             elif size == 4:
                 words[at] = builder.bitcast(value, _WORDS)
             else:
@@ -80,7 +80,7 @@ def pack_row(typing: Any, row: Any, chosen: Any, array: Any, first: Any, column:
                 words[at : at + 2] = (builder.trunc(half, _WORDS) for half in halves)
         addresses = _addresses(context, builder, array, *values[2:])
         for start in range(0, count, LANES):
-            part = [builder.select(values[1], word, zeros) for word in words[start : start + LANES]]
+            part = [select(builder, values[1], word, zeros) for word in words[start : start + LANES]]
             # Backwards, so that the array's last row ends with its own lane, and not with a spare one.
             for lane, address in reversed(list(zip(transpose(builder, part), addresses, strict=True))):
                 piece = shuffle(builder, lane, lane, list(range(len(part))))
@@ -101,11 +101,12 @@ def unpack_row(typing: Any, row: Any, chosen: Any, array: Any, first: Any, colum
             width = min(LANES, count - start)
             pieces = [builder.load(_piece(builder, address, start, width), align=1) for address in addresses]
             lanes = [shuffle(builder, piece, piece, [at % width for at in range(LANES)]) for piece in pieces]
-            words += [builder.select(values[1], word, zeros) for word in transpose(builder, lanes)[:width]]
+            words += [select(builder, values[1], word, zeros) for word in transpose(builder, lanes)[:width]]
         for index, (name, size) in enumerate(reversed(_lane_bytes(record).items())):
             value = words[offsets[name]]
             if size == _FLAG:
-                value = builder.icmp_signed("!=", builder.and_(value, ir.Constant(_WORDS, 1 << index)), zeros)
+                bit = builder.and_(value, ir.Constant(_WORDS, 1 << index))
+                value = to_mask(builder, builder.icmp_signed("!=", bit, zeros))
             else:
                 if size == 8:
                     high = builder.shl(builder.zext(words[offsets[name] + 1], _PAIRS), ir.Constant(_PAIRS, 32))

@@ -14,6 +14,7 @@ USABLE_TARGETS = [TARGET, *(cpu for cpu in FAMILIES.values() if TARGET.belongs_t
 
 INSTRUCTION_SET = TARGET.instruction_set
 VECTOR_BITS = {"AVX-512": 512, "AVX2": 256, "generic": 128}[INSTRUCTION_SET]
+HAS_MASK_REGISTERS = INSTRUCTION_SET == "AVX-512"
 CACHE_LINE = 64  # bytes
 
 # AVX's masked store and AVX-512's scatter are slow on AMD's CPUs, where a load also waits twice as long for AVX-512's

@@ -16,8 +16,9 @@ from boxjump.kernels.simd.arithmetic import (
     define_where,
     float_function,
     instruction,
+    llvm_name,
 )
-from boxjump.kernels.simd.target import LANES
+from boxjump.kernels.simd.target import HAS_MASK_REGISTERS, LANES
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 _ELEMENTS = {
@@ -25,7 +26,7 @@ _ELEMENTS = {
     types.float64: ir.DoubleType(),
     types.int32: I32,
     types.uint64: I64,
-    types.boolean: ir.IntType(1),
+    types.boolean: ir.IntType(1) if HAS_MASK_REGISTERS else I32,  # or else 0 and -1
 }
 
 
@@ -59,11 +60,39 @@ def broadcast(builder: Any, scalar: Any, count: int = LANES) -> Any:
     return shuffle(builder, builder.insert_element(blank, scalar, I32(0)), blank, [0] * count)
 
 
+def fence(builder: Any, vector: Any) -> Any:
+    """The same value, which LLVM cannot merge with the instructions around it. It costs none itself."""
+    kind = ir.VectorType(ir.DoubleType() if vector.type.element in (I64, ir.DoubleType()) else ir.FloatType(), LANES)
+    fenced = call_llvm(builder, f"llvm.arithmetic.fence.{llvm_name(kind)}", kind, builder.bitcast(vector, kind))
+    return builder.bitcast(fenced, vector.type)
+
+
+def to_mask(builder: Any, truths: Any) -> Any:
+    """From a bit a lane. Without the fence, LLVM would narrow it again, and then widen it for each use."""
+    return truths if HAS_MASK_REGISTERS else fence(builder, builder.sext(truths, MASK.vector))
+
+
+def to_truths(builder: Any, chosen: Any) -> Any:
+    return chosen if HAS_MASK_REGISTERS else builder.icmp_signed("<", chosen, ir.Constant(chosen.type, None))
+
+
+def select(builder: Any, chosen: Any, yes: Any, no: Any) -> Any:
+    if not HAS_MASK_REGISTERS and yes.type.element in (I32, ir.FloatType()):
+        for kept, other, invert in ((yes, no, False), (no, yes, True)):
+            if isinstance(other, ir.Constant) and other.constant is None:  # `and` is cheaper than a blend with zeros
+                bits = builder.and_(builder.not_(chosen) if invert else chosen, builder.bitcast(kept, chosen.type))
+                return builder.bitcast(bits, kept.type)
+    return builder.select(to_truths(builder, chosen), yes, no)
+
+
 def as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
     """`value` itself if it is a vector, else the number repeated."""
     if isinstance(given, Lanes):
         return value
-    return broadcast(builder, context.cast(builder, value, given, wanted.element))
+    if getattr(given, "literal_value", None) == 0:
+        return ir.Constant(wanted.vector, None)
+    number = context.cast(builder, value, given, wanted.element)
+    return broadcast(builder, builder.sext(number, wanted.vector.element) if wanted == MASK else number)
 
 
 CPU = Dialect(
@@ -74,6 +103,8 @@ CPU = Dialect(
     instruction("fneg", "neg"),
     float_function("fabs"),
     float_function("fmuladd"),
+    to_mask,
+    select,
 )
 define_operators(CPU)
 where = define_where(CPU)
@@ -86,6 +117,8 @@ def _conversion(element: Any) -> Any:
         (given,), (value,) = signature.args, values
         if given == wanted or not isinstance(given, Lanes):
             return as_vector(context, builder, value, given, wanted)
+        if given == MASK:
+            return select(builder, value, ir.Constant(wanted.vector, 1), ir.Constant(wanted.vector, None))
         if not isinstance(element, types.Float):
             convert = builder.fptosi if isinstance(given.element, types.Float) else builder.zext
         elif isinstance(given.element, types.Float):
@@ -109,7 +142,7 @@ mask = _conversion(types.boolean)
 def any_lane(typing: Any, condition: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
         bits = ir.IntType(LANES)
-        return builder.icmp_unsigned("!=", builder.bitcast(values[0], bits), bits(0))
+        return builder.icmp_unsigned("!=", builder.bitcast(to_truths(builder, values[0]), bits), bits(0))
 
     return types.boolean(MASK), lower
 
