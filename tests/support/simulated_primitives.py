@@ -57,6 +57,15 @@ def table(array: Any, first_row: int) -> _Table:
     return _Table(np.asarray(_memory(array)).reshape(-1)[first_row:])
 
 
+def row_offset(rows: _Table, index: int) -> int:
+    return 3 * index  # any unit but 1, so that an offset cannot pass for an index
+
+
+def row_at(rows: _Table, offset: int) -> _Row:
+    assert offset % 3 == 0
+    return rows[offset // 3]
+
+
 def slice_one(array: Any, index: int) -> Any:
     view = _memory(array)[index : index + 1]
     return view.view(np.recarray) if view.dtype.names else view
@@ -132,7 +141,7 @@ def restore_denormals(mode: int) -> None:
     pass
 
 
-def prefetch_quarter(row: Any, quarter: int) -> None:
+def prefetch_row(row: Any) -> None:
     pass
 
 

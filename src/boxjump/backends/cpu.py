@@ -15,7 +15,7 @@ from boxjump.kernels.access import Motion, motion_exporter, new_motion
 from boxjump.kernels.parallel import QUEUE_WORDS, Export, Scratch, run_parallel
 from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW
 from boxjump.kernels.simd import allocate, entry_point
-from boxjump.kernels.simd.links import MAX_TABLE_BYTES
+from boxjump.kernels.simd.rows import MAX_TABLE_BYTES
 from boxjump.kernels.state import State, Tables
 from boxjump.kernels.step import (
     OBSERVE,

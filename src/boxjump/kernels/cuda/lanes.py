@@ -11,7 +11,7 @@ from numba.cuda.extending import intrinsic, models, register_model
 from numba.cuda.typing import templates
 
 from boxjump.kernels.simd.arithmetic import Dialect, define_operators, define_where, float_function
-from boxjump.kernels.simd.rows import RowType, TableType, array_data, define_fields, define_tables
+from boxjump.kernels.simd.rows import RowType, TableType, array_data, define_fields, define_offsets, define_tables
 from boxjump.kernels.simd.target import LANES
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
@@ -111,6 +111,7 @@ class ThreadTable(TableType):
 
 
 table = define_tables(GPU, ThreadRow, ThreadTable)
+row_offset, row_at = define_offsets(GPU, ThreadRow)
 
 
 def _field_type(record: Any, name: str) -> Any:

@@ -15,6 +15,7 @@ from boxjump.kernels.simd.compiling import define_selection
 
 table, swap_rows, where, multiply_high = lanes.table, lanes.swap_rows, lanes.where, lanes.multiply_high
 floats, doubles, ints, words, mask = lanes.floats, lanes.doubles, lanes.ints, lanes.words, lanes.mask
+row_offset, row_at = lanes.row_offset, lanes.row_at
 any_lane, sqrt, floor = lanes.any_lane, arithmetic.sqrt, arithmetic.floor
 
 BUILTINS: dict[str, Any] = {}  # replacements for Python's own, which only the tests' uncompiled primitives need
@@ -75,7 +76,7 @@ def restore_denormals(mode: int) -> None:
 
 
 @inlined
-def prefetch_quarter(row: Any, quarter: int) -> None:
+def prefetch_row(row: Any) -> None:
     pass  # other threads hide a GPU's waits
 
 

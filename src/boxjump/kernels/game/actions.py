@@ -54,21 +54,20 @@ def update_stability(rules: Constants, world: Row, boxes: Table, scratch: Table,
     """Update `in_play`, `rest_substeps` and `stable`, given the last substep's contacts, the ground's first."""
     for rank in range(rules.num_bodies):
         scratch[rank].supported = mask(not rules.stable_needs_support)
-    propagating = rules.stable_needs_support
-    while propagating:  # from the ground up, until no further box is found to be supported
-        newly_supported = mask(False)
-        for index in range(count):
+    grounded, propagating = 0, rules.stable_needs_support
+    while grounded < count and contacts[grounded].a == contacts[grounded].b:
+        scratch[contacts[grounded].b].supported |= contacts[grounded].supports_b
+        grounded += 1
+    while propagating:  # from the ground up, until no further box can be supported
+        newly_supported = waiting = mask(False)
+        for index in range(grounded, count):
             contact = contacts[index]
             a, b = scratch[contact.a], scratch[contact.b]
-            supports_a, supports_b = contact.supports_a, contact.supports_b
-            if contact.a == contact.b:
-                b.supported |= supports_b
-                continue
-            gains_support = (supports_b & a.supported & ~b.supported) | (supports_a & b.supported & ~a.supported)
-            a.supported |= gains_support
-            b.supported |= gains_support
-            newly_supported |= gains_support
-        propagating = any_lane(newly_supported)
+            holds_a, holds_b = contact.supports_a & ~a.supported, contact.supports_b & ~b.supported
+            gains_support = (holds_b & a.supported) | (holds_a & b.supported)
+            a.supported, b.supported = a.supported | gains_support, b.supported | gains_support
+            newly_supported, waiting = newly_supported | gains_support, waiting | (holds_a | holds_b) ^ gains_support
+        propagating = any_lane(newly_supported & waiting)
 
     active = world.active
     for rank in range(rules.num_bodies):

@@ -43,33 +43,78 @@ def _nearest(backward: Floats, forward: Floats, in_line: Mask, centre: Floats, c
 
 
 @inlined
-def _cast_horizontal(own: Row, other: Row, in_line: Mask, dx: Floats, dy: Floats, rotating: bool) -> None:
-    crossing = -other.side_x, other.side_x
-    if rotating:
-        crossing = _overlap((other.tan * dy, other.side_x), (-other.cot * dy, other.end_x))
-        in_line &= crossing[0] <= crossing[1]
-    own.left, own.right = _nearest(own.left, own.right, in_line, dx, crossing)
+def _cast_horizontal(rays: Span, other: Row, in_line: Mask, dx: Floats, dy: Floats) -> Span:
+    crossing = _overlap((other.tan * dy, other.side_x), (-other.cot * dy, other.end_x))
+    return _nearest(rays[0], rays[1], in_line & (crossing[0] <= crossing[1]), dx, crossing)
 
 
 @inlined
-def _cast_vertical(own: Row, other: Row, in_line: Mask, dx: Floats, dy: Floats, rotating: bool) -> None:
-    crossing = -other.end_y, other.end_y
-    if rotating:
-        crossing = _overlap((other.cot * dx, other.side_y), (-other.tan * dx, other.end_y))
-        in_line &= crossing[0] <= crossing[1]
-    own.down, own.up = _nearest(own.down, own.up, in_line, dy, crossing)
+def _cast_vertical(rays: Span, other: Row, in_line: Mask, dx: Floats, dy: Floats) -> Span:
+    crossing = _overlap((other.cot * dx, other.side_y), (-other.tan * dx, other.end_y))
+    return _nearest(rays[0], rays[1], in_line & (crossing[0] <= crossing[1]), dy, crossing)
 
 
 @inlined
-def _extents(own: Properties, rotating: bool) -> Span:
-    """How far a box reaches from its centre, across and upward: at most, if it can rotate."""
-    return (own.radius, own.radius) if rotating else (own.half_width * _INSIDE, own.half_height * _INSIDE)
+def _cast_among_rotating(rules: Constants, physics: Constants, boxes: Table, scratch: Table, rank: int) -> None:
+    """Cast between a box and those of higher rank, both ways."""
+    box, own, size = boxes[rank], scratch[rank], properties(boxes[rank], physics)
+    across, upward = (own.left, own.right), (own.down, own.up)
+    for other_rank in range(rank + 1, rules.num_bodies):
+        other_box, other = boxes[other_rank], scratch[other_rank]
+        dx, dy, radius = other_box.x - box.x, other_box.y - box.y, properties(other_box, physics).radius
+        near = box.in_play & (dx <= size.radius + size.greatest_radius + rules.ray_x)
+        if not any_lane(near):
+            break
+        near &= other_box.in_play
+        across = _cast_horizontal(across, other, near & (abs(dy) <= radius), dx, dy)
+        is_seen = near & (abs(dy) <= size.radius)
+        other.left, other.right = _cast_horizontal((other.left, other.right), own, is_seen, -dx, -dy)
+        sees, is_seen = near & (dx <= radius), near & (dx <= size.radius)
+        if any_lane(sees | is_seen):
+            upward = _cast_vertical(upward, other, sees, dx, dy)
+            other.down, other.up = _cast_vertical((other.down, other.up), own, is_seen, -dx, -dy)
+    own.left, own.right = across
+    own.down, own.up = upward
+
+
+@inlined
+def _fixed_gaps(target: Properties, near: Mask, dx: Floats, dy: Floats) -> Span:
+    """The distances across and upward to a box that cannot rotate, from this far off its centre; or NO_HIT."""
+    return (
+        where(near & (dy <= target.half_height * _INSIDE), dx - target.half_width, NO_HIT),
+        where(near & (dx <= target.half_width * _INSIDE), dy - target.half_height, NO_HIT),
+    )
+
+
+@inlined
+def _cast_among_fixed(rules: Constants, physics: Constants, boxes: Table, scratch: Table, rank: int) -> None:
+    """The same for boxes that cannot rotate. Each is met only by the ray on the side of its centre."""
+    box, own, size = boxes[rank], scratch[rank], properties(boxes[rank], physics)
+    right, up, down = own.right, own.up, own.down
+    for other_rank in range(rank + 1, rules.num_bodies):
+        other_box, other = boxes[other_rank], scratch[other_rank]
+        dx, dy = other_box.x - box.x, other_box.y - box.y
+        near = box.in_play & (dx <= size.half_width + size.greatest_half_width + rules.ray_x)
+        if not any_lane(near):
+            break
+        near, above = near & other_box.in_play, dy > 0
+        across, upward = _fixed_gaps(properties(other_box, physics), near, dx, abs(dy))
+        right = min(right, across)
+        up, down = min(up, where(above, upward, NO_HIT)), min(down, where(above, NO_HIT, upward))
+        across, upward = _fixed_gaps(size, near, dx, abs(dy))
+        other.left = min(other.left, across)
+        other.up = min(other.up, where(above, NO_HIT, upward))
+        other.down = min(other.down, where(above, upward, NO_HIT))
+    # Rays that start inside another box both meet it at once.
+    own.left, own.right = where(right <= 0, 0, own.left), where(own.left <= 0, 0, right)
+    own.down, own.up = where(up <= 0, 0, down), where(down <= 0, 0, up)
 
 
 @inlined
 def _cast_at_platform(own: Row, box: Row, platform: Row, size: Properties) -> None:
-    dx, dy, (across, upward) = platform.x - box.x, platform.y - box.y, _extents(size, False)
-    level, aligned = platform.in_play & (abs(dy) <= upward), platform.in_play & (abs(dx) <= across)
+    dx, dy = platform.x - box.x, platform.y - box.y
+    level = platform.in_play & (abs(dy) <= size.half_height * _INSIDE)
+    aligned = platform.in_play & (abs(dx) <= size.half_width * _INSIDE)
     own.left, own.right = _nearest(own.left, own.right, level, dx, (-size.half_width, size.half_width))
     own.down, own.up = _nearest(own.down, own.up, aligned, dy, (-size.half_height, size.half_height))
 
@@ -77,46 +122,29 @@ def _cast_at_platform(own: Row, box: Row, platform: Row, size: Properties) -> No
 @kernel
 def cast_rays(rules: Constants, physics: Constants, boxes: Table, scratch: Table) -> None:
     """Set `left`, `right`, `up` and `down` for sorted boxes. They are exact as far as a ray reaches."""
-    rotating = not rules.fixed_rotation
     for rank in range(rules.num_bodies):
         box, sensor = boxes[rank], scratch[rank]
         own, along_cos, along_sin = properties(box, physics), floats(1), floats(NO_HIT)
-        if rotating:
+        if not rules.fixed_rotation:
             (secant, along_cos), (cosecant, along_sin) = _divisor(box.cos), _divisor(box.sin)
             sensor.tan, sensor.cot = box.sin * secant, box.cos * cosecant
         sensor.side_x, sensor.side_y = along_cos * own.half_width, along_sin * own.half_width
         sensor.end_x, sensor.end_y = along_sin * own.half_height, along_cos * own.half_height
-        sensor.left = sensor.right = sensor.up = floats(NO_HIT)
-        sensor.down = where((box.x >= physics.floor_left) & (box.x <= physics.floor_right), box.y, NO_HIT)
+        sensor.left = sensor.right = sensor.up = sensor.down = floats(NO_HIT)
+
+    for rank in range(rules.num_bodies):
+        box, sensor = boxes[rank], scratch[rank]
+        if rules.fixed_rotation:
+            _cast_among_fixed(rules, physics, boxes, scratch, rank)
+        else:
+            _cast_among_rotating(rules, physics, boxes, scratch, rank)
+        over_floor = (box.x >= physics.floor_left) & (box.x <= physics.floor_right)
+        sensor.down = min(sensor.down, where(over_floor, box.y, NO_HIT))
 
     for index in range(platform_rows(boxes[0])):
         platform = boxes[rules.num_bodies + index]
         for rank in range(rules.num_bodies if any_lane(platform.in_play) else 0):
             _cast_at_platform(scratch[rank], boxes[rank], platform, properties(platform, physics))
-
-    for rank in range(rules.num_bodies):
-        box, sensor = boxes[rank], scratch[rank]
-        own = properties(box, physics)
-        across, upward = _extents(own, rotating)
-        reach = (
-            own.radius + own.greatest_radius if rotating else own.half_width + own.greatest_half_width
-        ) + rules.ray_x
-        for other_rank in range(rank + 1, rules.num_bodies):
-            other, other_sensor = boxes[other_rank], scratch[other_rank]
-            dx, dy = other.x - box.x, other.y - box.y
-            near = box.in_play & (dx <= reach)
-            if not any_lane(near):
-                break
-            near &= other.in_play
-            other_across, other_upward = _extents(properties(other, physics), rotating)
-            sees, is_seen = near & (abs(dy) <= other_upward), near & (abs(dy) <= upward)
-            if any_lane(sees | is_seen):
-                _cast_horizontal(sensor, other_sensor, sees, dx, dy, rotating)
-                _cast_horizontal(other_sensor, sensor, is_seen, -dx, -dy, rotating)
-            sees, is_seen = near & (dx <= other_across), near & (dx <= across)
-            if any_lane(sees | is_seen):
-                _cast_vertical(sensor, other_sensor, sees, dx, dy, rotating)
-                _cast_vertical(other_sensor, sensor, is_seen, -dx, -dy, rotating)
 
 
 @inlined

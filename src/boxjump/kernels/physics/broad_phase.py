@@ -3,7 +3,7 @@
 from boxjump.kernels.physics.constants import SKIN
 from boxjump.kernels.physics.narrow_phase import FLOOR, may_touch
 from boxjump.kernels.physics.properties import platform_rows, properties
-from boxjump.kernels.physics.rigid_body import box_rectangle, clearance, greatest, platform_gaps
+from boxjump.kernels.physics.rigid_body import box_rectangle, clearance, greatest, platform_gaps, rotates
 from boxjump.kernels.physics.warm_start import prefetch_impulses
 from boxjump.kernels.simd import Constants, Mask, Row, Table, any_lane, inlined, kernel, swap_rows
 
@@ -44,7 +44,7 @@ def find_contacts(
     The order is the solver's: the floor's contacts, each platform's, then pairs by their difference in rank. It is the
     same whatever the other lanes hold.
     """
-    count = widest = 0
+    count, widest, rotating = 0, 0, rotates(constraints[0])
     for rank in range(physics.num_bodies):
         box, body = boxes[rank], bodies[rank]
         prefetch_impulses(physics, boxes, cache, rank)
@@ -52,8 +52,8 @@ def find_contacts(
         count += _list_contact(contacts[count], rank, rank, FLOOR, body.moving & (body.start_clearance <= _NEAR_GROUND))
         # Outlines touch by their gaps along the faces' normals, so corners may touch from a little beyond SKIN.
         own, last = properties(box, physics), rank + 1
-        reach = own.radius + own.greatest_radius + 2 * SKIN
-        while last < physics.num_bodies and any_lane(body.moving & (boxes[last].x - box.x <= reach)):
+        extent = own.radius + own.greatest_radius if rotating else own.half_width + own.greatest_half_width
+        while last < physics.num_bodies and any_lane(body.moving & (boxes[last].x - box.x <= extent + 2 * SKIN)):
             last += 1
         body.neighbours = last - rank - 1
         widest = max(widest, last - rank - 1)
@@ -74,13 +74,9 @@ def find_contacts(
                 if bodies[a].neighbours < distance:
                     continue
                 b = a + distance
-                dx, dy = boxes[b].x - boxes[a].x, boxes[b].y - boxes[a].y
-                reach = properties(boxes[a], physics).radius + properties(boxes[b], physics).radius + 2 * SKIN
-                near = bodies[a].moving & bodies[b].moving & (dx * dx + dy * dy <= reach * reach)
+                near = bodies[a].moving & bodies[b].moving
                 near &= may_touch(constraints[0], box_rectangle(physics, boxes[a]), box_rectangle(physics, boxes[b]))
-                needed = _list_contact(contacts[count], a, b, FLOOR, near)
-                bodies[a].last_partner = max(bodies[a].last_partner, b * needed)
-                count += needed
+                count += _list_contact(contacts[count], a, b, FLOOR, near)
                 if count > capacity:
                     return CONTACT_OVERFLOW
     return count

@@ -4,7 +4,9 @@ from boxjump.kernels.physics import fixed, rotating
 from boxjump.kernels.physics.constants import IMPULSE_TOLERANCE, LOW, LOW_IMPULSE_TOLERANCE, TALL
 from boxjump.kernels.physics.properties import weights
 from boxjump.kernels.physics.rigid_body import Pose
-from boxjump.kernels.simd import Constants, Floats, Mask, Row, inlined, select_by_field, where
+from boxjump.kernels.simd import Constants, Floats, Mask, Row, Table, inlined, select_by_field, where
+
+QUEUE_BITS = 62  # rows that `shorten_queue` takes at a time
 
 set_impulses = select_by_field("two_points", present=rotating.set_impulses, absent=fixed.set_impulses)
 prepare = select_by_field("two_points", present=rotating.prepare, absent=fixed.prepare)
@@ -23,6 +25,20 @@ def _share_friction(constraint: Row, physics: Constants, a: Pose, b: Pose, on_gr
 split_friction = select_by_field("split", present=rotating.prepare_point_friction, absent=_share_friction)
 solve_split_velocity = select_by_field("split", present=rotating.solve_point_friction, absent=solve_velocity)
 get_impulses = select_by_field("split", present=rotating.get_point_impulses, absent=_get_shared)
+
+
+@inlined
+def shorten_queue(constraints: Table, kept: int, first: int, stop: int, solving: int) -> int:
+    """After the `kept` rows, queue those from `first` to `stop` whose bits are set. Returns how many there then are.
+
+    This is apart from the loop that finds the bits, as a store whose address waits for a vector holds up later loads.
+    """
+    if kept == first and solving + 1 == 1 << stop - first:
+        return stop
+    for position in range(first, stop):
+        constraints[kept].queued = constraints[position].queued
+        kept += solving >> position - first & 1
+    return kept
 
 
 @inlined

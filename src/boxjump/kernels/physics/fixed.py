@@ -1,4 +1,7 @@
-"""Solves a row of contacts between boxes that cannot rotate. Each has one point, and a normal along an axis."""
+"""Solves a row of contacts between boxes that cannot rotate. Each has one point, and a normal along an axis.
+
+So friction acts along the other axis, and here `tangent` counts in that axis's own direction.
+"""
 
 from boxjump.kernels.physics.constants import MAX_CORRECTION, RESTING_GAP, SLOP
 from boxjump.kernels.physics.properties import Weights, weights
@@ -10,23 +13,31 @@ from boxjump.kernels.simd import Constants, Floats, Ints, Mask, Row, floats, inl
 def set_impulses(contact: Row, features: Ints, impulses: tuple[Floats, Floats, Floats]) -> None:
     """Start from cached impulses, if the same faces touch."""
     same = features == contact.features
-    contact.normal1, contact.tangent = where(same, impulses[0], 0), where(same, impulses[2], 0)
+    contact.normal1, contact.tangent = where(same, impulses[0], 0), where(same, _turned(contact, impulses[2]), 0)
+
+
+@inlined
+def _turned(contact: Row, impulse: Floats) -> Floats:
+    """From along the tangent to along its axis, or back."""
+    return impulse * (contact.ny - contact.nx)
 
 
 @inlined
 def get_impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
-    return contact.normal1, floats(0), contact.tangent
+    return contact.normal1, floats(0), _turned(contact, contact.tangent)
 
 
 @inlined
-def _apply_impulse(
-    contact: Row, own: Weights, a: Velocity, b: Velocity, chosen: Mask, impulse: tuple[Floats, Floats]
+def _take_impulse(
+    contact: Row, own: Weights, a: Velocity, b: Velocity, normal: Floats, tangent: Floats
 ) -> tuple[Velocity, Velocity]:
-    normal, tangent = impulse
-    px, py = contact.nx * normal + contact.ny * tangent, contact.ny * normal - contact.nx * tangent
-    ax, ay = where(chosen, a.x - px * own.a_linear, a.x), where(chosen, a.y - py * own.a_linear, a.y)
-    bx, by = where(chosen, b.x + px * own.b_linear, b.x), where(chosen, b.y + py * own.b_linear, b.y)
-    return Velocity(ax, ay, a.spin), Velocity(bx, by, b.spin)
+    """The boxes' velocities with that much less between them. An impulse of 0 can still change a zero's sign."""
+    along = normal * contact.direction
+    x, y = where(contact.sideways, along, tangent), where(contact.sideways, tangent, along)
+    return (
+        Velocity(a.x + x * own.a_linear, a.y + y * own.a_linear, a.spin),
+        Velocity(b.x - x * own.b_linear, b.y - y * own.b_linear, b.spin),
+    )
 
 
 @inlined
@@ -34,15 +45,18 @@ def prepare(
     contact: Row, physics: Constants, a: Pose, b: Pose, first: Velocity, second: Velocity, on_ground: bool
 ) -> tuple[Velocity, Velocity]:
     """Apply the impulses that the contact starts from."""
-    own = weights(contact, physics, on_ground)
-    contact.mass = 1 / own.b_linear if on_ground else 1 / (own.a_linear + own.b_linear)
-    return _apply_impulse(contact, own, first, second, contact.touching, (contact.normal1, contact.tangent))
+    own, touching = weights(contact, physics, on_ground), contact.touching
+    contact.tangent_mass = mass = 1 / own.b_linear if on_ground else 1 / (own.a_linear + own.b_linear)
+    contact.normal_mass = mass * contact.direction
+    normal, tangent = where(touching, -contact.normal1, 0), where(touching, -contact.tangent, 0)
+    return _take_impulse(contact, own, first, second, normal, tangent)
 
 
 @inlined
 def over_relax(contact: Row, factor: Floats) -> None:
     """From now on, make `factor` times the change that an iteration calls for."""
-    contact.mass *= factor
+    contact.normal_mass *= factor
+    contact.tangent_mass *= factor
 
 
 @inlined
@@ -52,16 +66,13 @@ def solve_velocity(
     """One velocity iteration: friction, then the normal. Also returns the largest change in an impulse."""
     own = weights(contact, physics, on_ground)
     vx, vy = (b.x, b.y) if on_ground else (b.x - a.x, b.y - a.y)
-    mass, friction = contact.mass, own.friction
-    nx, ny, normal, tangent = contact.nx, contact.ny, contact.normal1, contact.tangent
-    # By how much each impulse falls. The masses go in first, so that little waits for the velocities.
-    drop_t = max(min(mass * ny * vx - mass * nx * vy, tangent + friction * normal), tangent - friction * normal)
-    drop_n = min(mass * nx * vx + mass * ny * vy, normal)
-    contact.normal1, contact.tangent = (
-        where(solving, normal - drop_n, normal),
-        where(solving, tangent - drop_t, tangent),
-    )
-    return _apply_impulse(contact, own, a, b, solving, (-drop_n, -drop_t)), max(abs(drop_n), abs(drop_t))
+    closing, sliding = where(contact.sideways, vx, vy), where(contact.sideways, vy, vx)
+    normal, tangent, friction = contact.normal1, contact.tangent, own.friction
+    # By how much each impulse falls.
+    drop_t = max(min(sliding * contact.tangent_mass, tangent + friction * normal), tangent - friction * normal)
+    drop_n, drop_t = where(solving, min(closing * contact.normal_mass, normal), 0), where(solving, drop_t, 0)
+    contact.normal1, contact.tangent = normal - drop_n, tangent - drop_t
+    return _take_impulse(contact, own, a, b, drop_n, drop_t), max(abs(drop_n), abs(drop_t))
 
 
 @inlined

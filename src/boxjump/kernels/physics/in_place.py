@@ -4,7 +4,15 @@
 """
 
 from boxjump.kernels.physics.constants import SUPPORT_NORMAL_Y
-from boxjump.kernels.physics.constraint import get_impulses, prepare, set_impulses, set_limits, split_friction
+from boxjump.kernels.physics.constraint import (
+    QUEUE_BITS,
+    get_impulses,
+    prepare,
+    set_impulses,
+    set_limits,
+    shorten_queue,
+    split_friction,
+)
 from boxjump.kernels.physics.islands import Tile
 from boxjump.kernels.physics.narrow_phase import collide, first_outline
 from boxjump.kernels.physics.properties import set_weights, weights_of
@@ -20,7 +28,7 @@ from boxjump.kernels.physics.rigid_body import (
 )
 from boxjump.kernels.physics.warm_start import load_impulses, store_impulses
 from boxjump.kernels.physics.workspace import Block
-from boxjump.kernels.simd import Mask, Row, Table, any_lane, inlined, kernel, mask, where
+from boxjump.kernels.simd import Mask, Row, Table, any_lane, inlined, kernel, mask, row_at, row_offset, where
 
 
 @inlined
@@ -35,6 +43,8 @@ def make_constraints(first: Row, block: Block, tile: Tile) -> int:
     for position in range(tile.contacts):
         contact = contacts[contacts[position].listed]
         a, b, body = boxes[contact.a], boxes[contact.b], block.bodies[contact.a]
+        contact.a_box, contact.b_box = row_offset(boxes, contact.a), row_offset(boxes, contact.b)
+        contact.b_body = row_offset(block.bodies, contact.b)
         contact.on_ground = on_ground = contact.a == contact.b
         outline, a_preferred = first_outline(physics, boxes, contact)
         contact.touching &= collide(contact, outline, box_rectangle(physics, b), on_ground, a_preferred)
@@ -45,12 +55,12 @@ def make_constraints(first: Row, block: Block, tile: Tile) -> int:
 
 @inlined
 def read_velocities(contact: Row, block: Block, on_ground: bool) -> tuple[Velocity, Velocity]:
-    return get_velocity(block.boxes[contact.b if on_ground else contact.a]), get_velocity(block.boxes[contact.b])
+    return get_velocity(row_at(block.boxes, contact.a_box)), get_velocity(row_at(block.boxes, contact.b_box))
 
 
 @inlined
 def write_velocities(contact: Row, block: Block, on_ground: bool, moved: tuple[Velocity, Velocity]) -> None:
-    a, b = block.boxes[contact.a], block.boxes[contact.b]
+    a, b = row_at(block.boxes, contact.a_box), row_at(block.boxes, contact.b_box)
     if not on_ground:
         set_velocity(contact, a, moved[0])
     set_velocity(contact, b, moved[1])
@@ -58,14 +68,15 @@ def write_velocities(contact: Row, block: Block, on_ground: bool, moved: tuple[V
 
 @inlined
 def read_poses(contact: Row, block: Block, on_ground: bool) -> tuple[Pose, Pose]:
-    return ground_pose() if on_ground else get_pose(block.boxes[contact.a]), get_pose(block.boxes[contact.b])
+    a = ground_pose() if on_ground else get_pose(row_at(block.boxes, contact.a_box))
+    return a, get_pose(row_at(block.boxes, contact.b_box))
 
 
 @inlined
 def write_poses(contact: Row, block: Block, on_ground: bool, a: Pose, b: Pose) -> None:
     if not on_ground:
-        set_pose(contact, block.boxes[contact.a], a)
-    set_pose(contact, block.boxes[contact.b], b)
+        set_pose(contact, row_at(block.boxes, contact.a_box), a)
+    set_pose(contact, row_at(block.boxes, contact.b_box), b)
 
 
 @kernel
@@ -73,13 +84,13 @@ def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
     """Queue and prepare every row, which applies the impulses that it starts from."""
     physics, contacts = block.physics, block.contacts
     for position in range(rows):
-        contacts[position].queued = index = contacts[position].listed
-        contact = contacts[index]
-        body, on_ground = block.bodies[contact.b], contact.on_ground != 0
+        contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
+        contact = row_at(contacts, offset)
+        body, on_ground = row_at(block.bodies, contact.b_body), contact.on_ground != 0
         contact.solving, contact.in_pile = contact.touching, body.in_pile
-        features, impulses = load_impulses(physics, block.boxes, block.cache, contact)
+        features, impulses = load_impulses(block, tile, contact)
         set_impulses(contact, features, impulses)
-        set_limits(contact, physics, max(block.boxes[contact.a].y, block.boxes[contact.b].y))
+        set_limits(contact, physics, max(row_at(block.boxes, contact.a_box).y, row_at(block.boxes, contact.b_box).y))
         (a, b), (a_velocity, b_velocity) = (
             read_poses(contact, block, on_ground),
             read_velocities(contact, block, on_ground),
@@ -95,14 +106,15 @@ def finish_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
         contact = block.contacts[block.contacts[position].listed]
         contact.supports_a = contact.touching & (contact.ny <= -SUPPORT_NORMAL_Y)
         contact.supports_b = contact.touching & (contact.ny >= SUPPORT_NORMAL_Y)
-        store_impulses(block.physics, block.boxes, block.cache, contact, contact.features, get_impulses(contact))
+        store_impulses(block, tile, contact, contact.features, get_impulses(contact))
 
 
 @inlined
 def start_positions(first: Row, block: Block, tile: Tile, rows: int) -> None:
+    contacts = block.contacts
     for position in range(rows):
-        block.contacts[position].queued = index = block.contacts[position].listed
-        block.contacts[index].solving = block.contacts[index].touching
+        contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
+        row_at(contacts, offset).solving = row_at(contacts, offset).touching
 
 
 @inlined
@@ -112,7 +124,7 @@ def finish_positions(first: Row, block: Block, tile: Tile) -> None:
 
 @inlined
 def mark_unconverged(contact: Row, block: Block, lanes: Mask) -> None:
-    block.bodies[contact.b].unconverged |= lanes
+    row_at(block.bodies, contact.b_body).unconverged |= lanes
 
 
 @kernel
@@ -127,10 +139,11 @@ def drop_converged(first: Row, block: Block, tile: Tile, length: int) -> int:
         carried = bodies[rank].island_unconverged | (carried & bodies[rank].linked)
         bodies[rank].island_unconverged = carried
     kept = 0
-    for position in range(length):
-        index = contacts[position].queued
-        contact = contacts[index]
-        contact.solving &= bodies[contact.b].island_unconverged
-        contacts[kept].queued = index
-        kept += any_lane(contact.solving)
+    for first_row in range(0, length, QUEUE_BITS):
+        stop, solving = min(first_row + QUEUE_BITS, length), 0
+        for position in range(stop - 1, first_row - 1, -1):
+            contact = row_at(contacts, contacts[position].queued)
+            contact.solving &= row_at(bodies, contact.b_body).island_unconverged
+            solving += solving + any_lane(contact.solving)
+        kept = shorten_queue(contacts, kept, first_row, stop, solving)
     return kept

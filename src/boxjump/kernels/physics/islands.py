@@ -29,24 +29,29 @@ class Tile(NamedTuple):
 def cut_tiles(physics: Constants, bodies: Table, contacts: Table, count: int) -> None:
     """Set each body's `tile_start`; and `tile_stop` and `first_contact` in the first body of each tile."""
     start = furthest = 0
+    for index in range(count if physics.num_bodies > TILE_RANKS else 0):  # a box's furthest contact is its last
+        bodies[contacts[index].a].last_partner = contacts[index].b
     for rank in range(physics.num_bodies):
         if rank - start >= TILE_RANKS and furthest < rank:
             start = rank
         bodies[rank].tile_start, bodies[rank].first_contact = start, _END
         bodies[start].tile_stop, furthest = rank + 1, max(furthest, bodies[rank].last_partner)
-    for index in range(count - 1, -1, -1):
+    for index in range(count - 1 if start else -1, -1, -1):  # a lone tile has them all
         head = bodies[bodies[contacts[index].a].tile_start]
         contacts[index].next, head.first_contact = head.first_contact, index
 
 
 @inlined
-def open_tile(bodies: Table, contacts: Table, start: int) -> Tile:
+def open_tile(physics: Constants, bodies: Table, contacts: Table, count: int, start: int) -> Tile:
     """List the contacts of the tile that starts at this rank."""
-    length, index = 0, bodies[start].first_contact
+    stop = bodies[start].tile_stop + 0  # the sum is 64 bits wide, like the others
+    length, index = count if stop - start == physics.num_bodies else 0, bodies[start].first_contact
+    for position in range(length):
+        contacts[position].listed = position
     while index != _END:
         contacts[length].listed = index
         length, index = length + 1, contacts[index].next
-    return Tile(start, bodies[start].tile_stop + 0, length)  # the sum is 64 bits wide, like the others
+    return Tile(start, stop, length)
 
 
 @kernel

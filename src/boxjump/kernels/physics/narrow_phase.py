@@ -104,13 +104,13 @@ def _collide_fixed(contact: Row, a: Rectangle, b: Rectangle, on_ground: bool, a_
     width, height = a.half_width + b.half_width, a.half_height + b.half_height
     gap_x, gap_y = abs(dx) - width, abs(dy) - height
     sideways = gap_x > gap_y
-    nx = where(sideways, where(dx < 0, -1.0, 1.0), 0.0)
-    ny = where(sideways, 0.0, where(dy < 0, -1.0, 1.0))
+    direction = where(where(sideways, dx, dy) < 0, -1.0, 1.0)
+    nx, ny = where(sideways, direction, 0), where(sideways, 0, direction)
     plane = where(sideways, width, height)
     if on_ground:
         plane += nx * a.x + ny * a.y
     contact.nx, contact.ny, contact.plane = nx, ny, plane
-    contact.features = where(sideways, 1, 2)
+    contact.sideways, contact.direction, contact.features = sideways, direction, where(sideways, 1, 2)
     return max(gap_x, gap_y) <= SKIN
 
 

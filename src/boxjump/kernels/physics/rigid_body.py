@@ -178,6 +178,8 @@ def ground_pose() -> Pose:
 @inlined
 def integrate_position(constraint: Row, box: Row, chosen: Mask, seconds: Floats) -> None:
     """Move and turn a box at its velocity, slowing it first if it would go too far."""
+    if not rotates(constraint):  # clear a zero's sign, which their solver leaves to depend on the other lanes
+        box.vx, box.vy = box.vx + 0, box.vy + 0
     square = (box.vx * box.vx + box.vy * box.vy) * seconds * seconds
     too_far, too_fast = chosen & (square > MAX_TRANSLATION**2), chosen & (abs(box.spin) * seconds > MAX_ROTATION)
     if any_lane(too_far | too_fast):

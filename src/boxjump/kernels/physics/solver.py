@@ -19,8 +19,20 @@ from boxjump.kernels.physics.constants import (
 from boxjump.kernels.physics.constraint import over_relax, solve_position, solve_split_velocity
 from boxjump.kernels.physics.islands import TILE_RANKS, Tile
 from boxjump.kernels.physics.properties import platform_rows
+from boxjump.kernels.physics.rigid_body import rotates
 from boxjump.kernels.physics.workspace import Block
-from boxjump.kernels.simd import Mask, Row, any_lane, inlined, kernel, mask, prefetch_quarter, select_by_field, where
+from boxjump.kernels.simd import (
+    Mask,
+    Row,
+    any_lane,
+    inlined,
+    kernel,
+    mask,
+    prefetch_row,
+    row_at,
+    select_by_field,
+    where,
+)
 
 _constraints_of = select_by_field("origin", present=states.constraints_of, absent=in_place.constraints_of)
 _read_velocities = select_by_field("origin", present=states.read_velocities, absent=in_place.read_velocities)
@@ -35,15 +47,17 @@ _OVERLAP = 3 * SLOP  # m that may remain
 
 
 @inlined
-def _delayed_lanes(constraint: Row, iteration: int) -> Mask:
+def _delayed_lanes(constraint: Row, iteration: int, delayed: bool) -> Mask:
     """A contact starts up to MAX_DELAY sweeps before iteration 0, and pauses as long before the ordinary limit."""
+    if not delayed:
+        return constraint.solving
     started = constraint.delay <= iteration + MAX_DELAY
     paused = (constraint.delay <= iteration + MAX_DELAY - VELOCITY_ITERATIONS) & mask(iteration < VELOCITY_ITERATIONS)
     return constraint.solving & started & ~paused
 
 
 @inlined
-def _all_lanes(constraint: Row, iteration: int) -> Mask:
+def _all_lanes(constraint: Row, iteration: int, delayed: bool) -> Mask:
     return constraint.solving
 
 
@@ -51,12 +65,11 @@ _lanes_in_sweep = select_by_field("delay", present=_delayed_lanes, absent=_all_l
 
 
 @inlined
-def _prefetch_next_tile(block: Block, tile: Tile, calls: int) -> int:
-    """The solver waits on arithmetic, so it has time to fetch the next tile's boxes, a little at each call."""
-    if calls < 4 * TILE_RANKS:
-        boxes = block.boxes
-        prefetch_quarter(boxes[tile.stop + platform_rows(boxes[0]) * (tile.stop == block.physics.num_bodies)], calls)
-    return calls + 1
+def _prefetch_next_tile(block: Block, tile: Tile, sweep: int) -> None:
+    """The solver waits on arithmetic, so it has time to fetch the next tile's boxes, a few at each sweep."""
+    first = tile.stop + platform_rows(block.boxes[0]) * (tile.stop == block.physics.num_bodies)
+    for rank in range(2 * sweep, min(2 * sweep + 2, TILE_RANKS)):
+        prefetch_row(block.boxes[first + rank])
 
 
 @inlined
@@ -72,32 +85,48 @@ def _solve_velocity(constraint: Row, block: Block, on_ground: bool, lanes: Mask,
     return unconverged
 
 
+@inlined
+def _sweep(block: Block, queued: int, iteration: int, delayed: bool, checking: bool) -> Mask:
+    """One velocity iteration. The ground's rows come first, and a constant gives them shorter code of their own."""
+    constraints, grounded, unconverged = _constraints_of(block.constraints[0], block), 0, mask(False)
+    for position in range(queued):
+        c = row_at(constraints, constraints[position].queued)
+        if not c.on_ground:
+            break
+        unconverged |= _solve_velocity(c, block, True, _lanes_in_sweep(c, iteration, delayed), checking)
+        grounded += 1
+    for position in range(grounded, queued):
+        c = row_at(constraints, constraints[position].queued)
+        unconverged |= _solve_velocity(c, block, False, _lanes_in_sweep(c, iteration, delayed), checking)
+    return unconverged
+
+
 @kernel
 def solve_velocities(block: Block, tile: Tile, queued: int, delayed: bool) -> None:
     """Change the boxes' velocities so that the queued contacts stop closing, and friction acts."""
-    constraints, fetched = _constraints_of(block.constraints[0], block), 0
+    constraints = _constraints_of(block.constraints[0], block)
     for iteration in range(-MAX_DELAY * delayed, TALL_VELOCITY_ITERATIONS):
         if iteration == PILE_PLAIN_ITERATIONS:
             for position in range(queued):
-                c = constraints[constraints[position].queued]
+                c = row_at(constraints, constraints[position].queued)
                 if any_lane(c.in_pile):
                     over_relax(c, where(c.in_pile, PILE_RELAXATION, 1.0))
         if iteration in (PILE_ITERATIONS, VELOCITY_ITERATIONS):
+            going_on = mask(False)
             for position in range(queued):
-                c = constraints[constraints[position].queued]
-                _mark_unconverged(c, block, c.solving & (c.tall | ~c.in_pile & mask(iteration < VELOCITY_ITERATIONS)))
-            queued = _drop_converged(constraints[0], block, tile, queued)
+                c = row_at(constraints, constraints[position].queued)
+                lanes = c.solving & (c.tall | ~c.in_pile & mask(iteration < VELOCITY_ITERATIONS))
+                _mark_unconverged(c, block, lanes)
+                going_on |= lanes
+            queued = _drop_converged(constraints[0], block, tile, queued) if any_lane(going_on) else 0
         if queued == 0:
             break
-        checking, unconverged = iteration > 0 and CHECKS >> iteration & 1 != 0, mask(False)
-        for position in range(queued):
-            c = constraints[constraints[position].queued]
-            lanes = _lanes_in_sweep(c, iteration) if delayed else c.solving
-            if c.on_ground:  # constants give the ground's rows shorter code of their own
-                unconverged |= _solve_velocity(c, block, True, lanes, checking)
-            else:
-                unconverged |= _solve_velocity(c, block, False, lanes, checking)
-            fetched = _prefetch_next_tile(block, tile, fetched)
+        checking = iteration > 0 and CHECKS >> iteration & 1 != 0
+        if checking or rotates(constraints[0]):
+            unconverged = _sweep(block, queued, iteration, delayed, checking)
+        else:  # a fixed contact takes so few instructions that skipping the check inside the loop would show
+            unconverged = _sweep(block, queued, iteration, delayed, False)
+        _prefetch_next_tile(block, tile, iteration)
         if checking:
             queued = _drop_converged(constraints[0], block, tile, queued) if any_lane(unconverged) else 0
 
@@ -110,7 +139,7 @@ def solve_positions(block: Block, tile: Tile, queued: int) -> None:
         pile_rate = _RATE if iteration < PILE_PLAIN_ITERATIONS else 2 * _RATE
         piles_stop, any_unconverged = mask(iteration + 1 >= PILE_ITERATIONS), mask(False)
         for position in range(queued):
-            c = constraints[constraints[position].queued]
+            c = row_at(constraints, constraints[position].queued)
             on_ground, rate = c.on_ground != 0, where(c.in_pile, pile_rate, _RATE)
             a, b = _read_poses(c, block, on_ground)
             a, b, gap = solve_position(c, block.physics, a, b, on_ground, c.solving, rate)

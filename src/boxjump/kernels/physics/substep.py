@@ -23,7 +23,7 @@ def move(block: Block, gravity: Floats, count: int) -> None:
     physics, boxes, bodies, first, start = block.physics, block.boxes, block.bodies, block.constraints[0], 0
     cut_tiles(physics, bodies, block.contacts, count)
     while start < physics.num_bodies:
-        tile = open_tile(bodies, block.contacts, start)
+        tile = open_tile(physics, bodies, block.contacts, count, start)
         for rank in range(tile.start, tile.stop):
             integrate_velocity(physics, boxes[rank], bodies[rank], gravity)
             bodies[rank].furthest, bodies[rank].unconverged = ints(0), mask(False)

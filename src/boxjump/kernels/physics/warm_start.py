@@ -1,7 +1,10 @@
 """Keeps each contact's impulses from one substep for the next. Without them, 30 iterations cannot hold up a stack."""
 
+from boxjump.kernels.physics.islands import Tile
 from boxjump.kernels.physics.properties import platform_rows
+from boxjump.kernels.physics.workspace import Block
 from boxjump.kernels.simd import (
+    LANES,
     Constants,
     Floats,
     Ints,
@@ -11,7 +14,7 @@ from boxjump.kernels.simd import (
     floats,
     inlined,
     ints,
-    prefetch_quarter,
+    prefetch_row,
     where,
 )
 from boxjump.kernels.state import CACHE_SLOTS, FLOOR_ID
@@ -29,44 +32,48 @@ def prefetch_impulses(physics: Constants, boxes: Table, cache: Table, rank: int)
     """A large batch does not fit the CPU's cache, and `load_impulses` would wait for each row in turn."""
     slot = 0
     while slot == 0 or any_lane(boxes[rank].cached_contacts > slot):
-        for quarter in range(4):
-            prefetch_quarter(cache[slot * physics.num_bodies + rank], quarter)
+        prefetch_row(cache[slot * physics.num_bodies + rank])
         slot += 1
 
 
 @inlined
-def load_impulses(physics: Constants, boxes: Table, cache: Table, contact: Row) -> tuple[Ints, Impulses]:
-    """The features at which the same two things touched in the last substep, and the impulses that they exchanged."""
-    features, normal1, normal2, tangent = ints(0), floats(0), floats(0), floats(0)
-    missing = contact.touching
-    owner, other = contact.a, contact.b
-    for _ in range(1 if owner == other else 2):  # two boxes may have changed places since
-        other_id = _ground_id(boxes, contact) if owner == other else boxes[other].id
-        slot = 0
-        while any_lane(missing & (boxes[owner].cached_contacts > slot)):
-            old = cache[slot * physics.num_bodies + owner]
-            found = missing & (boxes[owner].cached_contacts > slot) & (old.key >> 16 == other_id)
-            features = where(found, old.key & 0xFFFF, features)
-            normal1, normal2 = where(found, old.normal1, normal1), where(found, old.normal2, normal2)
-            tangent = where(found, old.tangent, tangent)
-            missing &= ~found
-            slot += 1
-        owner, other = other, owner
-    return features, (normal1, normal2, tangent)
+def _usual_slots(tile: Tile, contact: Row) -> int:
+    """How many slots to visit whether or not a lane needs them. That costs less than a mispredicted branch."""
+    return 3 if LANES > 1 and contact.a != contact.b and tile.contacts > 2 * (tile.stop - tile.start) else 1
 
 
 @inlined
-def store_impulses(
-    physics: Constants, boxes: Table, cache: Table, contact: Row, features: Ints, impulses: Impulses
-) -> None:
+def load_impulses(block: Block, tile: Tile, contact: Row) -> tuple[Ints, Impulses]:
+    """The features at which the same two things touched in the last substep, and the impulses that they exchanged."""
+    physics, boxes, cache = block[:3]
+    key, normal1, normal2, tangent = ints(0), floats(0), floats(0), floats(0)
+    missing, owner, other = contact.touching, contact.a, contact.b
+    for _ in range(1 if owner == other else 2):  # two boxes may have changed places since
+        other_id = _ground_id(boxes, contact) if owner == other else boxes[other].id
+        slot, left = 0, where(missing, boxes[owner].cached_contacts, 0)
+        while (slot < _usual_slots(tile, contact)) | any_lane(left > 0):
+            old = cache[slot * physics.num_bodies + owner]
+            found = (left > 0) & (old.key >> 16 == other_id)
+            key, tangent = where(found, old.key, key), where(found, old.tangent, tangent)
+            normal1, normal2 = where(found, old.normal1, normal1), where(found, old.normal2, normal2)
+            slot, left, missing = slot + 1, where(found, 0, left - 1), missing & ~found
+        if not any_lane(missing):
+            break
+        owner, other = other, owner
+    return key & 0xFFFF, (normal1, normal2, tangent)
+
+
+@inlined
+def store_impulses(block: Block, tile: Tile, contact: Row, features: Ints, impulses: Impulses) -> None:
     """Add to the cache of the contact's a."""
+    physics, boxes, cache = block[:3]
     owner, (normal1, normal2, tangent) = boxes[contact.a], impulses
     key = (_ground_id(boxes, contact) if contact.a == contact.b else boxes[contact.b].id) << 16 | features
     kept = contact.touching & (owner.cached_contacts < CACHE_SLOTS)
-    slot = 0
-    while any_lane(kept & (owner.cached_contacts >= slot)):
-        new, here = cache[slot * physics.num_bodies + contact.a], kept & (owner.cached_contacts == slot)
+    slot, left = 0, where(kept, owner.cached_contacts, -1)
+    owner.cached_contacts += ints(kept)
+    while (slot < _usual_slots(tile, contact)) | any_lane(left >= 0):
+        new, here = cache[slot * physics.num_bodies + contact.a], left == 0
         new.key, new.tangent = where(here, key, new.key), where(here, tangent, new.tangent)
         new.normal1, new.normal2 = where(here, normal1, new.normal1), where(here, normal2, new.normal2)
-        slot += 1
-    owner.cached_contacts += ints(kept)
+        slot, left = slot + 1, left - 1

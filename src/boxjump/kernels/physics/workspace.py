@@ -58,24 +58,30 @@ _GENERAL_CONTACT = {"delay": INTS}  # how many sweeps after the first of its isl
 # A constraint is a contact as the solver takes it: either more fields of the contact's row, or a lane of another row.
 _CONSTRAINT: dict[str, Any] = {
     "on_ground": INDEX,  # 1 or 0, for the whole row
-    "queued": INDEX,  # not about this row: the rows' `queued` fields list the rows still being solved
+    "queued": INDEX,  # not about this row: the rows' `queued` fields hold the offsets of those still being solved
     "touching": BITS,
-    "solving": BITS,
     "in_pile": BITS,
     "tall": BITS,
     "nx": FLOATS,  # unit normal, from a to b. The tangent is (ny, -nx)
     "ny": FLOATS,
     "plane": FLOATS,  # m from the origin of the body that owns the touched face to that face
     "features": INTS,  # as in a CONTACT_CACHE key
+    "tolerance": FLOATS,  # the largest change in an impulse that counts as converged
+    "solving": BITS,  # from here on are what every sweep reads, together so that they take few cache lines
     "normal1": FLOATS,  # impulse so far
     "tangent": FLOATS,
-    "tolerance": FLOATS,  # the largest change in an impulse that counts as converged
 }
 _GENERAL_CONSTRAINT = {
     "delay": INTS,
     **dict.fromkeys(("a_linear", "b_linear", "a_angular", "b_angular", "friction", "half_height"), FLOATS),
 }
-_FIXED = dict(**_CONSTRAINT, mass=FLOATS)  # the impulse that changes a speed by 1
+_FIXED = dict(
+    **_CONSTRAINT,
+    sideways=BITS,  # the normal lies along x
+    direction=FLOATS,  # 1 or -1: the normal's, along its axis
+    tangent_mass=FLOATS,  # the impulse that changes a speed by 1
+    normal_mass=FLOATS,  # the same, times the direction
+)
 _ROTATING = dict(
     **_CONSTRAINT,
     normal2=FLOATS,
@@ -112,6 +118,8 @@ _POINT_FRICTION = {
     **dict.fromkeys(("a_tangent1", "b_tangent1", "a_tangent2", "b_tangent2"), FLOATS),
     **dict.fromkeys(("tangent_mass1", "tangent_mass2", "tangent_coupling"), FLOATS),
 }
+
+_IN_PLACE = dict.fromkeys(("a_box", "b_box", "b_body"), INDEX)  # the offsets of those rows
 
 # What `compaction/` adds. A contact and its constraint fetch each other's quads.
 _COMPACTED_CONTACT = {
@@ -153,7 +161,7 @@ def solver_layouts(fixed_rotation: bool, general: bool) -> tuple[np.dtype[np.voi
         contact = contact | _GENERAL_CONTACT
         constraint = constraint | _GENERAL_CONSTRAINT | ({} if fixed_rotation else _POINT_FRICTION)
     if not is_compacted(fixed_rotation):
-        return layout(**contact | constraint), layout(**contact | constraint)
+        return (layout(**contact | constraint | _IN_PLACE),) * 2
     contact = contact | _COMPACTED_CONTACT | (_COMPACTED_GENERAL_CONTACT if general else {})
     return layout(**contact), layout(**constraint | _COMPACTED_CONSTRAINT)
 

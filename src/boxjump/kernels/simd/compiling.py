@@ -81,7 +81,12 @@ def compile_without_running() -> None:
 
 
 def entry_point(
-    function: Any, purpose: str, *arguments: Any, announce: bool = True, by_address: bool = False, vectorize: bool = False
+    function: Any,
+    purpose: str,
+    *arguments: Any,
+    announce: bool = True,
+    by_address: bool = False,
+    vectorize: bool = False,
 ) -> Compiled:
     """Compile or load `function` for arguments of exactly these types. Python cannot call one that is `by_address`.
 

@@ -16,7 +16,6 @@ from boxjump.kernels.simd.target import LANES
 from boxjump.kernels.simd.values import I32, I64, Lanes, shuffle
 
 Links: TypeAlias = Any  # from `links_in`
-MAX_TABLE_BYTES = 4 << 31  # a link is an int32 that counts words
 
 _INTS, _LINKS = Lanes(types.int32), types.CPointer(types.int32)
 # Shuffles are cheapest within each four lanes. So lanes k, k + 4 and so on have their quads in a field's vector k.

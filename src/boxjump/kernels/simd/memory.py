@@ -9,8 +9,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from boxjump.kernels.simd.arithmetic import call_llvm, llvm_name
-from boxjump.kernels.simd.rows import RowType, TableType, array_data, define_fields, define_tables
-from boxjump.kernels.simd.target import CACHE_LINE, HAS_FAST_SCATTER, HAS_MASK_REGISTERS, HAS_SLOW_MASKED_STORES, INSTRUCTION_SET, LANES
+from boxjump.kernels.simd.rows import RowType, TableType, array_data, define_fields, define_offsets, define_tables
+from boxjump.kernels.simd.target import (
+    CACHE_LINE,
+    HAS_FAST_SCATTER,
+    HAS_MASK_REGISTERS,
+    HAS_SLOW_MASKED_STORES,
+    INSTRUCTION_SET,
+    LANES,
+)
 from boxjump.kernels.simd.values import CPU, I32, MASK, Lanes, broadcast, fence, select, shuffle, to_mask, to_truths
 
 _I64 = ir.IntType(64)
@@ -26,6 +33,7 @@ class BlockTable(TableType):
 
 
 table = define_tables(CPU, BlockRow, BlockTable)
+row_offset, row_at = define_offsets(CPU, BlockRow)
 
 
 def _field_type(record: Any, name: str) -> Any:
@@ -108,15 +116,14 @@ def _prefetch(builder: Any, address: Any, offset: Any) -> None:
 
 
 @intrinsic
-def prefetch_quarter(typing: Any, row: Any, quarter: Any) -> Any:
-    """Start fetching a quarter of a row into the cache, counted on from `row`. It may lie beyond the table."""
-    size = row.record.size // 4
+def prefetch_row(typing: Any, row: Any) -> Any:
+    """Start fetching a row into the cache. It may lie beyond its table."""
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
-        for offset in range(0, size, CACHE_LINE):
-            _prefetch(builder, values[0], builder.add(builder.mul(values[1], _I64(size)), _I64(offset)))
+        for offset in range(0, row.record.size, CACHE_LINE):
+            _prefetch(builder, values[0], _I64(offset))
 
-    return types.void(row, types.int64), lower
+    return types.void(row), lower
 
 
 @intrinsic

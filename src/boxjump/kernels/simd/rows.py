@@ -11,6 +11,9 @@ from numba.core import cgutils
 
 from boxjump.kernels.simd.arithmetic import Dialect
 
+OFFSET_BYTES = 4  # the unit of a row's offset, and of a link
+MAX_TABLE_BYTES = OFFSET_BYTES << 31  # as each is kept in an int32
+
 
 class _Pointer(types.Type):  # type: ignore[misc]
     """A bare address: unlike an array, it costs nothing to pass. Nothing checks its bounds."""
@@ -39,8 +42,8 @@ def array_data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array).data
 
 
-def _advance(builder: Any, address: Any, rows: Any, record: Any) -> Any:
-    return builder.gep(address, [builder.mul(rows, ir.IntType(64)(record.size))])
+def _advance(builder: Any, address: Any, count: Any, size: int) -> Any:
+    return builder.gep(address, [builder.mul(count, ir.IntType(64)(size))])
 
 
 def define_tables(dialect: Dialect, row_type: type[RowType], table_type: type[TableType]) -> Any:
@@ -63,18 +66,34 @@ def define_tables(dialect: Dialect, row_type: type[RowType], table_type: type[Ta
 
     @extending.lower_builtin(operator.getitem, table_type, types.Integer)
     def lower_row(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        return _advance(builder, values[0], values[1], signature.args[0].record)
+        return _advance(builder, values[0], values[1], signature.args[0].record.size)
 
     def table(typing: Any, array: Any, first_row: Any) -> Any:
         """The rows of a contiguous array of some layout, counted flat from `first_row`."""
 
         def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
             address = builder.bitcast(array_data(context, builder, array, values[0]), cgutils.voidptr_t)
-            return _advance(builder, address, values[1], array.dtype)
+            return _advance(builder, address, values[1], array.dtype.size)
 
         return table_type(array.dtype)(array, types.int64), lower
 
     return extending.intrinsic(table)
+
+
+def define_offsets(dialect: Dialect, row_type: type[RowType]) -> tuple[Any, Any]:
+    """A compiler's `row_offset` and `row_at`. An offset finds a row without the multiplication that an index needs."""
+
+    def row_offset(typing: Any, rows: Any, index: Any) -> Any:
+        units = ir.IntType(64)(rows.record.size // OFFSET_BYTES)
+        return types.int64(rows, types.int64), lambda _, builder, __, values: builder.mul(values[1], units)
+
+    def row_at(typing: Any, rows: Any, offset: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+            return _advance(builder, *values, OFFSET_BYTES)
+
+        return row_type(rows.record)(rows, types.int64), lower
+
+    return dialect.extending.intrinsic(row_offset), dialect.extending.intrinsic(row_at)
 
 
 def define_fields(

@@ -79,7 +79,7 @@ def to_truths(builder: Any, chosen: Any) -> Any:
 def select(builder: Any, chosen: Any, yes: Any, no: Any) -> Any:
     if not HAS_MASK_REGISTERS and yes.type.element in (I32, ir.FloatType()):
         for kept, other, invert in ((yes, no, False), (no, yes, True)):
-            if isinstance(other, ir.Constant) and other.constant is None:  # `and` is cheaper than a blend with zeros
+            if other == ir.Constant(other.type, None):  # `and` is cheaper than a blend with zeros
                 bits = builder.and_(builder.not_(chosen) if invert else chosen, builder.bitcast(kept, chosen.type))
                 return builder.bitcast(bits, kept.type)
     return builder.select(to_truths(builder, chosen), yes, no)

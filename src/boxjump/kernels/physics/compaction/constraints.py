@@ -38,6 +38,7 @@ from boxjump.kernels.simd import (
     ints,
     kernel,
     mask,
+    row_offset,
     select_by_field,
     where,
 )
@@ -169,7 +170,7 @@ def make_constraints(first: Row, block: Block, tile: Tile) -> int:
 
 @kernel
 def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
-    physics, boxes, cache, bodies, contacts, constraints, states = block
+    physics, _, _, bodies, contacts, constraints, states = block
     first_islands = number_islands(bodies, tile)
     for position in range(tile.contacts):  # going round the rings once more leaves `latest` as it was
         contact = contacts[contacts[position].listed]
@@ -177,14 +178,14 @@ def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
         island, flags = b.island + first_islands, where(b.in_pile, _IN_PILE, 0) | _delay_flags(contact, b)
         store_quads(contact, "links", (a.latest, b.latest, island, flags))
         _pass_on(contact, bodies, states)
-        features, (normal1, normal2, tangent) = load_impulses(physics, boxes, cache, contact)
+        features, (normal1, normal2, tangent) = load_impulses(block, tile, contact)
         store_quads(contact, "cached", (floats(features), normal1, normal2, tangent))
     for row in range(rows):
         c = constraints[row]
         c.a_link, c.b_link, island, c.flags = load_linked(contacts, "links", links_in(c, "origin"))
         features, normal1, normal2, tangent = load_linked(contacts, "cached", links_in(c, "origin"))
         set_impulses(c, ints(features), (normal1, normal2, tangent))
-        c.queued, c.in_pile = row, c.flags & _IN_PILE != 0
+        c.queued, c.in_pile = row_offset(constraints, row), c.flags & _IN_PILE != 0
         _set_delay(c)
         set_island(c, island)
         start_from_homes(c, states)
@@ -200,7 +201,7 @@ def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
 
 @kernel
 def finish_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
-    physics, boxes, cache, bodies, contacts, constraints, states = block
+    _, boxes, _, bodies, contacts, constraints, states = block
     for row in range(rows):
         c = constraints[row]
         holds = where(c.ny >= SUPPORT_NORMAL_Y, _SUPPORTS_B, where(c.ny <= -SUPPORT_NORMAL_Y, _SUPPORTS_A, 0))
@@ -213,4 +214,4 @@ def finish_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
         flags, normal1, normal2, tangent = load_linked(constraints, "result", links_in(contact, "target"))
         contact.supports_a = contact.touching & (ints(flags) & _SUPPORTS_A != 0)
         contact.supports_b = contact.touching & (ints(flags) & _SUPPORTS_B != 0)
-        store_impulses(physics, boxes, cache, contact, ints(flags) & 0xFFFF, (normal1, normal2, tangent))
+        store_impulses(block, tile, contact, ints(flags) & 0xFFFF, (normal1, normal2, tangent))

@@ -5,9 +5,10 @@ the bodies' first rows. A box that touches one thing alone needs no number, so o
 """
 
 from boxjump.kernels.physics.compaction.states import follow_rings
+from boxjump.kernels.physics.constraint import QUEUE_BITS, shorten_queue
 from boxjump.kernels.physics.islands import Tile
 from boxjump.kernels.physics.workspace import Block
-from boxjump.kernels.simd import Ints, Mask, Row, Table, any_lane, inlined, ints, kernel, mask, where
+from boxjump.kernels.simd import Ints, Mask, Row, Table, any_lane, inlined, ints, kernel, mask, row_at, where
 from boxjump.kernels.simd.links import lane_maximum, lane_union, sum_before
 
 _ALONE = -(2**30)  # in place of a number
@@ -49,14 +50,15 @@ def drop_converged(first: Row, block: Block, tile: Tile, length: int) -> int:
     bodies, constraints, kept = block.bodies, block.constraints, 0
     for word in range(bodies[0].last_word + 1):
         bodies[word].marked, bodies[word].marks = lane_union(bodies[word].marks), ints(0)
-    for position in range(length):
-        row = constraints[position].queued
-        constraint = constraints[row]
-        solving = constraint.unconverged
-        for word in range(constraint.first_word, constraint.last_word + 1):
-            solving |= (constraint.word == word) & (constraint.bit & bodies[word].marked != 0)
-        constraint.solving = solving
-        follow_rings(constraint, block.states)
-        constraints[kept].queued = row
-        kept += any_lane(solving)
+    for first_row in range(0, length, QUEUE_BITS):
+        stop, solving = min(first_row + QUEUE_BITS, length), 0
+        for position in range(stop - 1, first_row - 1, -1):
+            c = row_at(constraints, constraints[position].queued)
+            lanes = c.unconverged
+            for word in range(c.first_word, c.last_word + 1):
+                lanes |= (c.word == word) & (c.bit & bodies[word].marked != 0)
+            c.solving = lanes
+            follow_rings(c, block.states)
+            solving += solving + any_lane(lanes)
+        kept = shorten_queue(constraints, kept, first_row, stop, solving)
     return kept

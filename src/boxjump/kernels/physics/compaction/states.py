@@ -8,7 +8,7 @@ follows on from the last.
 from boxjump.kernels.physics.islands import Tile
 from boxjump.kernels.physics.rigid_body import Pose, Velocity, get_pose, ground_pose, set_pose
 from boxjump.kernels.physics.workspace import Block
-from boxjump.kernels.simd import Ints, Row, Table, inlined, ints, kernel, lane_numbers, where
+from boxjump.kernels.simd import Ints, Row, Table, inlined, ints, kernel, lane_numbers, row_offset, where
 from boxjump.kernels.simd.links import Links, link_to, links_in, load_linked, store_quads
 
 
@@ -87,7 +87,7 @@ def follow_rings(constraint: Row, states: Table) -> None:
 @kernel
 def start_positions(first: Row, block: Block, tile: Tile, rows: int) -> None:
     for row in range(rows):
-        block.constraints[row].queued = row
+        block.constraints[row].queued = row_offset(block.constraints, row)
         start_from_homes(block.constraints[row], block.states)
     for rank in range(tile.start, tile.stop):
         store_pose(block.states[rank - tile.start], get_pose(block.boxes[rank]))
