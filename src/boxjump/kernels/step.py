@@ -24,6 +24,8 @@ from boxjump.kernels.physics.workspace import BODY, STATE, Block, Stage, enter_s
 from boxjump.kernels.simd import (
     LANES,
     Constants,
+    Doubles,
+    Mask,
     Row,
     Table,
     any_lane,
@@ -34,9 +36,11 @@ from boxjump.kernels.simd import (
     ints,
     ir_inlined,
     lane_numbers,
+    mask,
     prefetch_span,
     restore_denormals,
     scatter,
+    scatter_records,
     table,
     where,
 )
@@ -224,20 +228,37 @@ def _update_stability_and_rewards(block: _Block, contact_count: int) -> None:
 
 
 @inlined
+def _write_rewards(block: _Block, rewards: NDArray[np.float64], exists: Mask) -> Doubles:
+    """Returns their sum."""
+    rules, start, rows = block.rules, block.first_world * block.rules.num_boxes, lane_numbers() * block.rules.num_boxes
+    penalty, total, differ = fall_penalty(rules, block.world, block.boxes), doubles(0), mask(rules.num_boxes < 4)
+    common = block.boxes[0].reward - penalty
+    for rank in range(rules.num_bodies):
+        box = block.boxes[rank]
+        is_agent = role(box, rules).is_agent
+        total += where(is_agent, box.reward - penalty, 0)
+        differ |= ~is_agent | (box.reward - penalty != common)
+    if any_lane(differ):
+        for rank in range(rules.num_bodies):
+            box = block.boxes[rank]
+            own = role(box, rules)
+            scatter(rewards, start, rows + box.id, exists & own.has_index, where(own.is_agent, box.reward - penalty, 0))
+    else:  # as in most reward modes, so the agents' order does not matter
+        for agent in range(0, rules.num_boxes, 4):
+            scatter_records(
+                rewards, start + min(agent, rules.num_boxes - 4), rows, exists, (common, common, common, common), 4
+            )
+    return total
+
+
+@inlined
 def _end_step(block: _Block, out: Outputs) -> None:
     """Advance the clock, truncate the episodes that are out of time, and write the rewards and the two flags."""
     rules, world, first, lanes = block.rules, block.world, block.first_world, lane_numbers()
     exists = lanes < len(out.obs) - first
     if rules.reward_only_biggest_tower:
         update_supports(rules, block.physics, world, block.boxes)
-    penalty, total = fall_penalty(rules, world, block.boxes), doubles(0)
-    for rank in range(rules.num_bodies):
-        box = block.boxes[rank]
-        own = role(box, rules)
-        reward = where(own.is_agent, box.reward - penalty, 0)
-        offsets = lanes * rules.num_boxes + box.id
-        scatter(out.agent_rewards, first * rules.num_boxes, offsets, exists & own.has_index, reward)
-        total += reward
+    total = _write_rewards(block, out.agent_rewards, exists)
     world.clock += ints(world.was_active)
     terminated = world.was_active & ~world.active
     truncated = world.was_active & (world.clock >= world.horizon + rules.unrewarded_steps)

@@ -6,7 +6,9 @@ So friction acts along the other axis, and here `tangent` counts in that axis's 
 from boxjump.kernels.physics.constants import MAX_CORRECTION, RESTING_GAP, SLOP
 from boxjump.kernels.physics.properties import Weights, weights
 from boxjump.kernels.physics.rigid_body import Pose, Velocity
-from boxjump.kernels.simd import Constants, Floats, Ints, Mask, Row, floats, inlined, where
+from boxjump.kernels.simd import Constants, Floats, Ints, Mask, Row, any_lane, floats, inlined, mask, where
+
+Axis = tuple[Mask, Floats]  # a contact's `sideways` and `direction`
 
 
 @inlined
@@ -29,11 +31,11 @@ def get_impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
 
 @inlined
 def _take_impulse(
-    contact: Row, own: Weights, a: Velocity, b: Velocity, normal: Floats, tangent: Floats
+    axis: Axis, own: Weights, a: Velocity, b: Velocity, normal: Floats, tangent: Floats
 ) -> tuple[Velocity, Velocity]:
     """The boxes' velocities with that much less between them. An impulse of 0 can still change a zero's sign."""
-    along = normal * contact.direction
-    x, y = where(contact.sideways, along, tangent), where(contact.sideways, tangent, along)
+    sideways, along = axis[0], normal * axis[1]
+    x, y = where(sideways, along, tangent), where(sideways, tangent, along)
     return (
         Velocity(a.x + x * own.a_linear, a.y + y * own.a_linear, a.spin),
         Velocity(b.x - x * own.b_linear, b.y - y * own.b_linear, b.spin),
@@ -47,9 +49,12 @@ def prepare(
     """Apply the impulses that the contact starts from."""
     own, touching = weights(contact, physics, on_ground), contact.touching
     contact.tangent_mass = mass = 1 / own.b_linear if on_ground else 1 / (own.a_linear + own.b_linear)
-    contact.normal_mass = mass * contact.direction
+    contact.normal_mass, contact.level = (
+        mass * contact.direction,
+        on_ground and not any_lane(touching & (contact.ny < 1)),
+    )
     normal, tangent = where(touching, -contact.normal1, 0), where(touching, -contact.tangent, 0)
-    return _take_impulse(contact, own, first, second, normal, tangent)
+    return _take_impulse((contact.sideways, contact.direction), own, first, second, normal, tangent)
 
 
 @inlined
@@ -64,15 +69,24 @@ def solve_velocity(
     contact: Row, physics: Constants, a: Velocity, b: Velocity, on_ground: bool, solving: Mask
 ) -> tuple[tuple[Velocity, Velocity], Floats]:
     """One velocity iteration: friction, then the normal. Also returns the largest change in an impulse."""
+    if on_ground and contact.level:  # a constant normal gives shorter code
+        return _solve_along((mask(False), floats(1)), contact, physics, a, b, on_ground, solving)
+    return _solve_along((contact.sideways, contact.direction), contact, physics, a, b, on_ground, solving)
+
+
+@inlined
+def _solve_along(
+    axis: Axis, contact: Row, physics: Constants, a: Velocity, b: Velocity, on_ground: bool, solving: Mask
+) -> tuple[tuple[Velocity, Velocity], Floats]:
     own = weights(contact, physics, on_ground)
     vx, vy = (b.x, b.y) if on_ground else (b.x - a.x, b.y - a.y)
-    closing, sliding = where(contact.sideways, vx, vy), where(contact.sideways, vy, vx)
+    closing, sliding = where(axis[0], vx, vy), where(axis[0], vy, vx)
     normal, tangent, friction = contact.normal1, contact.tangent, own.friction
     # By how much each impulse falls.
     drop_t = max(min(sliding * contact.tangent_mass, tangent + friction * normal), tangent - friction * normal)
     drop_n, drop_t = where(solving, min(closing * contact.normal_mass, normal), 0), where(solving, drop_t, 0)
     contact.normal1, contact.tangent = normal - drop_n, tangent - drop_t
-    return _take_impulse(contact, own, a, b, drop_n, drop_t), max(abs(drop_n), abs(drop_t))
+    return _take_impulse(axis, own, a, b, drop_n, drop_t), max(abs(drop_n), abs(drop_t))
 
 
 @inlined

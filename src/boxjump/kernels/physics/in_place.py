@@ -87,7 +87,7 @@ def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
         contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
         contact = row_at(contacts, offset)
         body, on_ground = row_at(block.bodies, contact.b_body), contact.on_ground != 0
-        contact.solving, contact.in_pile = contact.touching, body.in_pile
+        contact.solving, contact.in_pile, body.island_unconverged = contact.touching, body.in_pile, mask(True)
         features, impulses = load_impulses(block, tile, contact)
         set_impulses(contact, features, impulses)
         set_limits(contact, physics, max(row_at(block.boxes, contact.a_box).y, row_at(block.boxes, contact.b_box).y))
@@ -114,7 +114,8 @@ def start_positions(first: Row, block: Block, tile: Tile, rows: int) -> None:
     contacts = block.contacts
     for position in range(rows):
         contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
-        row_at(contacts, offset).solving = row_at(contacts, offset).touching
+        contact = row_at(contacts, offset)
+        contact.solving, row_at(block.bodies, contact.b_body).island_unconverged = contact.touching, mask(True)
 
 
 @inlined
@@ -132,12 +133,16 @@ def drop_converged(first: Row, block: Block, tile: Tile, length: int) -> int:
     """Keep solving only the islands with an unconverged box, and clear those marks. Returns the queue's new length."""
     bodies, contacts, carried = block.bodies, block.contacts, mask(False)
     for rank in range(tile.start, tile.stop):
-        body = bodies[rank]
-        body.island_unconverged, body.unconverged = carried | body.unconverged, mask(False)
-        carried = body.island_unconverged & body.linked
+        bodies[rank].unconverged |= carried
+        carried = bodies[rank].unconverged & bodies[rank].linked
+    finished = mask(False)
     for rank in range(tile.stop - 1, tile.start - 1, -1):
-        carried = bodies[rank].island_unconverged | (carried & bodies[rank].linked)
-        bodies[rank].island_unconverged = carried
+        body = bodies[rank]
+        carried = body.unconverged | (carried & body.linked)
+        finished |= body.island_unconverged & ~carried
+        body.island_unconverged, body.unconverged = carried, mask(False)
+    if not any_lane(finished):
+        return length
     kept = 0
     for first_row in range(0, length, QUEUE_BITS):
         stop, solving = min(first_row + QUEUE_BITS, length), 0

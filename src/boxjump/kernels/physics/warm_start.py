@@ -30,10 +30,10 @@ def _ground_id(boxes: Table, contact: Row) -> Ints:
 @inlined
 def prefetch_impulses(physics: Constants, boxes: Table, cache: Table, rank: int) -> None:
     """A large batch does not fit the CPU's cache, and `load_impulses` would wait for each row in turn."""
-    slot = 0
-    while slot == 0 or any_lane(boxes[rank].cached_contacts > slot):
+    for slot in range(2):
         prefetch_row(cache[slot * physics.num_bodies + rank])
-        slot += 1
+    if any_lane(boxes[rank].cached_contacts > 1):
+        prefetch_row(cache[2 * physics.num_bodies + rank])
 
 
 @inlined
@@ -47,11 +47,11 @@ def load_impulses(block: Block, tile: Tile, contact: Row) -> tuple[Ints, Impulse
     """The features at which the same two things touched in the last substep, and the impulses that they exchanged."""
     physics, boxes, cache = block[:3]
     key, normal1, normal2, tangent = ints(0), floats(0), floats(0), floats(0)
-    missing, owner, other = contact.touching, contact.a, contact.b
+    missing, owner, other, usual = contact.touching, contact.a, contact.b, _usual_slots(tile, contact)
     for _ in range(1 if owner == other else 2):  # two boxes may have changed places since
         other_id = _ground_id(boxes, contact) if owner == other else boxes[other].id
         slot, left = 0, where(missing, boxes[owner].cached_contacts, 0)
-        while (slot < _usual_slots(tile, contact)) | any_lane(left > 0):
+        while any_lane(max(left, ints(usual - slot)) > 0):
             old = cache[slot * physics.num_bodies + owner]
             found = (left > 0) & (old.key >> 16 == other_id)
             key, tangent = where(found, old.key, key), where(found, old.tangent, tangent)
@@ -72,7 +72,7 @@ def store_impulses(block: Block, tile: Tile, contact: Row, features: Ints, impul
     kept = contact.touching & (owner.cached_contacts < CACHE_SLOTS)
     slot, left = 0, where(kept, owner.cached_contacts, -1)
     owner.cached_contacts += ints(kept)
-    while (slot < _usual_slots(tile, contact)) | any_lane(left >= 0):
+    while any_lane(max(left, ints(_usual_slots(tile, contact) - 1 - slot)) >= 0):
         new, here = cache[slot * physics.num_bodies + contact.a], left == 0
         new.key, new.tangent = where(here, key, new.key), where(here, tangent, new.tangent)
         new.normal1, new.normal2 = where(here, normal1, new.normal1), where(here, normal2, new.normal2)

@@ -77,6 +77,7 @@ _GENERAL_CONSTRAINT = {
 }
 _FIXED = dict(
     **_CONSTRAINT,
+    level=INDEX,  # 1 if it is with the ground, and its normal points up in every lane
     sideways=BITS,  # the normal lies along x
     direction=FLOATS,  # 1 or -1: the normal's, along its axis
     tangent_mass=FLOATS,  # the impulse that changes a speed by 1

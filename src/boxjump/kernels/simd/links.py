@@ -1,7 +1,8 @@
 """What moves values between a block's lanes. A GPU's thread has only one lane, so these have no form there.
 
 A *link* says where one lane's value of a field lies in a table. A field of QUADS holds four values for each lane, side
-by side, so that one plain load fetches them. A table's quads share their links, as do its INTS.
+by side, so that one plain load fetches them. A table's quads share their links, as do its INTS. Shuffles are
+cheapest within each four lanes, so lanes k, k + 4 and so on have their quads in the field's vector k.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -11,16 +12,13 @@ from numba import types
 from numba.extending import intrinsic
 
 from boxjump.kernels.simd.arithmetic import call_llvm
-from boxjump.kernels.simd.memory import spill
+from boxjump.kernels.simd.memory import spill, transpose_fours
 from boxjump.kernels.simd.target import LANES
 from boxjump.kernels.simd.values import I32, I64, Lanes, shuffle
 
 Links: TypeAlias = Any  # from `links_in`
 
 _INTS, _LINKS = Lanes(types.int32), types.CPointer(types.int32)
-# Shuffles are cheapest within each four lanes. So lanes k, k + 4 and so on have their quads in a field's vector k.
-_LOW, _HIGH = [0, 4, 1, 5], [2, 6, 3, 7]
-_LOW_PAIRS, _HIGH_PAIRS = [0, 1, 4, 5], [2, 3, 6, 7]
 
 
 class _Field(NamedTuple):
@@ -36,23 +34,6 @@ def _field(rows: Any, name: Any) -> _Field:
     """The field of a row or a table that a string constant names."""
     stored = rows.record.typeof(name.literal_value)
     return _Field(Lanes(stored.dtype), stored.ndim == 2, rows.record.offset(name.literal_value))
-
-
-def _mix(builder: Any, first: Any, second: Any, pattern: list[int]) -> Any:
-    """The same shuffle in each four lanes, where 4 to 7 stand for the second vector's."""
-    picks = [group + pick % 4 + pick // 4 * LANES for group in range(0, LANES, 4) for pick in pattern]
-    return shuffle(builder, first, second, picks)
-
-
-def _transpose(builder: Any, values: list[Any]) -> list[Any]:
-    """From one, three or four vectors of values to four of quads; or back."""
-    if len(values) == 1:
-        return [values[0], *(_mix(builder, values[0], values[0], [k] * 4) for k in range(1, 4))]
-    front = [_mix(builder, values[0], values[1], half) for half in (_LOW, _HIGH)]
-    if len(values) == 3:
-        return [_mix(builder, front[k // 2], values[2], [k % 2 * 2, k % 2 * 2 + 1, 4 + k, 4 + k]) for k in range(4)]
-    back = [_mix(builder, values[2], values[3], half) for half in (_LOW, _HIGH)]
-    return [_mix(builder, front[k], back[k], pairs) for k in range(2) for pairs in (_LOW_PAIRS, _HIGH_PAIRS)]
 
 
 def _join(builder: Any, parts: list[Any]) -> Any:
@@ -98,7 +79,7 @@ def store_quads(typing: Any, row: Any, name: Any, given: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
         start = builder.bitcast(field.address(builder, values[0]), field.lanes.vector.as_pointer())
         columns = [builder.extract_value(values[2], index) for index in range(len(given))]
-        for index, vector in enumerate(_transpose(builder, columns)):
+        for index, vector in enumerate(transpose_fours(builder, columns)):
             builder.store(vector, builder.gep(start, [I32(index)]), align=4)
 
     return types.void(row, name, types.UniTuple(field.lanes, len(given))), lower
@@ -116,7 +97,7 @@ def load_linked(typing: Any, table: Any, name: Any, links: Any) -> Any:
         loaded = [builder.load(address, align=4) for address in addresses]
         if not field.is_quads:
             return _join(builder, loaded)
-        columns = _transpose(builder, [_join(builder, loaded[k::4]) for k in range(4)])
+        columns = transpose_fours(builder, [_join(builder, loaded[k::4]) for k in range(4)])
         return context.make_tuple(builder, signature.return_type, columns)
 
     return (types.UniTuple(field.lanes, 4) if field.is_quads else field.lanes)(table, name, _LINKS), lower

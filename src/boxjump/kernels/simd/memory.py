@@ -72,9 +72,7 @@ def load_field(context: Any, builder: Any, kind: RowType, row: Any, name: str) -
         return builder.icmp_unsigned("!=", value, value.type(0))
     if wanted != MASK or not _is_flags(value.type):
         return builder.bitcast(value, MASK.vector) if wanted == MASK else value
-    if not HAS_MASK_REGISTERS:
-        value = fence(builder, builder.zext(value, MASK.vector))
-    return to_mask(builder, builder.icmp_signed("!=" if HAS_MASK_REGISTERS else ">", value, value.type(None)))
+    return to_mask(builder, builder.icmp_signed(">", value, value.type(None)))
 
 
 def _is_flags(kind: Any) -> bool:
@@ -228,10 +226,30 @@ def _call_masked(builder: Any, name: str, vector: Any, address: Any, chosen: Any
     call_llvm(builder, f"llvm.masked.{name}", ir.VoidType(), vector, address, I32(1), chosen)
 
 
+def mix_fours(builder: Any, first: Any, second: Any, pattern: list[int]) -> Any:
+    """The same shuffle in each four lanes, where 4 to 7 stand for the second vector's. These are the cheapest."""
+    picks = [group + pick % 4 + pick // 4 * LANES for group in range(0, LANES, 4) for pick in pattern]
+    return shuffle(builder, first, second, picks)
+
+
+def transpose_fours(builder: Any, values: list[Any]) -> list[Any]:
+    """Transpose each four lanes of four vectors. Given only one or three, it repeats the last."""
+    if len(values) == 1:
+        return [values[0], *(mix_fours(builder, values[0], values[0], [k] * 4) for k in range(1, 4))]
+    halves = [0, 4, 1, 5], [2, 6, 3, 7]
+    front = [mix_fours(builder, values[0], values[1], half) for half in halves]
+    if len(values) == 3:
+        return [
+            mix_fours(builder, front[k // 2], values[2], [k % 2 * 2, k % 2 * 2 + 1, 4 + k, 4 + k]) for k in range(4)
+        ]
+    back = [mix_fours(builder, values[2], values[3], half) for half in halves]
+    return [mix_fours(builder, front[k], back[k], pairs) for k in range(2) for pairs in ([0, 1, 4, 5], [2, 3, 6, 7])]
+
+
 def transpose(builder: Any, vectors: list[Any]) -> list[Any]:
     """Transpose up to `LANES` vectors, by exchanging ever smaller off-diagonal tiles."""
     vectors, tile = vectors + [ir.Constant(vectors[0].type, None)] * (LANES - len(vectors)), LANES // 2
-    while tile:
+    while tile >= 4:
         low = [column + (LANES - tile if column & tile else 0) for column in range(LANES)]
         high = [pick + tile for pick in low]
         for row in range(LANES):
@@ -239,7 +257,7 @@ def transpose(builder: Any, vectors: list[Any]) -> list[Any]:
                 pair = vectors[row], vectors[row + tile]
                 vectors[row], vectors[row + tile] = shuffle(builder, *pair, low), shuffle(builder, *pair, high)
         tile //= 2
-    return vectors
+    return [row for first in range(0, LANES, 4) for row in transpose_fours(builder, vectors[first : first + 4])]
 
 
 def _store_under_mask(builder: Any, fields: list[Any], count: Any, address_of: Callable[[int], Any]) -> None:
