@@ -101,9 +101,12 @@ def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
 
 @kernel
 def finish_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
-    """Cache the impulses, and tell each contact which box it holds up."""
+    """Cache the impulses, and tell each contact which box it holds up. This also queues the rows again."""
+    contacts = block.contacts
     for position in range(rows):
-        contact = block.contacts[block.contacts[position].listed]
+        contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
+        contact = row_at(contacts, offset)
+        contact.solving = contact.touching
         contact.supports_a = contact.touching & (contact.ny <= -SUPPORT_NORMAL_Y)
         contact.supports_b = contact.touching & (contact.ny >= SUPPORT_NORMAL_Y)
         store_impulses(block, tile, contact, contact.features, get_impulses(contact))
@@ -111,11 +114,8 @@ def finish_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
 
 @inlined
 def start_positions(first: Row, block: Block, tile: Tile, rows: int) -> None:
-    contacts = block.contacts
-    for position in range(rows):
-        contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
-        contact = row_at(contacts, offset)
-        contact.solving, row_at(block.bodies, contact.b_body).island_unconverged = contact.touching, mask(True)
+    for rank in range(tile.start, tile.stop):
+        block.bodies[rank].island_unconverged = mask(True)
 
 
 @inlined

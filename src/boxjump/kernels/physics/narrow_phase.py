@@ -110,7 +110,7 @@ def _collide_fixed(contact: Row, a: Rectangle, b: Rectangle, on_ground: bool, a_
     if on_ground:
         plane += nx * a.x + ny * a.y
     contact.nx, contact.ny, contact.plane = nx, ny, plane
-    contact.sideways, contact.direction, contact.features = sideways, direction, where(sideways, 1, 2)
+    contact.features = where(sideways, 1, 2)
     return max(gap_x, gap_y) <= SKIN
 
 

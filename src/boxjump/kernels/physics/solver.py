@@ -88,16 +88,16 @@ def _solve_velocity(constraint: Row, block: Block, on_ground: bool, lanes: Mask,
 @inlined
 def _sweep(block: Block, queued: int, iteration: int, delayed: bool, checking: bool) -> Mask:
     """One velocity iteration. The ground's rows come first, and a constant gives them shorter code of their own."""
-    constraints, grounded, unconverged = _constraints_of(block.constraints[0], block), 0, mask(False)
-    for position in range(queued):
-        c = row_at(constraints, constraints[position].queued)
-        if not c.on_ground:
-            break
+    constraints, position, unconverged = _constraints_of(block.constraints[0], block), 0, mask(False)
+    c = row_at(constraints, constraints[0].queued)
+    while position < queued and c.on_ground:
+        following = row_at(constraints, constraints[position + 1].queued)  # early, or its loads would wait for stores
         unconverged |= _solve_velocity(c, block, True, _lanes_in_sweep(c, iteration, delayed), checking)
-        grounded += 1
-    for position in range(grounded, queued):
-        c = row_at(constraints, constraints[position].queued)
+        c, position = following, position + 1
+    for after in range(position + 1, queued + 1):
+        following = row_at(constraints, constraints[after].queued)
         unconverged |= _solve_velocity(c, block, False, _lanes_in_sweep(c, iteration, delayed), checking)
+        c = following
     return unconverged
 
 

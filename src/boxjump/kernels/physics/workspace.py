@@ -67,9 +67,7 @@ _CONSTRAINT: dict[str, Any] = {
     "plane": FLOATS,  # m from the origin of the body that owns the touched face to that face
     "features": INTS,  # as in a CONTACT_CACHE key
     "tolerance": FLOATS,  # the largest change in an impulse that counts as converged
-    "solving": BITS,  # from here on are what every sweep reads, together so that they take few cache lines
-    "normal1": FLOATS,  # impulse so far
-    "tangent": FLOATS,
+    "solving": BITS,
 }
 _GENERAL_CONSTRAINT = {
     "delay": INTS,
@@ -77,15 +75,17 @@ _GENERAL_CONSTRAINT = {
 }
 _FIXED = dict(
     **_CONSTRAINT,
-    level=INDEX,  # 1 if it is with the ground, and its normal points up in every lane
-    sideways=BITS,  # the normal lies along x
-    direction=FLOATS,  # 1 or -1: the normal's, along its axis
-    tangent_mass=FLOATS,  # the impulse that changes a speed by 1
-    normal_mass=FLOATS,  # the same, times the direction
+    impulse_x=FLOATS,  # on b, so far
+    impulse_y=FLOATS,
+    mass=FLOATS,  # the impulse that changes a speed by 1
+    # How far each impulse may fall in an iteration: by itself, plus the other times these.
+    **dict.fromkeys(("lower_x", "upper_x", "lower_y", "upper_y"), FLOATS),
 )
 _ROTATING = dict(
     **_CONSTRAINT,
+    normal1=FLOATS,  # impulses so far
     normal2=FLOATS,
+    tangent=FLOATS,
     two_points=BITS,
     # The geometry, fixed to the bodies: a face of one (the reference), and points on the other (the incident).
     b_is_reference=BITS,

@@ -9,7 +9,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from boxjump.kernels.simd.arithmetic import call_llvm, llvm_name
-from boxjump.kernels.simd.rows import RowType, TableType, array_data, define_fields, define_offsets, define_tables
+from boxjump.kernels.simd.rows import (
+    RowType,
+    TableType,
+    array_data,
+    define_fields,
+    define_offsets,
+    define_tables,
+    holds_constants,
+)
 from boxjump.kernels.simd.target import (
     CACHE_LINE,
     HAS_FAST_SCATTER,
@@ -58,7 +66,7 @@ def _field_address(context: Any, builder: Any, record: Any, row: Any, name: str)
 def _describe_access(builder: Any, access: Any, record: Any, name: str) -> None:
     """Tell LLVM that constants never change, and that fields with different names never overlap."""
     module = builder.module
-    if not any(isinstance(record.typeof(field), types.NestedArray) for field in record.fields):
+    if holds_constants(record):
         access.set_metadata("invariant.load", module.add_metadata([]))
     field = module.add_metadata([name, module.add_metadata(["fields"]), _I64(0)])
     access.set_metadata("tbaa", module.add_metadata([field, field, _I64(0)]))

@@ -38,6 +38,10 @@ class TableType(_Pointer):
     pass
 
 
+def holds_constants(record: Any) -> bool:
+    return not any(isinstance(record.typeof(field), types.NestedArray) for field in record.fields)
+
+
 def array_data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array).data
 
@@ -55,6 +59,11 @@ def define_tables(dialect: Dialect, row_type: type[RowType], table_type: type[Ta
     class Model(model.PrimitiveModel):  # type: ignore[misc, name-defined]
         def __init__(self, manager: Any, kind: _Pointer) -> None:
             super().__init__(manager, kind, cgutils.voidptr_t)
+
+        def from_argument(self, builder: Any, value: Any) -> Any:
+            if holds_constants(self.fe_type.record):  # so that LLVM may load them ahead of a loop
+                value.attributes.dereferenceable = self.fe_type.record.size
+            return value
 
     @template.infer_global(operator.getitem)
     class Typing(template.AbstractTemplate):  # type: ignore[misc, name-defined]
