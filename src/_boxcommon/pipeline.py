@@ -7,11 +7,13 @@ only others call stops at LLVM's IR, and an entry point optimises all of it once
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core import errors, typed_passes, untyped_passes
+from numba.core import errors, postproc, typed_passes, untyped_passes
+from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase
 from numba.core.compiler_lock import global_compiler_lock
@@ -30,7 +32,7 @@ _PASSES = (
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
-_resolve = BaseFunction.get_call_type
+_resolve, _post_process = BaseFunction.get_call_type, postproc.PostProcessor.run
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -145,9 +147,18 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
+def _post_process_lazily(processor: Any, emit_dels: bool = False, extend_lifetimes: bool = False) -> None:
+    """Numba would find the live variables after each pass, though only deleting them, or a generator, needs that."""
+    function = processor.func_ir
+    if emit_dels or function.is_generator:
+        _post_process(processor, emit_dels, extend_lifetimes)
+    else:
+        function.variable_lifetime, function.generator_info = postproc.VariableLifetime(function.blocks), None
+
+
 @contextmanager
 def fast_compiling() -> Iterator[None]:
-    """Numba's lock keeps other threads from compiling while two of its methods are replaced."""
+    """Numba's lock keeps other threads from compiling while some of its methods are replaced."""
     known: dict[Any, Any] = {}
 
     def resolve_once(callee: Any, context: Any, operands: Any, keywords: Any) -> Any:
@@ -161,6 +172,8 @@ def fast_compiling() -> Iterator[None]:
         global_compiler_lock,
         _no_garbage_collection(),
         _replaced(BaseFunction, "get_call_type", resolve_once),
+        _replaced(postproc.PostProcessor, "run", _post_process_lazily),
+        _replaced(BaseContext, "get_abi_sizeof", cache(BaseContext.get_abi_sizeof)),  # asked for each variable
         # It also colours an error message for each instruction, in case that fails.
         _replaced(type(errors.termcolor()), "errmsg", lambda _, message: message),
     ):

@@ -1,7 +1,6 @@
 """The one-lane primitives for a GPU. Each means what its namesake in `boxjump.kernels.simd` does."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from numba import cuda
@@ -11,7 +10,6 @@ from _boxcommon.jit import widen_integers
 from boxjump.kernels.cuda import lanes
 from boxjump.kernels.cuda.lanes import lane, load_flat, plain, store_flat
 from boxjump.kernels.simd import arithmetic
-from boxjump.kernels.simd.compiling import define_selection
 
 table, swap_rows, where, multiply_high = lanes.table, lanes.swap_rows, lanes.where, lanes.multiply_high
 floats, doubles, ints, words, mask = lanes.floats, lanes.doubles, lanes.ints, lanes.words, lanes.mask
@@ -33,7 +31,16 @@ def ir_inlined(function: Callable[..., Any]) -> Any:
     return cuda.jit(device=True, inline="always")(function)
 
 
-select_by_field = partial(define_selection, partial(overload, jit_options={"forceinline": True}))
+def select_by_field(field: str, *, present: Callable[..., Any], absent: Callable[..., Any]) -> Callable[..., Any]:
+    def chosen(*arguments: Any) -> Any:
+        raise TypeError("this works on tables, inside a kernel")
+
+    @overload(chosen, jit_options={"forceinline": True})
+    def choose(*arguments: Any) -> Callable[..., Any]:
+        variant = present if field in arguments[0].record.fields else absent
+        return lambda *arguments: variant(*arguments)
+
+    return chosen
 
 
 @ir_inlined  # before typing, as a device function cannot return a view

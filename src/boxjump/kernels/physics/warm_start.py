@@ -2,6 +2,7 @@
 
 from boxjump.kernels.physics.islands import Tile
 from boxjump.kernels.physics.properties import platform_rows
+from boxjump.kernels.physics.rigid_body import rotates
 from boxjump.kernels.physics.workspace import Block
 from boxjump.kernels.simd import (
     LANES,
@@ -75,5 +76,7 @@ def store_impulses(block: Block, tile: Tile, contact: Row, features: Ints, impul
     while any_lane(max(left, ints(_usual_slots(tile, contact) - 1 - slot)) >= 0):
         new, here = cache[slot * physics.num_bodies + contact.a], left == 0
         new.key, new.tangent = where(here, key, new.key), where(here, tangent, new.tangent)
-        new.normal1, new.normal2 = where(here, normal1, new.normal1), where(here, normal2, new.normal2)
+        new.normal1 = where(here, normal1, new.normal1)
+        if rotates(block.constraints[0]):
+            new.normal2 = where(here, normal2, new.normal2)
         slot, left = slot + 1, left - 1

@@ -3,11 +3,11 @@
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
-from numba.extending import overload
+from numba.core.typing import templates
+from numba.extending import lower_builtin
 
 from _boxcommon.jit import KERNEL_OPTIONS, widen_integers
 from _boxcommon.pipeline import InnerCompiler, compile_entry_point
@@ -33,27 +33,28 @@ def ir_inlined(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", **KERNEL_OPTIONS)(function))
 
 
-def define_selection(
-    register: Any, field: str, *, present: Callable[..., Any], absent: Callable[..., Any]
-) -> Callable[..., Any]:
+def select_by_field(field: str, *, present: Callable[..., Any], absent: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that is one of two, by whether its first argument's layout has `field`. Only that one is compiled."""
 
     def chosen(*arguments: Any) -> Any:
         raise TypeError("this works on tables, inside a kernel")
 
-    @register(chosen)
-    def choose(*arguments: Any) -> Callable[..., Any]:
-        variant = present if field in arguments[0].record.fields else absent
+    def variant(typing: Any, kinds: tuple[Any, ...]) -> Any:
+        return typing.resolve_value_type(present if field in kinds[0].record.fields else absent)
 
-        def call(*arguments: Any) -> Any:
-            return variant(*arguments)
+    class Typing(templates.AbstractTemplate):  # type: ignore[misc]
+        key = chosen
 
-        return call
+        def generic(self, kinds: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            return variant(self.context, kinds).get_call_type(self.context, kinds, keywords)
+
+    templates.infer_global(chosen, numba.types.Function(Typing))
+
+    @lower_builtin(chosen, numba.types.VarArg(numba.types.Any))
+    def call(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        return context.get_function(variant(context.typing_context, signature.args), signature)(builder, values)
 
     return chosen
-
-
-select_by_field = partial(define_selection, partial(overload, jit_options={"forceinline": True, **_INNER}))
 
 
 def named_for_cache(function: Any, purpose: str) -> Any:

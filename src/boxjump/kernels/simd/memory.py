@@ -21,7 +21,6 @@ from boxjump.kernels.simd.rows import (
 from boxjump.kernels.simd.target import (
     CACHE_LINE,
     HAS_FAST_SCATTER,
-    HAS_MASK_REGISTERS,
     HAS_SLOW_MASKED_STORES,
     INSTRUCTION_SET,
     LANES,

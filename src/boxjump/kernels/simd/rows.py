@@ -3,6 +3,7 @@
 import hashlib
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
@@ -20,14 +21,15 @@ class _Pointer(types.Type):  # type: ignore[misc]
 
     def __init__(self, record: Any) -> None:
         self.record = record
-        super().__init__(f"{type(self).__name__}({record})")
+        super().__init__(f"{type(self).__name__}_{_short_name(record)}")
 
-    @property
-    def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
-        """Numba would name the layout by a number that holds in one process only. Cached kernels for two layouts
-        could then share a name, and the linker would run one in place of the other.
-        """
-        return f"{type(self).__name__}_{hashlib.sha256(str(self.record).encode()).hexdigest()[:16]}", ()
+
+@cache
+def _short_name(record: Any) -> str:
+    """Numba's own is either a page long, which slows compiling, or a number that holds in one process only. With that,
+    cached kernels for two layouts could share a name, and the linker would run one in place of the other.
+    """
+    return hashlib.sha256(str(record).encode()).hexdigest()[:16]
 
 
 class RowType(_Pointer):
@@ -38,6 +40,7 @@ class TableType(_Pointer):
     pass
 
 
+@cache
 def holds_constants(record: Any) -> bool:
     return not any(isinstance(record.typeof(field), types.NestedArray) for field in record.fields)
 
