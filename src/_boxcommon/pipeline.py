@@ -7,12 +7,12 @@ only others call stops at LLVM's IR, and an entry point optimises all of it once
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core import errors, postproc, typed_passes, untyped_passes
+from numba.core import callconv, cgutils, errors, postproc, typed_passes, untyped_passes
 from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase
@@ -20,18 +20,22 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 from numba.core.types.functions import BaseFunction
 
+from _boxcommon.loops import UseLeanRange
+
 _PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
     untyped_passes.IRProcessing,
     untyped_passes.GenericRewrites,  # finds constant indices, which tuples need
     untyped_passes.InlineInlinables,
+    UseLeanRange,
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
     typed_passes.PreLowerStripPhis,
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
+_RETURNED = callconv.RETCODE_OK  # a function's status, if it has not raised
 _resolve, _post_process = BaseFunction.get_call_type, postproc.PostProcessor.run
 
 
@@ -62,6 +66,13 @@ class _VectorizingLibrary(_EntryLibrary):
 
 class _InnerLibrary(_Library):
     """Holds one function's IR, and a list of what it calls."""
+
+    may_raise = False
+
+    def add_ir_module(self, module: Any) -> None:
+        ends = (block.terminator for function in module.functions for block in function.blocks)
+        self.may_raise |= any(end.opname == "ret" and end.return_value != _RETURNED for end in ends)
+        super().add_ir_module(module)
 
     def finalize(self) -> None:
         self._finalized = True
@@ -114,12 +125,32 @@ class VectorizingCompiler(_EntryCompiler):
     library_class = _VectorizingLibrary
 
 
+def _register_kernel(context: Any, key: Any, description: Any, libraries: list[Any]) -> None:
+    """Say how to call a kernel. One that cannot raise needs no check of its status, which is most of a call's IR."""
+    if libraries[0].may_raise:
+        BaseContext.insert_user_function(context, key, description, libraries)
+        return
+
+    def call(caller: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        function = caller.declare_function(builder.module, description)
+        result, exception = (argument.type for argument in function.args[:2])
+        slot = cgutils.alloca_once(builder, result.pointee)
+        arguments = caller.get_arg_packer(description.argtypes).as_arguments(builder, values)
+        builder.call(function, [slot, exception(None), *arguments])
+        return caller.get_returned_value(builder, description.restype, builder.load(slot))
+
+    call.libs = tuple(libraries)  # type: ignore[attr-defined]
+    context._defns[key].append(call, description.argtypes)
+
+
 class InnerCompiler(_EntryCompiler):
     library_class = _InnerLibrary
 
     def define_pipelines(self) -> list[Any]:
         # Numba files a compiled function under the built-in that would call it from Python. Any new one serves.
-        self.state.targetctx.get_executable = lambda *_: object().__sizeof__
+        context = self.state.targetctx
+        context.get_executable = lambda *_: object().__sizeof__
+        context.insert_user_function = partial(_register_kernel, context)
         return super().define_pipelines()
 
 

@@ -44,7 +44,13 @@ Job = Callable[[], Result]
 
 FULL_GPU = 128  # standard batches that it takes to keep a large GPU busy
 PEER_EPISODES = 4  # in each round
-_FIRST_STEP = "import boxjump; e = boxjump.BoxJumpVectorEnv(16, num_boxes=16); e.reset(); e.step([[0] * 16] * 16)"
+_FIRST_STEP = """
+import os, boxjump
+envs = boxjump.BoxJumpVectorEnv(16, num_boxes=16)
+envs.reset()
+envs.step([[0] * 16] * 16)
+os._exit(0)  # the time to shut down is not the time to a first step
+"""
 
 
 class BenchSize(NamedTuple):

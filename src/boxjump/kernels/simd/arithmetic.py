@@ -172,4 +172,4 @@ def define_where(dialect: Dialect) -> Any:
 
         return kind(condition, yes, no), lower
 
-    return dialect.extending.intrinsic(prefer_literal=True)(where)
+    return dialect.extending.intrinsic(where)

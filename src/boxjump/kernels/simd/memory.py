@@ -1,6 +1,7 @@
 """Loads and stores: rows of a layout inside a kernel, and ordinary arrays indexed lane by lane."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from llvmlite import ir
@@ -64,11 +65,15 @@ def _field_address(context: Any, builder: Any, record: Any, row: Any, name: str)
 
 def _describe_access(builder: Any, access: Any, record: Any, name: str) -> None:
     """Tell LLVM that constants never change, and that fields with different names never overlap."""
-    module = builder.module
     if holds_constants(record):
-        access.set_metadata("invariant.load", module.add_metadata([]))
+        access.set_metadata("invariant.load", builder.module.add_metadata([]))
+    access.set_metadata("tbaa", _alias_tag(builder.module, name))
+
+
+@lru_cache
+def _alias_tag(module: Any, name: str) -> Any:
     field = module.add_metadata([name, module.add_metadata(["fields"]), _I64(0)])
-    access.set_metadata("tbaa", module.add_metadata([field, field, _I64(0)]))
+    return module.add_metadata([field, field, _I64(0)])
 
 
 def load_field(context: Any, builder: Any, kind: RowType, row: Any, name: str) -> Any:

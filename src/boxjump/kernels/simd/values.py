@@ -73,24 +73,33 @@ def to_mask(builder: Any, truths: Any) -> Any:
 
 
 def to_truths(builder: Any, chosen: Any) -> Any:
-    return chosen if HAS_MASK_REGISTERS else builder.icmp_signed("<", chosen, ir.Constant(chosen.type, None))
+    return chosen if HAS_MASK_REGISTERS else builder.icmp_signed("<", chosen, _repeated(chosen.type, 0))
 
 
 def select(builder: Any, chosen: Any, yes: Any, no: Any) -> Any:
     if not HAS_MASK_REGISTERS and yes.type.element in (I32, ir.FloatType()):
         for kept, other, invert in ((yes, no, False), (no, yes, True)):
-            if other == ir.Constant(other.type, None):  # `and` is cheaper than a blend with zeros
+            if isinstance(other, ir.Constant) and other == _repeated(
+                other.type, 0
+            ):  # `and` is cheaper than a blend with zeros
                 bits = builder.and_(builder.not_(chosen) if invert else chosen, builder.bitcast(kept, chosen.type))
                 return builder.bitcast(bits, kept.type)
     return builder.select(to_truths(builder, chosen), yes, no)
+
+
+def _repeated(kind: Any, number: float) -> Any:
+    return ir.Constant(kind, None if repr(number) in ("0", "0.0") else number)
 
 
 def as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
     """`value` itself if it is a vector, else the number repeated."""
     if isinstance(given, Lanes):
         return value
-    if getattr(given, "literal_value", None) == 0:
-        return ir.Constant(wanted.vector, None)
+    known = getattr(value, "constant", None)
+    if isinstance(known, int | float) and wanted.element in (types.float32, types.float64):
+        return _repeated(wanted.vector, float(known))
+    if isinstance(known, int) and wanted.element == types.int32:
+        return _repeated(wanted.vector, known)
     number = context.cast(builder, value, given, wanted.element)
     return broadcast(builder, builder.sext(number, wanted.vector.element) if wanted == MASK else number)
 
@@ -118,7 +127,7 @@ def _conversion(element: Any) -> Any:
         if given == wanted or not isinstance(given, Lanes):
             return as_vector(context, builder, value, given, wanted)
         if given == MASK:
-            return select(builder, value, ir.Constant(wanted.vector, 1), ir.Constant(wanted.vector, None))
+            return select(builder, value, _repeated(wanted.vector, 1), _repeated(wanted.vector, 0))
         if not isinstance(element, types.Float):
             convert = builder.fptosi if isinstance(given.element, types.Float) else builder.zext
         elif isinstance(given.element, types.Float):
