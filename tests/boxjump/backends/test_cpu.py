@@ -100,3 +100,14 @@ def test_a_long_row_plays_the_same_wherever_other_worlds_let_it_be_cut(fixed, po
         actions = play(obs)
         obs = batch.step(actions)[0]
         assert obs[0].tobytes() == alone.step(actions[:1])[0].tobytes()
+
+
+def test_the_threads_runs_keep_each_block_once_as_they_steal_from_each_other():
+    envs, seen = started(3), set()
+    for _ in range(200):
+        hold(envs, 0, 1)
+        (scratch,) = envs._simulation.backend.idle_scratch[3]
+        runs = scratch.queues[:, :2].tolist()
+        assert sorted(block % 6 for first, length in runs for block in range(first, first + length)) == [*range(6)]
+        seen.add(str(runs))
+    assert len(seen) > 1

@@ -27,7 +27,8 @@ ARITHMETIC = r"v(add|sub|mul|div|min|max|sqrt|round|rndscale|fn?m(add|sub)\d+)"
 ARM_ARITHMETIC = r"f(add|sub|mul|div|min\w*|max\w*|sqrt|rintm|n?madd|n?msub|mla|mls)"
 VECTOR = rf"{ARITHMETIC}p[sd]\s|{ARM_ARITHMETIC}\s+v"
 SCALAR = rf"{ARITHMETIC}s[sd]\s|{ARM_ARITHMETIC}\s+[sd]"
-LANE_MOVE = r"vp(extr|insr)|v(extract|insert)ps|[su]?mov\s.*\.[bhsd]\[[1-9]"
+# ARM's move of one half of a register into another's is left out: it is a shuffle, as `zip1` is.
+LANE_MOVE = r"vp(extr|insr)|v(extract|insert)ps|[su]?mov\s(?!v\d+\.d\[1\], v\d+\.d\[0\]).*\.[bhsd]\[[1-9]"
 
 
 def count(pattern, text):

@@ -38,7 +38,11 @@ def select_by_field(field: str, *, present: Callable[..., Any], absent: Callable
     @overload(chosen, jit_options={"forceinline": True})
     def choose(*arguments: Any) -> Callable[..., Any]:
         variant = present if field in arguments[0].record.fields else absent
-        return lambda *arguments: variant(*arguments)
+
+        def call(*arguments: Any) -> Any:
+            return variant(*arguments)
+
+        return call
 
     return chosen
 

@@ -45,7 +45,8 @@ def make_constraints(first: Row, block: Block, tile: Tile) -> int:
         a, b, body = boxes[contact.a], boxes[contact.b], block.bodies[contact.a]
         contact.a_box, contact.b_box = row_offset(boxes, contact.a), row_offset(boxes, contact.b)
         contact.b_body = row_offset(block.bodies, contact.b)
-        contact.on_ground = on_ground = contact.a == contact.b
+        on_ground = contact.a == contact.b
+        contact.on_ground = int(on_ground)
         outline, a_preferred = first_outline(physics, boxes, contact)
         contact.touching &= collide(contact, outline, box_rectangle(physics, b), on_ground, a_preferred)
         set_weights(contact, weights_of(a, b, physics, on_ground))

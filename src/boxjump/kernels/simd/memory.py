@@ -9,6 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from boxjump.kernels.cpus import IS_X86
 from boxjump.kernels.simd.arithmetic import call_llvm, llvm_name
 from boxjump.kernels.simd.rows import (
     RowType,
@@ -245,16 +246,16 @@ def mix_fours(builder: Any, first: Any, second: Any, pattern: list[int]) -> Any:
 
 
 def transpose_fours(builder: Any, values: list[Any]) -> list[Any]:
-    """Transpose each four lanes of four vectors. Given only one or three, it repeats the last."""
+    """Transpose each four lanes of four vectors. Given only one or three, the rest are arbitrary."""
     if len(values) == 1:
         return [values[0], *(mix_fours(builder, values[0], values[0], [k] * 4) for k in range(1, 4))]
     halves = [0, 4, 1, 5], [2, 6, 3, 7]
     front = [mix_fours(builder, values[0], values[1], half) for half in halves]
-    if len(values) == 3:
+    if len(values) == 3 and IS_X86:  # ARM has no one instruction for this
         return [
             mix_fours(builder, front[k // 2], values[2], [k % 2 * 2, k % 2 * 2 + 1, 4 + k, 4 + k]) for k in range(4)
         ]
-    back = [mix_fours(builder, values[2], values[3], half) for half in halves]
+    back = [mix_fours(builder, values[2], values[3 % len(values)], half) for half in halves]
     return [mix_fours(builder, front[k], back[k], pairs) for k in range(2) for pairs in ([0, 1, 4, 5], [2, 3, 6, 7])]
 
 

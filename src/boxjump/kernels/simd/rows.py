@@ -101,7 +101,7 @@ def define_offsets(dialect: Dialect, row_type: type[RowType]) -> tuple[Any, Any]
 
     def row_at(typing: Any, rows: Any, offset: Any) -> Any:
         def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-            return _advance(builder, *values, OFFSET_BYTES)
+            return _advance(builder, values[0], values[1], OFFSET_BYTES)
 
         return row_type(rows.record)(rows, types.int64), lower
 

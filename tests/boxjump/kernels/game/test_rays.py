@@ -39,6 +39,13 @@ def test_overlapping_boxes_read_0(engine):
     assert obs[0, RIGHT_RAY] == obs[1, LEFT_RAY] == 0
 
 
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize("lift", [-0.2, 0, 0.2])
+def test_every_ray_from_inside_another_box_reads_0(fixed, lift):
+    obs = Game("native", 3, fixed_rotation=fixed).place([15, 15.3, 20], y=[5, 5 + lift, 5])
+    assert obs[:, RAYS].tolist() == [[0] * 4, [0] * 4, [1] * 4]
+
+
 def _scatter(generator, count, width, height):
     """Centres and angles of boxes in a loose heap; some overlap, but none covers another's centre."""
     radius, centres = math.hypot(width, height) / 2, []
