@@ -17,11 +17,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from boxjump.kernels.cpus import IS_X86
 from boxjump.kernels.simd import entry_point, inlined, kernel
+from boxjump.kernels.simd.arithmetic import call_llvm
 from boxjump.kernels.simd.rows import array_data
 
 MAX_THREADS = 1024
-TRIES_BEFORE_SLEEP = 3000  # about 0.1 ms. Waking a sleeping thread takes a third of that
+TRIES_BEFORE_SLEEP = 3000  # 0.1 to 0.2 ms. Waking a sleeping thread takes about 0.03
 
 WorkerSlots = NDArray[np.intp]  # a row for each thread
 _START, _FINISHED = range(2)  # in a worker's row: two locks, each released to give that signal
@@ -60,6 +62,17 @@ def atomic_add(typing: Any, counters: Any, index: Any, amount: Any) -> Any:
         return builder.atomic_rmw("add", address, values[2], "monotonic")
 
     return counters.dtype(counters, types.int64, counters.dtype), lower
+
+
+@intrinsic
+def _pause(typing: Any) -> Any:
+    """Leave the core to its other hardware thread for a moment."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
+        if IS_X86:
+            call_llvm(builder, "llvm.x86.sse2.pause", ir.VoidType())
+
+    return types.void(), lower
 
 
 @intrinsic
@@ -121,6 +134,7 @@ def _wait_for(lock: int) -> None:
     for _ in range(TRIES_BEFORE_SLEEP):
         if _lock(lock, 0):
             return
+        _pause()
     _lock(lock, 1)
 
 
