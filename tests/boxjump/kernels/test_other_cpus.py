@@ -1,4 +1,4 @@
-"""The engine without AVX-512: Numba is aimed at another CPU in a new process, which runs the tests that matter."""
+"""The engine for other CPUs: Numba is aimed at one in a new process, which runs the tests that matter."""
 
 import json
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from boxjump.kernels.simd.target import CPU_FEATURES
+from boxjump.kernels.simd.target import CPU_FEATURES, INSTRUCTION_SET
 
 HERE = Path(__file__).parent
 TARGETS = {
@@ -46,3 +46,34 @@ def test_the_engine_is_right_when_compiled_for(target):
     described = run("-c", "import json, boxjump.benchmark.sections as s; print(json.dumps(s.machine()))")
     assert json.loads(described)["instruction_set"] == target
     run("-m", "pytest", "-q", "-x", "--slow", "-p", "no:cacheprovider", *(str(HERE / name) for name in checks))
+
+
+DIGEST = """
+import hashlib, sys
+from boxjump.kernels.cpus import Cpu
+Cpu.instruction_set = sys.argv[1]
+from boxjump import BoxJumpVectorEnv, load_policy
+from boxjump.kernels.simd import LANES
+envs = BoxJumpVectorEnv(19, num_boxes=16, fixed_rotation=sys.argv[2] == "fixed")
+play, obs, digest = load_policy("crowd", envs, seed=0), envs.reset(seed=0)[0], hashlib.md5()
+for _ in range(420):
+    obs, *results, info = envs.step(play(obs))
+    digest.update(b"".join(array.tobytes() for array in (obs, *results, info["agent_rewards"])))
+print(LANES, digest.hexdigest())
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rotation", ["rotating", "fixed"])
+def test_the_code_for_16_lanes_and_mask_registers_plays_the_same_bytes_as_that_for_8(rotation, tmp_path):
+    """LLVM can make either run on any CPU, so both are tested whichever this one has."""
+
+    def play(form):
+        own = {} if form == INSTRUCTION_SET else {"NUMBA_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, "-c", DIGEST, form, rotation]
+        done = subprocess.run(command, env=os.environ | own, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.split()
+
+    (wide, first), (narrow, second) = play("AVX-512"), play("AVX2")
+    assert (wide, narrow, first) == ("16", "8", second)
