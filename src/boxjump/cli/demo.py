@@ -1,6 +1,7 @@
 """`boxjump demo`: the scripted teams on thousands of worlds, and a GIF and a page of the best episodes."""
 
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -83,9 +84,12 @@ def demo(
     title = f"{worlds:,} worlds of {config.num_boxes} boxes, {config.max_timestep:,} steps each"
     _print_table(trials, title if envs.task is None else f"{envs.task.name}: {title}", measure)
     ranked = sorted(trials, key=lambda trial: (trial.best, trial.mean), reverse=True)
-    best, replays = ranked[0], [_replay(trial, options, seed) for trial in ranked[:_PAGE_TEAMS]]
-    record_gif(output, replays[0]._scenes(), replays[0].steps + 1, f"{best.team}, best of {worlds:,} worlds")
+    best = ranked[0]
+    with closing(BoxJumpVectorEnv(1, threads=1, **options)) as alone:  # not from a replay, whose length is limited
+        scenes = (alone._scene(0) for _ in _play_again(best, alone, seed))
+        record_gif(output, scenes, len(best.best_actions) + 1, f"{best.team}, best of {worlds:,} worlds")
     print_line(f"Wrote {output}: {best.team} reaches {measure} {best.best:.2f} in world {best.best_world}.")
+    replays = [_replay(trial, options, seed) for trial in ranked[:_PAGE_TEAMS]]
     ReplayPage(replays, f"best of {worlds:,} worlds").save(page)
     print_line(f"Wrote {page}: open it in a browser, pause, and click a box.")
 
@@ -118,15 +122,24 @@ def _run_trial(team: str, policy: Policy | UserPolicy, envs: "BoxJumpVectorEnv",
     )
 
 
+def _play_again(trial: _Trial, alone: "BoxJumpVectorEnv", seed: int) -> Iterator[None]:
+    """Pause at each moment of the best episode. World i of a batch plays as a batch of one seeded with seed + i."""
+    alone.reset(seed=seed + trial.best_world)
+    yield
+    for actions in trial.best_actions:
+        terminated = alone.step(actions[None])[2]
+        yield
+        if terminated[0]:
+            return
+
+
 def _replay(trial: _Trial, options: dict[str, Any], seed: int) -> "Replay":
-    """World i of a batch plays exactly as a batch of one that is seeded with seed + i."""
     from boxjump.replay.recorder import recording
     from boxjump.vector_env import BoxJumpVectorEnv
 
-    with closing(BoxJumpVectorEnv(1, threads=1, **options)) as envs, recording(envs) as replays:
-        envs.reset(seed=seed + trial.best_world)
-        for actions in trial.best_actions:
-            envs.step(actions[None])
+    with closing(BoxJumpVectorEnv(1, threads=1, **options)) as alone, recording(alone) as replays:
+        for _ in _play_again(trial, alone, seed):
+            pass
     replays[0].title = trial.team
     return replays[0]
 

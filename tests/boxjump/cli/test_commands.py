@@ -77,6 +77,13 @@ def test_demo_reports_each_policy_and_replays_the_best_episode(boxjump, recorded
     assert sorted(path.name for path in tmp_path.iterdir()) == ["boxjump-demo.gif", "boxjump-demo.html"]
 
 
+def test_demo_draws_the_whole_of_an_episode_that_is_too_long_for_a_replay(boxjump, recorded, monkeypatch):
+    monkeypatch.setattr("boxjump.replay.capture.MAX_BYTES", 20_000)
+    with pytest.warns(UserWarning, match="steps of this episode fit"):
+        assert boxjump("demo crowd --worlds 2 --boxes 4 --steps 100")[0] == 0
+    assert [scene.steps_taken for scene in recorded] == list(range(101))
+
+
 def test_demo_shows_a_tower_or_the_policies_named(boxjump, recorded):
     assert "tower reaches" in boxjump("demo --worlds 2 --boxes 4 --steps 200")[1]
     assert np.ptp(recorded[-1].x) < 0.1

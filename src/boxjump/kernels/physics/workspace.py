@@ -27,7 +27,7 @@ BODY = layout(
     root=INTS,  # the id of the body from which Box2D would order its contacts
     delay=INTS,  # the least of its contacts'
     unconverged=BITS,  # one of its contacts needs another iteration. This and the next serve `in_place.py`
-    island_unconverged=BITS,  # its island does
+    island_unconverged=BITS,  # its island did at the last check
     level=INTS,  # the least that its next contact could have. This and the next five serve `compaction/`
     latest=INTS,  # a link to the STATE that its last constraint leaves it in, or else to its home
     island=INTS,  # its island's number in its world, if that may have several contacts
@@ -67,7 +67,7 @@ _CONSTRAINT: dict[str, Any] = {
     "plane": FLOATS,  # m from the origin of the body that owns the touched face to that face
     "features": INTS,  # as in a CONTACT_CACHE key
     "tolerance": FLOATS,  # the largest change in an impulse that counts as converged
-    "solving": BITS,
+    "solving": BITS,  # last, to share cache lines with the rest of what a sweep reads
 }
 _GENERAL_CONSTRAINT = {
     "delay": INTS,

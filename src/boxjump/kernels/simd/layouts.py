@@ -23,7 +23,7 @@ INDEX = np.dtype(np.int32)  # one number for all the lanes
 
 
 def layout(**fields: np.dtype[Any]) -> np.dtype[np.void]:
-    """A row with these fields, the widest first so that none straddles a cache line."""
+    """A row with these fields, the widest first so that none straddles a cache line, and otherwise in this order."""
     ordered = sorted(fields.items(), key=lambda field: -field[1].itemsize)
     size = -(-sum(kind.itemsize for kind in fields.values()) // CACHE_LINE) * CACHE_LINE
     if size % 512 == 0:  # a load waits for an earlier store to an address that differs by a multiple of 4096
