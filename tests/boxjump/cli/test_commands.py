@@ -79,8 +79,8 @@ def test_demo_reports_each_policy_and_replays_the_best_episode(boxjump, recorded
 
 def test_demo_draws_the_whole_of_an_episode_that_is_too_long_for_a_replay(boxjump, recorded, monkeypatch):
     monkeypatch.setattr("boxjump.replay.capture.MAX_BYTES", 20_000)
-    with pytest.warns(UserWarning, match="steps of this episode fit"):
-        assert boxjump("demo crowd --worlds 2 --boxes 4 --steps 100")[0] == 0
+    status, _, errors = boxjump("demo crowd --worlds 2 --boxes 4 --steps 100")
+    assert (status, "steps of this episode fit" in errors) == (0, True)
     assert [scene.steps_taken for scene in recorded] == list(range(101))
 
 
