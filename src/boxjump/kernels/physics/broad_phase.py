@@ -8,7 +8,8 @@ from boxjump.kernels.physics.warm_start import prefetch_impulses
 from boxjump.kernels.simd import Constants, Mask, Row, Table, any_lane, inlined, kernel, swap_rows
 
 CONTACT_OVERFLOW = -1  # in place of a number of contacts
-_NEAR_GROUND = 1.05 * SKIN  # m, with room for rounding
+# In m, with room for rounding: that of a platform's gap grows with its width, which can be 300 km.
+_NEAR_FLOOR, _NEAR_PLATFORM = 1.05 * SKIN, 4 * SKIN
 
 
 @kernel
@@ -24,7 +25,7 @@ def sort_by_x(physics: Constants, boxes: Table, cache: Table) -> None:
             swap_rows(crossed, left, right)
             used, slot = max(left.cached_contacts, right.cached_contacts), 0
             while any_lane(crossed & (used > slot)):
-                swap_rows(crossed, cache[slot * count + rank - 1], cache[slot * count + rank])
+                swap_rows(crossed & (used > slot), cache[slot * count + rank - 1], cache[slot * count + rank])
                 slot += 1
 
 
@@ -49,7 +50,7 @@ def find_contacts(
         box, body = boxes[rank], bodies[rank]
         prefetch_impulses(physics, boxes, cache, rank)
         body.start_clearance, body.last_partner = clearance(physics, box), rank
-        count += _list_contact(contacts[count], rank, rank, FLOOR, body.moving & (body.start_clearance <= _NEAR_GROUND))
+        count += _list_contact(contacts[count], rank, rank, FLOOR, body.moving & (body.start_clearance <= _NEAR_FLOOR))
         # Outlines touch by their gaps along the faces' normals, so corners may touch from a little beyond SKIN.
         own, last = properties(box, physics), rank + 1
         extent = own.radius + own.greatest_radius if rotating else own.half_width + own.greatest_half_width
@@ -62,7 +63,7 @@ def find_contacts(
         platform = boxes[physics.num_bodies + index]
         for rank in range(physics.num_bodies if any_lane(platform.in_play) else 0):
             gaps = platform_gaps(box_rectangle(physics, boxes[rank]), box_rectangle(physics, platform))
-            near = bodies[rank].moving & platform.in_play & (greatest(gaps) <= _NEAR_GROUND)
+            near = bodies[rank].moving & platform.in_play & (greatest(gaps) <= _NEAR_PLATFORM)
             count += _list_contact(contacts[count], rank, rank, index + 1, near)
             if count > capacity:
                 return CONTACT_OVERFLOW

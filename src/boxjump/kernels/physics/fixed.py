@@ -24,8 +24,9 @@ def set_impulses(contact: Row, features: Ints, impulses: tuple[Floats, Floats, F
 
 @inlined
 def get_impulses(contact: Row) -> tuple[Floats, Floats, Floats]:
+    """Adding 0 clears the sign of a zero, which the sweeps leave to depend on the other lanes."""
     x, y = contact.impulse_x, contact.impulse_y
-    return contact.nx * x + contact.ny * y, floats(0), contact.ny * x - contact.nx * y
+    return contact.nx * x + contact.ny * y + 0, floats(0), contact.ny * x - contact.nx * y + 0
 
 
 @inlined

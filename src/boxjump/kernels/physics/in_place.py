@@ -1,6 +1,6 @@
 """Solves each contact in its own row, where it reads and writes the boxes' rows directly.
 
-`compaction/` has a namesake of each kernel here. The first argument serves to select between the two.
+`compaction/` has a namesake of each kernel here. The layout of the first argument selects between the two.
 """
 
 from boxjump.kernels.physics.constants import SUPPORT_NORMAL_Y

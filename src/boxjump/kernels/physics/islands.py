@@ -13,7 +13,7 @@ from boxjump.kernels.physics.constants import PILE_BOXES, PILE_WIDTH
 from boxjump.kernels.physics.properties import properties
 from boxjump.kernels.simd import Constants, Table, floats, inlined, ints, kernel, mask, where
 
-TILE_RANKS = 16  # the least; a tile of this size and its contacts fill about 32 KB, a first-level cache
+TILE_RANKS = 16  # the least; what a sweep reads of a tile of this size fits a first-level cache
 _END = 2**31 - 1  # of a list of contacts
 
 

@@ -87,20 +87,18 @@ def store_quads(typing: Any, row: Any, name: Any, given: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load_linked(typing: Any, table: Any, name: Any, links: Any) -> Any:
-    """What the field holds at each link: for quads, a tuple of four."""
+    """The four values that a field of quads holds at each link."""
     field = _field(table, name)
-    piece = ir.VectorType(field.lanes.vector.element, 4 if field.is_quads else 1).as_pointer()
+    piece = ir.VectorType(field.lanes.vector.element, 4).as_pointer()
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
         start = field.address(builder, values[0])
         addresses = (builder.bitcast(_follow(builder, start, values[2], lane), piece) for lane in range(LANES))
         loaded = [builder.load(address, align=4) for address in addresses]
-        if not field.is_quads:
-            return _join(builder, loaded)
         columns = transpose_fours(builder, [_join(builder, loaded[k::4]) for k in range(4)])
         return context.make_tuple(builder, signature.return_type, columns)
 
-    return (types.UniTuple(field.lanes, 4) if field.is_quads else field.lanes)(table, name, _LINKS), lower
+    return types.UniTuple(field.lanes, 4)(table, name, _LINKS), lower
 
 
 @intrinsic(prefer_literal=True)

@@ -6,7 +6,7 @@ from fidelity import WORKLOADS, contact_rows, hold, place, poses
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from boxjump import BoxJumpVectorEnv, load_policy
+from boxjump import BoxJumpVectorEnv, Start, load_policy
 from boxjump.backends import cpu
 
 
@@ -84,3 +84,37 @@ def test_a_pile_up_gets_room_for_every_contact(fixed, monkeypatch):
     x, y = grown[:2, 1]
     distances = np.hypot(x[:, None] - x, y[:, None] - y)[np.triu_indices(40, 1)]
     assert distances.min() > 0.9, "the boxes should have parted"
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize("speed", [1, 1e-37])
+def test_all_that_a_world_stores_is_the_same_beside_other_worlds(fixed, speed):
+    """That includes the cache's unused slots, and the signs of zeros to which tiny speeds decay."""
+    rng, worlds = np.random.default_rng(0), 4096
+    columns, rows = np.divmod(np.arange(6), rng.integers(1, 7, (worlds, 1)))
+    apart = rng.integers(0, 2, (worlds, 1))
+    x = 10 + (1.015 + 2 * apart) * columns + apart * rng.uniform(-0.3, 0.3, (worlds, 6))
+    scene = {"x": x, "y": 0.515 + 1.015 * rows} | {name: rng.normal(0, speed, x.shape) for name in ("vx", "vy")}
+
+    def stored(order):
+        envs = BoxJumpVectorEnv(worlds, num_boxes=6, fixed_rotation=fixed)
+        envs.reset(seed=0, options={"start": Start(**{name: values[order] for name, values in scene.items()})})
+        for _ in range(30):
+            hold(envs, 0, 1)
+            fields = envs._simulation.state.save(np.argsort(order))
+            yield {name: values.tobytes() for name, values in fields.items() if not name.startswith("world.")}
+
+    for first, second in zip(stored(np.arange(worlds)), stored(rng.permutation(worlds)), strict=True):
+        assert [name for name in first if first[name] != second[name]] == []
+
+
+def test_rounding_loses_no_contacts_with_a_very_wide_platform():
+    """Of gaps spread evenly from 0.016 to 0.026 m, two fifths are within the 0.02 m at which outlines touch."""
+    rng, worlds = np.random.default_rng(0), 8000
+    angle = rng.uniform(-0.7, 0.7, (worlds, 1))
+    x = -9.5e4 - (np.cos(angle) + abs(np.sin(angle))) / 2 - rng.uniform(0.016, 0.026, angle.shape)
+    envs = BoxJumpVectorEnv(worlds, num_boxes=1, arena_width=1e5)
+    envs.reset(seed=0, options={"start": Start(x=x, y=3, angle=angle, platforms=[[-9.5e4, 4.5e4, 0, 10]])})
+    hold(envs, 0, 1)
+    touching = envs._simulation.state.save(np.arange(worlds))["box.cached_contacts"][:, 0]
+    assert touching.mean() == pytest.approx(0.4, abs=0.025)
