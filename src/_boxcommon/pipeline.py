@@ -6,13 +6,13 @@ only others call stops at LLVM's IR, and an entry point optimises all of it once
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core import callconv, cgutils, errors, postproc, typed_passes, untyped_passes
+from numba.core import callconv, cgutils, errors, postproc, typed_passes, typing, untyped_passes, utils
 from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase
@@ -155,13 +155,18 @@ class InnerCompiler(_EntryCompiler):
 
 
 @contextmanager
-def _replaced(owner: type, name: str, method: Any) -> Iterator[None]:
+def _replaced(owner: Any, name: str, method: Any) -> Iterator[None]:
     original = getattr(owner, name)
     try:
         setattr(owner, name, method)
         yield
     finally:
         setattr(owner, name, original)
+
+
+def _remembered(owner: Any, name: str) -> AbstractContextManager[None]:
+    """For what Numba works out again for every variable or call."""
+    return _replaced(owner, name, cache(getattr(owner, name)))
 
 
 @contextmanager
@@ -204,7 +209,9 @@ def fast_compiling() -> Iterator[None]:
         _no_garbage_collection(),
         _replaced(BaseFunction, "get_call_type", resolve_once),
         _replaced(postproc.PostProcessor, "run", _post_process_lazily),
-        _replaced(BaseContext, "get_abi_sizeof", cache(BaseContext.get_abi_sizeof)),  # asked for each variable
+        _remembered(BaseContext, "get_abi_sizeof"),
+        _remembered(typing.BaseContext, "find_matching_getattr_template"),
+        _remembered(utils, "pysignature"),
         # It also colours an error message for each instruction, in case that fails.
         _replaced(type(errors.termcolor()), "errmsg", lambda _, message: message),
     ):
