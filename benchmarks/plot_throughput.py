@@ -27,7 +27,7 @@ def draw(report_path: str, picture_path: str) -> None:
         axes.xaxis.set(major_formatter=FuncFormatter(lambda size, _: f"{size:,.0f}"), minor_locator=NullLocator())
         style_axes(axes)
     panels[0].set(ylabel="Million box-steps a second", ylim=(0, None))
-    panels[0].legend(frameon=False)
+    panels[0].legend(frameon=False, loc="upper left")
     save_chart(figure, picture_path)
 
 
