@@ -58,6 +58,8 @@ def find_contacts(
             last += 1
         body.neighbours = last - rank - 1
         widest = max(widest, last - rank - 1)
+        if count > capacity:
+            return CONTACT_OVERFLOW
 
     for index in range(platform_rows(boxes[0])):
         platform = boxes[physics.num_bodies + index]
