@@ -1,4 +1,4 @@
-"""A lean `range` for kernels. Numba's own takes over 100 lines of IR for each loop, which was a quarter of compiling.
+"""A lean `range` for kernels. Numba's own takes over 100 lines of IR for each loop, which slows compiling.
 
 This one takes signed integers, counts in int64, serves only in a `for`, and does not check for a step of 0.
 """
@@ -48,7 +48,8 @@ def _type_range(context: Any) -> Any:
 @lower_builtin(lean_range, types.VarArg(types.Integer))
 def _make_range(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
     given = [context.cast(builder, *pair, types.int64) for pair in zip(values, signature.args, strict=True)]
-    return cgutils.make_anonymous_struct(builder, [*[_I64(0)] * (len(given) == 1), *given, _I64(1)][:3])
+    start, stop = (_I64(0), given[0]) if len(given) == 1 else given[:2]
+    return cgutils.make_anonymous_struct(builder, [start, stop, given[2] if len(given) == 3 else _I64(1)])
 
 
 @lower_builtin("getiter", _Range)

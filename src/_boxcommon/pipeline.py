@@ -35,7 +35,6 @@ _PASSES = (
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
-_RETURNED = callconv.RETCODE_OK  # a function's status, if it has not raised
 _resolve, _post_process = BaseFunction.get_call_type, postproc.PostProcessor.run
 
 
@@ -71,7 +70,7 @@ class _InnerLibrary(_Library):
 
     def add_ir_module(self, module: Any) -> None:
         ends = (block.terminator for function in module.functions for block in function.blocks)
-        self.may_raise |= any(end.opname == "ret" and end.return_value != _RETURNED for end in ends)
+        self.may_raise |= any(end.opname == "ret" and end.return_value != callconv.RETCODE_OK for end in ends)
         super().add_ir_module(module)
 
     def finalize(self) -> None:

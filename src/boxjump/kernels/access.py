@@ -92,11 +92,8 @@ def share_rewards(given: NDArray[Any], present: NDArray[np.bool_], idle: NDArray
     """Each agent's reward and the team's, from a column or a column per agent; and whether all are finite."""
     rewards, team = np.empty((len(given), agents)), np.empty(len(given))
     arguments = given.astype(np.float64, "C", copy=False), present, bool(present.all()), idle, rewards, team
-    return (
-        rewards,
-        team,
-        entry_point(fill_rewards, "sharing rewards", *arguments, announce=False, vectorize=True).call(*arguments),
-    )
+    fill = entry_point(fill_rewards, "sharing rewards", *arguments, announce=False, vectorize=True).call
+    return rewards, team, fill(*arguments)
 
 
 def fill_rewards(
@@ -125,9 +122,8 @@ def fill_rewards(
 
 
 def append_values(values: NDArray[np.float32], obs: NDArray[np.float32]) -> None:
-    entry_point(fill_last_columns, "appending a task's values", values, values, announce=False, vectorize=True).call(
-        values, obs
-    )
+    fill = entry_point(fill_last_columns, "appending a task's values", values, values, announce=False, vectorize=True)
+    fill.call(values, obs)
 
 
 def fill_last_columns(values: NDArray[np.float32], obs: NDArray[np.float32]) -> None:

@@ -80,22 +80,35 @@ def write_poses(contact: Row, block: Block, on_ground: bool, a: Pose, b: Pose) -
     set_pose(contact, row_at(block.boxes, contact.b_box), b)
 
 
+@inlined
+def _queue(contacts: Table, position: int) -> Row:
+    """Queue the contact that is listed at this position, and return it."""
+    contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
+    contact = row_at(contacts, offset)
+    contact.solving = contact.touching
+    return contact
+
+
+@inlined
+def _start_islands(bodies: Table, tile: Tile) -> None:
+    for rank in range(tile.start, tile.stop):
+        bodies[rank].island_unconverged = mask(True)
+
+
 @kernel
 def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
     """Queue and prepare every row, which applies the impulses that it starts from."""
-    physics, contacts = block.physics, block.contacts
+    physics = block.physics
+    _start_islands(block.bodies, tile)
     for position in range(rows):
-        contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
-        contact = row_at(contacts, offset)
+        contact = _queue(block.contacts, position)
         body, on_ground = row_at(block.bodies, contact.b_body), contact.on_ground != 0
-        contact.solving, contact.in_pile, body.island_unconverged = contact.touching, body.in_pile, mask(True)
+        contact.in_pile = body.in_pile
         features, impulses = load_impulses(block, tile, contact)
         set_impulses(contact, features, impulses)
-        set_limits(contact, physics, max(row_at(block.boxes, contact.a_box).y, row_at(block.boxes, contact.b_box).y))
-        (a, b), (a_velocity, b_velocity) = (
-            read_poses(contact, block, on_ground),
-            read_velocities(contact, block, on_ground),
-        )
+        a, b = read_poses(contact, block, on_ground)
+        a_velocity, b_velocity = read_velocities(contact, block, on_ground)
+        set_limits(contact, physics, b.y if on_ground else max(a.y, b.y))
         write_velocities(contact, block, on_ground, prepare(contact, physics, a, b, a_velocity, b_velocity, on_ground))
         split_friction(contact, physics, a, b, on_ground, contact.touching & body.uneven)
 
@@ -103,11 +116,8 @@ def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
 @kernel
 def finish_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
     """Cache the impulses, and tell each contact which box it holds up. This also queues the rows again."""
-    contacts = block.contacts
     for position in range(rows):
-        contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
-        contact = row_at(contacts, offset)
-        contact.solving = contact.touching
+        contact = _queue(block.contacts, position)
         contact.supports_a = contact.touching & (contact.ny <= -SUPPORT_NORMAL_Y)
         contact.supports_b = contact.touching & (contact.ny >= SUPPORT_NORMAL_Y)
         store_impulses(block, tile, contact, contact.features, get_impulses(contact))
@@ -115,8 +125,7 @@ def finish_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
 
 @inlined
 def start_positions(first: Row, block: Block, tile: Tile, rows: int) -> None:
-    for rank in range(tile.start, tile.stop):
-        block.bodies[rank].island_unconverged = mask(True)
+    _start_islands(block.bodies, tile)
 
 
 @inlined

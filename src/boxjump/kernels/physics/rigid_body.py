@@ -181,10 +181,8 @@ def integrate_position(constraint: Row, box: Row, chosen: Mask, seconds: Floats)
     if not rotates(constraint):  # clear a zero's sign, which their solver leaves to depend on the other lanes
         box.vx, box.vy = box.vx + 0, box.vy + 0
     square = (box.vx * box.vx + box.vy * box.vy) * seconds * seconds
-    too_far, too_fast = (
-        chosen & (square > MAX_TRANSLATION * MAX_TRANSLATION),
-        chosen & (abs(box.spin) * seconds > MAX_ROTATION),
-    )
+    too_far = chosen & (square > MAX_TRANSLATION * MAX_TRANSLATION)  # Numba would work out a power at each call
+    too_fast = chosen & (abs(box.spin) * seconds > MAX_ROTATION)
     if any_lane(too_far | too_fast):
         ratio = MAX_TRANSLATION / sqrt(square)
         box.vx, box.vy = where(too_far, box.vx * ratio, box.vx), where(too_far, box.vy * ratio, box.vy)

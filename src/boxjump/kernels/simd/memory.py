@@ -29,7 +29,7 @@ from boxjump.kernels.simd.target import (
 )
 from boxjump.kernels.simd.values import CPU, I32, MASK, Lanes, broadcast, fence, select, shuffle, to_mask, to_truths
 
-_I64 = ir.IntType(64)
+_I64, _FLAGS = ir.IntType(64), ir.VectorType(ir.IntType(8), LANES)
 _F32, _F64 = ir.FloatType(), ir.DoubleType()
 
 
@@ -83,18 +83,14 @@ def load_field(context: Any, builder: Any, kind: RowType, row: Any, name: str) -
     wanted = _field_type(kind.record, name)
     if wanted == types.boolean:
         return builder.icmp_unsigned("!=", value, value.type(0))
-    if wanted != MASK or not _is_flags(value.type):
-        return builder.bitcast(value, MASK.vector) if wanted == MASK else value
-    return to_mask(builder, builder.icmp_signed(">", value, value.type(None)))
-
-
-def _is_flags(kind: Any) -> bool:
-    return bool(kind == ir.VectorType(ir.IntType(8), LANES))
+    if value.type == _FLAGS:
+        return to_mask(builder, builder.icmp_signed(">", value, _FLAGS(None)))
+    return builder.bitcast(value, MASK.vector) if wanted == MASK else value
 
 
 def store_field(context: Any, builder: Any, record: Any, row: Any, name: str, value: Any) -> None:
     stored = _stored_type(context, record, name)
-    if _is_flags(stored):
+    if stored == _FLAGS:
         value = builder.zext(to_truths(builder, value), stored)
     elif _field_type(record, name) == MASK:
         value = builder.bitcast(value, stored)
@@ -221,7 +217,7 @@ def scatter(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any, valu
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
         base, vector = _base(context, builder, array, values), values[4]
         if kind == MASK:
-            vector = builder.zext(to_truths(builder, vector), ir.VectorType(ir.IntType(8), LANES))
+            vector = builder.zext(to_truths(builder, vector), _FLAGS)
         elif HAS_FAST_SCATTER:
             pointers = builder.gep(base, [I32(0)])  # llvmlite refuses a vector of indices, though LLVM takes one
             pointers.indices, pointers.type = [values[2]], ir.VectorType(base.type, LANES)
@@ -239,7 +235,7 @@ def _call_masked(builder: Any, name: str, vector: Any, address: Any, chosen: Any
     call_llvm(builder, f"llvm.masked.{name}", ir.VoidType(), vector, address, I32(1), chosen)
 
 
-def mix_fours(builder: Any, first: Any, second: Any, pattern: list[int]) -> Any:
+def _mix_fours(builder: Any, first: Any, second: Any, pattern: list[int]) -> Any:
     """The same shuffle in each four lanes, where 4 to 7 stand for the second vector's. These are the cheapest."""
     picks = [group + pick % 4 + pick // 4 * LANES for group in range(0, LANES, 4) for pick in pattern]
     return shuffle(builder, first, second, picks)
@@ -248,15 +244,15 @@ def mix_fours(builder: Any, first: Any, second: Any, pattern: list[int]) -> Any:
 def transpose_fours(builder: Any, values: list[Any]) -> list[Any]:
     """Transpose each four lanes of four vectors. Given only one or three, the rest are arbitrary."""
     if len(values) == 1:
-        return [values[0], *(mix_fours(builder, values[0], values[0], [k] * 4) for k in range(1, 4))]
+        return [values[0], *(_mix_fours(builder, values[0], values[0], [k] * 4) for k in range(1, 4))]
     halves = [0, 4, 1, 5], [2, 6, 3, 7]
-    front = [mix_fours(builder, values[0], values[1], half) for half in halves]
+    front = [_mix_fours(builder, values[0], values[1], half) for half in halves]
     if len(values) == 3 and IS_X86:  # ARM has no one instruction for this
         return [
-            mix_fours(builder, front[k // 2], values[2], [k % 2 * 2, k % 2 * 2 + 1, 4 + k, 4 + k]) for k in range(4)
+            _mix_fours(builder, front[k // 2], values[2], [k % 2 * 2, k % 2 * 2 + 1, 4 + k, 4 + k]) for k in range(4)
         ]
-    back = [mix_fours(builder, values[2], values[3 % len(values)], half) for half in halves]
-    return [mix_fours(builder, front[k], back[k], pairs) for k in range(2) for pairs in ([0, 1, 4, 5], [2, 3, 6, 7])]
+    back = [_mix_fours(builder, values[2], values[3 % len(values)], half) for half in halves]
+    return [_mix_fours(builder, front[k], back[k], pairs) for k in range(2) for pairs in ([0, 1, 4, 5], [2, 3, 6, 7])]
 
 
 def transpose(builder: Any, vectors: list[Any]) -> list[Any]:

@@ -77,14 +77,21 @@ def to_truths(builder: Any, chosen: Any) -> Any:
 
 
 def select(builder: Any, chosen: Any, yes: Any, no: Any) -> Any:
+    """Where one side is zeros, an `and` with the mask is cheaper than a blend."""
     if not HAS_MASK_REGISTERS and yes.type.element in (I32, ir.FloatType()):
-        for kept, other, invert in ((yes, no, False), (no, yes, True)):
-            if isinstance(other, ir.Constant) and other == _repeated(
-                other.type, 0
-            ):  # `and` is cheaper than a blend with zeros
-                bits = builder.and_(builder.not_(chosen) if invert else chosen, builder.bitcast(kept, chosen.type))
-                return builder.bitcast(bits, kept.type)
+        if _is_zeros(no):
+            return _keep(builder, chosen, yes)
+        if _is_zeros(yes):
+            return _keep(builder, builder.not_(chosen), no)
     return builder.select(to_truths(builder, chosen), yes, no)
+
+
+def _is_zeros(vector: Any) -> bool:
+    return isinstance(vector, ir.Constant) and vector == _repeated(vector.type, 0)
+
+
+def _keep(builder: Any, chosen: Any, vector: Any) -> Any:
+    return builder.bitcast(builder.and_(chosen, builder.bitcast(vector, chosen.type)), vector.type)
 
 
 def _repeated(kind: Any, number: float) -> Any:
