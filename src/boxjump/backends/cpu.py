@@ -99,7 +99,7 @@ class CpuBackend(Backend[State]):
             idle.append(scratch)
 
     def _new_scratch(self, threads: int, contact_rows: int) -> Scratch:
-        workspaces = new_workspace(self.config, self.form, contact_rows, threads)
+        workspaces = new_workspace(self.config, self.form, contact_rows, 2 * threads - 1)
         return Scratch(workspaces, np.zeros((threads, QUEUE_WORDS), np.int64))
 
     def _call(self, threads: int, *arguments: Any) -> int:

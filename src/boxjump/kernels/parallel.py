@@ -26,7 +26,7 @@ _FRONT, _BACK = 1, 1 << 32  # what taking a block adds to _TAKEN
 class Scratch(NamedTuple):
     """The working memory of one call. Every array has a first axis for the threads."""
 
-    workspaces: Workspace
+    workspaces: Workspace  # with a spare one between each two, or a core's prefetcher would take the next core's rows
     queues: NDArray[np.int64]
 
 
@@ -82,13 +82,9 @@ def run_parallel(
 
 @kernel
 def _empty_queues(job: _Job, thread: int) -> None:
-    tables, queues = job.scratch
+    (tables, queues), own = job.scratch, 2 * thread
     workspace = Workspace(
-        tables.bodies[thread],
-        tables.scratch[thread],
-        tables.contacts[thread],
-        tables.constraints[thread],
-        tables.states[thread],
+        tables.bodies[own], tables.scratch[own], tables.contacts[own], tables.constraints[own], tables.states[own]
     )
     for turn in range(len(queues)):
         index = (thread - turn) % len(queues)
