@@ -127,7 +127,12 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         convert = arrays.convert_continuous_actions if config.continuous_actions else arrays.convert_actions
         checked = convert(actions, (self.num_envs, config.num_boxes))
         out, final = simulation.step(checked, self.autoreset_mode, self.copy)
-        info = self._info(simulation.all_worlds, agent_rewards=out.agent_rewards, best_height=out.best_height)
+        info = {  # as `_info` would make it, which takes 1 % of a fast step
+            "agent_rewards": out.agent_rewards,
+            "_agent_rewards": arrays.mask_for_info(simulation.all_worlds),
+            "best_height": out.best_height,
+            "_best_height": arrays.mask_for_info(simulation.all_worlds),
+        }
         if simulation.runner or self.use_action_mask:
             info |= self._info(simulation.all_worlds, **self._optional_info(out))
         if final is not None:

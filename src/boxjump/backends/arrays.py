@@ -1,6 +1,7 @@
 """The arrays that go into a backend and come out of it. Here they are NumPy's; `cuda.arrays` has the GPU's."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -15,7 +16,12 @@ from boxjump.kernels.simd import entry_point
 from boxjump.kernels.step import Outputs
 
 _INT64 = np.dtype("<i8")  # with its low half first
-_ANY_ACTIONS = np.empty(0, _INT64)
+_INT32, _FLOAT32, _FLOAT64, _BOOL = map(np.dtype, (np.int32, np.float32, np.float64, np.bool_))  # faster than types
+
+
+@cache
+def _action_checker() -> Callable[..., bool]:
+    return entry_point(are_actions, "checking actions", np.empty((0, 0), _INT64), announce=False, vectorize=True).call
 
 
 class FinalResults(NamedTuple):
@@ -38,20 +44,24 @@ class Arrays:
     def new_outputs(self, obs_shape: tuple[int, int, int]) -> Outputs:
         empty, worlds = self.empty, obs_shape[:1]
         return Outputs(
-            empty(obs_shape, np.float32),
-            empty(obs_shape[:2], np.float64),
-            empty(worlds, np.float64),
-            empty(worlds, np.bool_),
-            empty(worlds, np.bool_),
-            empty(worlds, np.float32),
+            empty(obs_shape, _FLOAT32),
+            empty(obs_shape[:2], _FLOAT64),
+            empty(worlds, _FLOAT64),
+            empty(worlds, _BOOL),
+            empty(worlds, _BOOL),
+            empty(worlds, _FLOAT32),
         )
 
     def convert_actions(self, given: Any, shape: tuple[int, int]) -> Any:
         """A user's actions, checked, as `apply_actions` takes them."""
-        if type(given) is np.ndarray and given.dtype == _INT64 and given.shape == shape and given.flags.c_contiguous:
-            flat = given.ravel()
-            if entry_point(are_actions, "checking actions", _ANY_ACTIONS, announce=False, vectorize=True).call(flat):
-                return self.from_numpy(given.view(np.int32))
+        if (
+            type(given) is np.ndarray
+            and given.dtype == _INT64
+            and given.shape == shape
+            and given.flags.c_contiguous
+            and _action_checker()(given)
+        ):
+            return self.from_numpy(given.view(_INT32))
         return self.from_numpy(np.ascontiguousarray(check_batch_actions(given, shape), np.int32))
 
     def convert_continuous_actions(self, given: Any, shape: tuple[int, int]) -> Any:

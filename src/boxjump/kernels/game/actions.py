@@ -19,10 +19,10 @@ from boxjump.kernels.simd import Constants, Row, Table, any_lane, floats, gather
 
 def are_actions(actions: NDArray[np.int64]) -> bool:
     """Whether all are allowed. After a step has emptied the CPU's caches, NumPy takes 5 % of the next to say so."""
-    bits = 0
-    for index in range(len(actions)):
-        bits |= actions[index]
-    return 0 <= bits < NUM_ACTIONS
+    bits = np.int64(0)
+    for index in range(actions.size):
+        bits |= actions.flat[index]
+    return bool(0 <= bits < NUM_ACTIONS)
 
 
 @kernel
