@@ -37,6 +37,7 @@ from boxjump.kernels.simd import (
     ir_inlined,
     lane_numbers,
     mask,
+    prefetch_row,
     prefetch_span,
     restore_denormals,
     scatter,
@@ -125,13 +126,12 @@ def run_native(
     float_mode, substeps = flush_denormals(), block.rules.substeps
     capacity = len(workspace.contacts) - 1  # one more is written, to see whether it is needed
     if task in (STEP, RESUME):
+        prefetch_row(table(state.worlds, 0)[index + 1])
         prefetch_span(actions, block.first_world * actions.shape[1], LANES * actions.shape[1])
         for substep in range(substeps - substeps_left if task == RESUME else 0, substeps):
             enter_stage(block.bodies, Stage.CONTACTS)
             _start_substep(block, substep)
-            count = find_contacts(
-                block.physics, block.boxes, block.cache, block.bodies, block.contacts, block.constraints, capacity
-            )
+            count = find_contacts(block.physics, block.boxes, block.bodies, block.contacts, block.constraints, capacity)
             if count == CONTACT_OVERFLOW:
                 state.substeps_left[index] = substeps - substep
                 restore_denormals(float_mode)

@@ -4,8 +4,7 @@ from boxjump.kernels.physics.constants import SKIN
 from boxjump.kernels.physics.narrow_phase import FLOOR, may_touch
 from boxjump.kernels.physics.properties import platform_rows, properties
 from boxjump.kernels.physics.rigid_body import box_rectangle, clearance, greatest, platform_gaps, rotates
-from boxjump.kernels.physics.warm_start import prefetch_impulses
-from boxjump.kernels.simd import Constants, Mask, Row, Table, any_lane, inlined, kernel, swap_rows
+from boxjump.kernels.simd import Constants, Mask, Table, any_lane, inlined, kernel, mask, row_offset, swap_rows
 
 CONTACT_OVERFLOW = -1  # in place of a number of contacts
 # In m, with room for rounding: that of a platform's gap grows with its width, which can be 300 km.
@@ -30,34 +29,32 @@ def sort_by_x(physics: Constants, boxes: Table, cache: Table) -> None:
 
 
 @inlined
-def _list_contact(contact: Row, a: int, b: int, ground: int, near: Mask) -> bool:
-    """Returns whether the row is needed. It is written in any case, as a branch would often be mispredicted."""
-    contact.a, contact.b, contact.ground, contact.touching = a, b, ground, near
+def _list_contact(contacts: Table, index: int, a: int, b: int, near: Mask) -> bool:
+    """Returns whether the row is needed. It is written in any case, as a branch would often be mispredicted.
+
+    It is listed at its own position, which serves if the row of boxes is all one tile.
+    """
+    contact = contacts[index]
+    contact.a, contact.b, contact.touching, contact.listed = a, b, near, row_offset(contacts, index)
     return any_lane(near)  # type: ignore[no-any-return]
 
 
 @kernel
 def find_contacts(
-    physics: Constants, boxes: Table, cache: Table, bodies: Table, contacts: Table, constraints: Table, capacity: int
+    physics: Constants, boxes: Table, bodies: Table, contacts: Table, constraints: Table, capacity: int
 ) -> int:
     """List what may touch among sorted boxes. Returns how many rows that takes, or CONTACT_OVERFLOW past `capacity`.
 
     The order is the solver's: the floor's contacts, each platform's, then pairs by their difference in rank. It is the
     same whatever the other lanes hold.
     """
-    count, widest, rotating = 0, 0, rotates(constraints[0])
+    count, rotating = 0, rotates(constraints[0])
     for rank in range(physics.num_bodies):
         box, body = boxes[rank], bodies[rank]
-        prefetch_impulses(physics, boxes, cache, rank)
         body.start_clearance, body.last_partner = clearance(physics, box), rank
-        count += _list_contact(contacts[count], rank, rank, FLOOR, body.moving & (body.start_clearance <= _NEAR_FLOOR))
-        # Outlines touch by their gaps along the faces' normals, so corners may touch from a little beyond SKIN.
-        own, last = properties(box, physics), rank + 1
-        extent = own.radius + own.greatest_radius if rotating else own.half_width + own.greatest_half_width
-        while last < physics.num_bodies and any_lane(body.moving & (boxes[last].x - box.x <= extent + 2 * SKIN)):
-            last += 1
-        body.neighbours = last - rank - 1
-        widest = max(widest, last - rank - 1)
+        if platform_rows(box):
+            contacts[count].ground = FLOOR
+        count += _list_contact(contacts, count, rank, rank, body.moving & (body.start_clearance <= _NEAR_FLOOR))
         if count > capacity:
             return CONTACT_OVERFLOW
 
@@ -66,20 +63,27 @@ def find_contacts(
         for rank in range(physics.num_bodies if any_lane(platform.in_play) else 0):
             gaps = platform_gaps(box_rectangle(physics, boxes[rank]), box_rectangle(physics, platform))
             near = bodies[rank].moving & platform.in_play & (greatest(gaps) <= _NEAR_PLATFORM)
-            count += _list_contact(contacts[count], rank, rank, index + 1, near)
+            contacts[count].ground = index + 1
+            count += _list_contact(contacts, count, rank, rank, near)
             if count > capacity:
                 return CONTACT_OVERFLOW
 
-    for distance in range(1, widest + 1):
-        stride = 2 if distance == 1 else 1  # next-door pairs overlap, so take the even ones and then the odd
-        for first in range(stride):
+    # Outlines touch by their gaps along the faces' normals, so corners may touch from a little beyond SKIN.
+    own = properties(boxes[0], physics)
+    reach = 2 * ((own.greatest_radius if rotating else own.greatest_half_width) + SKIN)
+    for distance in range(1, physics.num_bodies):
+        stride, within_reach = 2 if distance == 1 else 1, mask(False)
+        for first in range(stride):  # next-door pairs overlap, so take the even ones and then the odd
             for a in range(first, physics.num_bodies - distance, stride):
-                if bodies[a].neighbours < distance:
-                    continue
                 b = a + distance
-                near = bodies[a].moving & bodies[b].moving
-                near &= may_touch(constraints[0], box_rectangle(physics, boxes[a]), box_rectangle(physics, boxes[b]))
-                count += _list_contact(contacts[count], a, b, FLOOR, near)
+                left, right = box_rectangle(physics, boxes[a]), box_rectangle(physics, boxes[b])
+                near = bodies[a].moving & (right.x - left.x <= reach)
+                within_reach, near = within_reach | near, near & bodies[b].moving
+                if rotating and not any_lane(near & (abs(right.y - left.y) <= reach)):
+                    continue
+                count += _list_contact(contacts, count, a, b, near & may_touch(constraints[0], left, right))
                 if count > capacity:
                     return CONTACT_OVERFLOW
+        if not any_lane(within_reach):
+            break
     return count

@@ -182,6 +182,27 @@ def _solve_rank(physics: Constants, boxes: Table, constraints: Table, box: Row, 
         body.sweeping &= _may_hit_ground(physics, boxes, box, body)
 
 
+@inlined
+def _swapped(chosen: Mask, a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    return where(chosen, b, a), where(chosen, a, b)
+
+
+@inlined
+def _swap_boxes(chosen: Mask, a: Row, b: Row) -> None:
+    """Default boxes differ only in their motion, as far as an impact goes."""
+    if platform_rows(a):
+        swap_rows(chosen, a, b)
+        return
+    a.x, b.x = _swapped(chosen, a.x, b.x)
+    a.y, b.y = _swapped(chosen, a.y, b.y)
+    a.angle, b.angle = _swapped(chosen, a.angle, b.angle)
+    a.cos, b.cos = _swapped(chosen, a.cos, b.cos)
+    a.sin, b.sin = _swapped(chosen, a.sin, b.sin)
+    a.vx, b.vx = _swapped(chosen, a.vx, b.vx)
+    a.vy, b.vy = _swapped(chosen, a.vy, b.vy)
+    a.spin, b.spin = _swapped(chosen, a.spin, b.spin)
+
+
 @kernel
 def solve_impacts(physics: Constants, boxes: Table, bodies: Table, constraints: Table, tile: Tile) -> None:
     """Handle the tile's impacts.
@@ -200,7 +221,7 @@ def solve_impacts(physics: Constants, boxes: Table, bodies: Table, constraints: 
             body.swapped, body.impact_pending = swapped, body.impact_pending & taken
             taken, waiting = taken | swapped, waiting | body.impact_pending
             if any_lane(swapped):
-                swap_rows(swapped, shared_box, boxes[rank])
+                _swap_boxes(swapped, shared_box, boxes[rank])
                 shared_body.start_x = where(swapped, body.start_x, shared_body.start_x)
                 shared_body.start_y = where(swapped, body.start_y, shared_body.start_y)
                 shared_body.start_angle = where(swapped, body.start_angle, shared_body.start_angle)
@@ -208,4 +229,4 @@ def solve_impacts(physics: Constants, boxes: Table, bodies: Table, constraints: 
         _solve_rank(physics, boxes, constraints, shared_box, shared_body)
         for rank in range(tile.start, tile.stop):
             if any_lane(bodies[rank].swapped):
-                swap_rows(bodies[rank].swapped, shared_box, boxes[rank])
+                _swap_boxes(bodies[rank].swapped, shared_box, boxes[rank])

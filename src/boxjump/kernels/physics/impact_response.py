@@ -67,7 +67,7 @@ def respond_to_impact(physics: Constants, boxes: Table, constraints: Table, box:
         for row in range(rows):
             lanes = solving & constraints[row].touching
             moved, change = solve_velocity(constraints[row], physics, velocity, velocity, True, lanes)
-            velocity, unconverged = moved[1], unconverged | lanes & (change > constraints[row].tolerance)
+            velocity, unconverged = moved[1], unconverged | (change > constraints[row].tolerance)
         if CHECKS >> iteration & 1 or iteration + 1 == VELOCITY_ITERATIONS:
             solving &= constraints[0].tall if iteration + 1 == VELOCITY_ITERATIONS else unconverged
             if not any_lane(solving):

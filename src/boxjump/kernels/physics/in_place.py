@@ -1,19 +1,13 @@
 """Solves each contact in its own row, where it reads and writes the boxes' rows directly.
 
-`compaction/` has a namesake of each kernel here. The layout of the first argument selects between the two.
+`compaction/` has a namesake of each public kernel here. The layout of the first argument selects between the two.
+A constant for `on_ground` gives the ground's rows and the others shorter code of their own.
 """
 
 from boxjump.kernels.physics.constants import SUPPORT_NORMAL_Y
-from boxjump.kernels.physics.constraint import (
-    QUEUE_BITS,
-    get_impulses,
-    prepare,
-    set_impulses,
-    set_limits,
-    shorten_queue,
-    split_friction,
-)
-from boxjump.kernels.physics.islands import Tile
+from boxjump.kernels.physics.constraint import get_impulses, prepare, set_impulses, set_limits, split_friction
+from boxjump.kernels.physics.island_set import number_islands, set_island, start_solving
+from boxjump.kernels.physics.islands import Tile, listed_contact
 from boxjump.kernels.physics.narrow_phase import collide, first_outline
 from boxjump.kernels.physics.properties import set_weights, weights_of
 from boxjump.kernels.physics.rigid_body import (
@@ -23,12 +17,21 @@ from boxjump.kernels.physics.rigid_body import (
     get_pose,
     get_velocity,
     ground_pose,
+    rotates,
     set_pose,
     set_velocity,
 )
 from boxjump.kernels.physics.warm_start import load_impulses, store_impulses
 from boxjump.kernels.physics.workspace import Block
-from boxjump.kernels.simd import Mask, Row, Table, any_lane, inlined, kernel, mask, row_at, row_offset, where
+from boxjump.kernels.simd import (
+    Row,
+    Table,
+    inlined,
+    kernel,
+    row_at,
+    row_offset,
+    where,
+)
 
 
 @inlined
@@ -36,21 +39,30 @@ def constraints_of(first: Row, block: Block) -> Table:
     return block.contacts
 
 
+@inlined
+def _make_constraint(contact: Row, block: Block, on_ground: bool) -> None:
+    physics, boxes = block.physics, block.boxes
+    a, b, a_rank, b_rank = boxes[contact.a], boxes[contact.b], contact.a, contact.b
+    outline, a_preferred = first_outline(physics, boxes, contact, on_ground)
+    touches = collide(contact, outline, box_rectangle(physics, b), on_ground, a_preferred)
+    if on_ground or rotates(contact):  # between fixed boxes, the broad phase was exact
+        contact.touching &= touches
+    set_weights(contact, weights_of(a, b, physics, on_ground))
+    if not on_ground:
+        block.bodies[a_rank].furthest = where(contact.touching, b_rank, block.bodies[a_rank].furthest)
+    contact.a_box, contact.b_box = row_offset(boxes, a_rank), row_offset(boxes, b_rank)
+    contact.on_ground = int(on_ground)
+
+
 @kernel
 def make_constraints(first: Row, block: Block, tile: Tile) -> int:
     """Run the narrow phase, and set each body's `furthest`. Returns the number of rows."""
-    physics, boxes, contacts = block.physics, block.boxes, block.contacts
     for position in range(tile.contacts):
-        contact = contacts[contacts[position].listed]
-        a, b, body = boxes[contact.a], boxes[contact.b], block.bodies[contact.a]
-        contact.a_box, contact.b_box = row_offset(boxes, contact.a), row_offset(boxes, contact.b)
-        contact.b_body = row_offset(block.bodies, contact.b)
-        on_ground = contact.a == contact.b
-        contact.on_ground = int(on_ground)
-        outline, a_preferred = first_outline(physics, boxes, contact)
-        contact.touching &= collide(contact, outline, box_rectangle(physics, b), on_ground, a_preferred)
-        set_weights(contact, weights_of(a, b, physics, on_ground))
-        body.furthest = where(contact.touching, contact.b, body.furthest)
+        contact = listed_contact(block.contacts, position)
+        if contact.a == contact.b:
+            _make_constraint(contact, block, True)
+        else:
+            _make_constraint(contact, block, False)
     return tile.contacts
 
 
@@ -83,34 +95,37 @@ def write_poses(contact: Row, block: Block, on_ground: bool, a: Pose, b: Pose) -
 @inlined
 def _queue(contacts: Table, position: int) -> Row:
     """Queue the contact that is listed at this position, and return it."""
-    contacts[position].queued = offset = row_offset(contacts, contacts[position].listed)
+    contacts[position].queued = offset = contacts[position].listed
     contact = row_at(contacts, offset)
     contact.solving = contact.touching
     return contact
 
 
 @inlined
-def _start_islands(bodies: Table, tile: Tile) -> None:
-    for rank in range(tile.start, tile.stop):
-        bodies[rank].island_unconverged = mask(True)
+def _start_velocity(contact: Row, block: Block, tile: Tile, on_ground: bool) -> None:
+    physics, body = block.physics, block.bodies[contact.b]
+    contact.in_pile = body.in_pile
+    set_island(contact, block.bodies, tile)
+    features, impulses = load_impulses(block, tile, contact, on_ground)
+    set_impulses(contact, features, impulses)
+    a, b = read_poses(contact, block, on_ground)
+    a_velocity, b_velocity = read_velocities(contact, block, on_ground)
+    set_limits(contact, physics, b.y if on_ground else max(a.y, b.y))
+    write_velocities(contact, block, on_ground, prepare(contact, physics, a, b, a_velocity, b_velocity, on_ground))
+    split_friction(contact, physics, a, b, on_ground, contact.touching & body.uneven)
 
 
 @kernel
 def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
     """Queue and prepare every row, which applies the impulses that it starts from."""
-    physics = block.physics
-    _start_islands(block.bodies, tile)
+    number_islands(block.bodies, tile)
+    start_solving(block.bodies, tile)
     for position in range(rows):
         contact = _queue(block.contacts, position)
-        body, on_ground = row_at(block.bodies, contact.b_body), contact.on_ground != 0
-        contact.in_pile = body.in_pile
-        features, impulses = load_impulses(block, tile, contact)
-        set_impulses(contact, features, impulses)
-        a, b = read_poses(contact, block, on_ground)
-        a_velocity, b_velocity = read_velocities(contact, block, on_ground)
-        set_limits(contact, physics, b.y if on_ground else max(a.y, b.y))
-        write_velocities(contact, block, on_ground, prepare(contact, physics, a, b, a_velocity, b_velocity, on_ground))
-        split_friction(contact, physics, a, b, on_ground, contact.touching & body.uneven)
+        if contact.on_ground:
+            _start_velocity(contact, block, tile, True)
+        else:
+            _start_velocity(contact, block, tile, False)
 
 
 @kernel
@@ -125,40 +140,9 @@ def finish_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
 
 @inlined
 def start_positions(first: Row, block: Block, tile: Tile, rows: int) -> None:
-    _start_islands(block.bodies, tile)
+    start_solving(block.bodies, tile)
 
 
 @inlined
 def finish_positions(first: Row, block: Block, tile: Tile) -> None:
     pass
-
-
-@inlined
-def mark_unconverged(contact: Row, block: Block, lanes: Mask) -> None:
-    row_at(block.bodies, contact.b_body).unconverged |= lanes
-
-
-@kernel
-def drop_converged(first: Row, block: Block, tile: Tile, length: int) -> int:
-    """Keep solving only the islands with an unconverged box, and clear those marks. Returns the queue's new length."""
-    bodies, contacts, carried = block.bodies, block.contacts, mask(False)
-    for rank in range(tile.start, tile.stop):
-        bodies[rank].unconverged |= carried
-        carried = bodies[rank].unconverged & bodies[rank].linked
-    finished = mask(False)
-    for rank in range(tile.stop - 1, tile.start - 1, -1):
-        body = bodies[rank]
-        carried = body.unconverged | (carried & body.linked)
-        finished |= body.island_unconverged & ~carried
-        body.island_unconverged, body.unconverged = carried, mask(False)
-    if not any_lane(finished):
-        return length
-    kept = 0
-    for first_row in range(0, length, QUEUE_BITS):
-        stop, solving = min(first_row + QUEUE_BITS, length), 0
-        for position in range(stop - 1, first_row - 1, -1):
-            contact = row_at(contacts, contacts[position].queued)
-            contact.solving &= row_at(bodies, contact.b_body).island_unconverged
-            solving += solving + any_lane(contact.solving)
-        kept = shorten_queue(contacts, kept, first_row, stop, solving)
-    return kept

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from boxjump.kernels.physics.constants import PILE_BOXES, PILE_WIDTH
 from boxjump.kernels.physics.properties import properties
-from boxjump.kernels.simd import Constants, Table, floats, inlined, ints, kernel, mask, where
+from boxjump.kernels.simd import Constants, Row, Table, floats, inlined, ints, kernel, mask, row_at, row_offset, where
 
 TILE_RANKS = 16  # the least; what a sweep reads of a tile of this size fits a first-level cache
 _END = 2**31 - 1  # of a list of contacts
@@ -46,12 +46,15 @@ def open_tile(physics: Constants, bodies: Table, contacts: Table, count: int, st
     """List the contacts of the tile that starts at this rank."""
     stop = bodies[start].tile_stop + 0  # the sum is 64 bits wide, like the others
     length, index = count if stop - start == physics.num_bodies else 0, bodies[start].first_contact
-    for position in range(length):
-        contacts[position].listed = position
     while index != _END:
-        contacts[length].listed = index
+        contacts[length].listed = row_offset(contacts, index)
         length, index = length + 1, contacts[index].next
     return Tile(start, stop, length)
+
+
+@inlined
+def listed_contact(contacts: Table, position: int) -> Row:
+    return row_at(contacts, contacts[position].listed)
 
 
 @kernel

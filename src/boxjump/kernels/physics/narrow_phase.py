@@ -132,10 +132,10 @@ may_touch = select_by_field("two_points", present=_may_touch_rotating, absent=_m
 
 
 @inlined
-def first_outline(physics: Constants, boxes: Table, contact: Row) -> tuple[Rectangle, Mask]:
+def first_outline(physics: Constants, boxes: Table, contact: Row, on_ground: bool) -> tuple[Rectangle, Mask]:
     """That of the contact's a, or its ground; and whether that one's face is preferred."""
     a, b = boxes[contact.a], boxes[contact.b]
-    if contact.a != contact.b:
+    if not on_ground:
         return box_rectangle(physics, a), a.id < b.id
     if platform_rows(b) and contact.ground != FLOOR:
         return box_rectangle(physics, boxes[physics.num_bodies + contact.ground - 1]), mask(False)

@@ -160,7 +160,7 @@ def solve_velocity(
     a_spin = a.spin + ia * (contact.a_tangent * drop_t + contact.a_normal1 * drop1 + contact.a_normal2 * drop2)
     b_spin = b.spin - ib * (contact.b_tangent * drop_t + contact.b_normal1 * drop1 + contact.b_normal2 * drop2)
     moved = _apply_impulse(contact, own, a, b, solving, (-(drop1 + drop2), -drop_t), (a_spin, b_spin))
-    return moved, max(max(abs(drop_t), abs(drop1)), abs(drop2))
+    return moved, where(solving, max(max(abs(drop_t), abs(drop1)), abs(drop2)), 0)
 
 
 @inlined

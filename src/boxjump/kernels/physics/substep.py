@@ -8,7 +8,7 @@ from boxjump.kernels.physics.rigid_body import integrate_position, integrate_vel
 from boxjump.kernels.physics.solver import solve_positions, solve_velocities
 from boxjump.kernels.physics.unlike_masses import order_uneven
 from boxjump.kernels.physics.workspace import Block, Stage, enter_stage
-from boxjump.kernels.simd import Floats, floats, ints, kernel, mask, select_by_field
+from boxjump.kernels.simd import Floats, floats, ints, kernel, select_by_field
 
 _make_constraints = select_by_field("origin", present=constraints.make_constraints, absent=in_place.make_constraints)
 _start_velocities = select_by_field("origin", present=constraints.start_velocities, absent=in_place.start_velocities)
@@ -26,7 +26,7 @@ def move(block: Block, gravity: Floats, count: int) -> None:
         tile = open_tile(physics, bodies, block.contacts, count, start)
         for rank in range(tile.start, tile.stop):
             integrate_velocity(physics, boxes[rank], bodies[rank], gravity)
-            bodies[rank].furthest, bodies[rank].unconverged = ints(0), mask(False)
+            bodies[rank].furthest = ints(0)
         enter_stage(bodies, Stage.CONTACTS)
         rows = _make_constraints(first, block, tile)
         enter_stage(bodies, Stage.WARM_STARTS)

@@ -8,7 +8,7 @@ few sweeps late, and stopping it as late, makes the same updates, at least along
 """
 
 from boxjump.kernels.physics.constants import MAX_DELAY, UNEVEN_MASS_RATIO
-from boxjump.kernels.physics.islands import Tile
+from boxjump.kernels.physics.islands import Tile, listed_contact
 from boxjump.kernels.simd import (
     Row,
     Table,
@@ -48,7 +48,7 @@ def _find_roots(boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> Non
     while any_lane(changed):
         changed = mask(False)
         for position in range(tile.contacts):
-            contact = contacts[contacts[position].listed]
+            contact = listed_contact(contacts, position)
             a, b = bodies[contact.a], bodies[contact.b]
             differ, root = contact.touching & b.uneven & (a.root != b.root), max(a.root, b.root)
             a.root, b.root, changed = where(differ, root, a.root), where(differ, root, b.root), changed | differ
@@ -61,10 +61,10 @@ def _set_delays(boxes: Table, bodies: Table, contacts: Table, tile: Tile) -> Non
         body = bodies[rank]
         body.delay = where(body.uneven & (body.root == boxes[rank].id), 0, MAX_DELAY)
     for position in range(tile.contacts):
-        contacts[contacts[position].listed].delay = ints(MAX_DELAY)
+        listed_contact(contacts, position).delay = ints(MAX_DELAY)
     for sweep in range(MAX_DELAY):
         for position in range(tile.contacts):
-            contact = contacts[contacts[position].listed]
+            contact = listed_contact(contacts, position)
             a, b = bodies[contact.a], bodies[contact.b]
             delay = where(contact.touching & (min(a.delay, b.delay) <= sweep), sweep, MAX_DELAY)
             a.delay, b.delay, contact.delay = min(a.delay, delay), min(b.delay, delay), min(contact.delay, delay)

@@ -6,7 +6,6 @@ from boxjump.kernels.physics.rigid_body import rotates
 from boxjump.kernels.physics.workspace import Block
 from boxjump.kernels.simd import (
     LANES,
-    Constants,
     Floats,
     Ints,
     Row,
@@ -21,6 +20,7 @@ from boxjump.kernels.simd import (
 from boxjump.kernels.state import CACHE_SLOTS, FLOOR_ID
 
 Impulses = tuple[Floats, Floats, Floats]  # at each point along the normal, and along the tangent
+Entry = tuple[Ints, Floats, Floats, Floats]  # a key, which is never 0, and those
 
 
 @inlined
@@ -29,54 +29,72 @@ def _ground_id(boxes: Table, contact: Row) -> Ints:
 
 
 @inlined
-def prefetch_impulses(physics: Constants, boxes: Table, cache: Table, rank: int) -> None:
-    """A large batch does not fit the CPU's cache, and `load_impulses` would wait for each row in turn."""
-    for slot in range(2):
-        prefetch_row(cache[slot * physics.num_bodies + rank])
-    if any_lane(boxes[rank].cached_contacts > 1):
-        prefetch_row(cache[2 * physics.num_bodies + rank])
+def is_crowded(tile: Tile) -> bool:
+    """If so, the first slots are visited even if no lane needs them, which costs less than a mispredicted branch."""
+    return LANES > 1 and tile.contacts > 2 * (tile.stop - tile.start)
 
 
 @inlined
-def _usual_slots(tile: Tile, contact: Row) -> int:
-    """How many slots to visit whether or not a lane needs them. That costs less than a mispredicted branch."""
-    return 3 if LANES > 1 and contact.a != contact.b and tile.contacts > 2 * (tile.stop - tile.start) else 1
+def prefetch_impulses(block: Block, tile: Tile, offset: int) -> None:
+    """Those of the box at this offset in the next tile, which may be the next block's first."""
+    count = block.physics.num_bodies
+    row = offset + (tile.stop if tile.stop < count else CACHE_SLOTS * count)
+    for slot in range(4 if is_crowded(tile) else 2):
+        prefetch_row(block.cache[slot * count + row])
 
 
 @inlined
-def load_impulses(block: Block, tile: Tile, contact: Row) -> tuple[Ints, Impulses]:
+def _read_slot(block: Block, owner: int, slot: int, other_id: Ints, entry: Entry) -> Entry:
+    """The slot's entry where it is about that other, and elsewhere `entry`."""
+    old = block.cache[slot * block.physics.num_bodies + owner]
+    found = (block.boxes[owner].cached_contacts > slot) & (old.key >> 16 == other_id)
+    normal1, normal2 = where(found, old.normal1, entry[1]), where(found, old.normal2, entry[2])
+    return where(found, old.key, entry[0]), normal1, normal2, where(found, old.tangent, entry[3])
+
+
+@inlined
+def load_impulses(block: Block, tile: Tile, contact: Row, on_ground: bool) -> tuple[Ints, Impulses]:
     """The features at which the same two things touched in the last substep, and the impulses that they exchanged."""
-    physics, boxes, cache = block[:3]
-    key, normal1, normal2, tangent = ints(0), floats(0), floats(0), floats(0)
-    missing, owner, other, usual = contact.touching, contact.a, contact.b, _usual_slots(tile, contact)
-    for _ in range(1 if owner == other else 2):  # two boxes may have changed places since
-        other_id = _ground_id(boxes, contact) if owner == other else boxes[other].id
-        slot, left = 0, where(missing, boxes[owner].cached_contacts, 0)
-        while any_lane(max(left, ints(usual - slot)) > 0):
-            old = cache[slot * physics.num_bodies + owner]
-            found = (left > 0) & (old.key >> 16 == other_id)
-            key, tangent = where(found, old.key, key), where(found, old.tangent, tangent)
-            normal1, normal2 = where(found, old.normal1, normal1), where(found, old.normal2, normal2)
-            slot, left, missing = slot + 1, where(found, 0, left - 1), missing & ~found
-        if not any_lane(missing):
-            break
-        owner, other = other, owner
-    return key & 0xFFFF, (normal1, normal2, tangent)
+    boxes, a, b, slot = block.boxes, contact.a, contact.b, 1
+    other_id = _ground_id(boxes, contact) if on_ground else boxes[b].id
+    entry = _read_slot(block, a, 0, other_id, (ints(0), floats(0), floats(0), floats(0)))
+    if not on_ground and is_crowded(tile):
+        entry, slot = _read_slot(block, a, 2, other_id, _read_slot(block, a, 1, other_id, entry)), 3
+    if any_lane(contact.touching & (entry[0] == 0)):
+        while any_lane(contact.touching & (entry[0] == 0) & (boxes[a].cached_contacts > slot)):
+            entry, slot = _read_slot(block, a, slot, other_id, entry), slot + 1
+        slot = 0  # two boxes may have changed places since
+        while not on_ground and any_lane(contact.touching & (entry[0] == 0) & (boxes[b].cached_contacts > slot)):
+            entry, slot = _read_slot(block, b, slot, boxes[a].id, entry), slot + 1
+    return entry[0] & 0xFFFF, entry[1:]
+
+
+@inlined
+def _write_slot(block: Block, owner: int, slot: int, slots: Ints, key: Ints, impulses: Impulses) -> None:
+    """In the lanes for which `slots` has this one."""
+    new, here = block.cache[slot * block.physics.num_bodies + owner], slots == slot
+    normal1, normal2, tangent = impulses
+    new.key, new.tangent = where(here, key, new.key), where(here, tangent, new.tangent)
+    new.normal1 = where(here, normal1, new.normal1)
+    if rotates(block.constraints[0]):
+        new.normal2 = where(here, normal2, new.normal2)
 
 
 @inlined
 def store_impulses(block: Block, tile: Tile, contact: Row, features: Ints, impulses: Impulses) -> None:
     """Add to the cache of the contact's a."""
-    physics, boxes, cache = block[:3]
-    owner, (normal1, normal2, tangent) = boxes[contact.a], impulses
-    key = (_ground_id(boxes, contact) if contact.a == contact.b else boxes[contact.b].id) << 16 | features
-    kept = contact.touching & (owner.cached_contacts < CACHE_SLOTS)
-    slot, left = 0, where(kept, owner.cached_contacts, -1)
-    owner.cached_contacts += ints(kept)
-    while any_lane(max(left, ints(_usual_slots(tile, contact) - 1 - slot)) >= 0):
-        new, here = cache[slot * physics.num_bodies + contact.a], left == 0
-        new.key, new.tangent = where(here, key, new.key), where(here, tangent, new.tangent)
-        new.normal1 = where(here, normal1, new.normal1)
-        if rotates(block.constraints[0]):
-            new.normal2 = where(here, normal2, new.normal2)
-        slot, left = slot + 1, left - 1
+    boxes, a, b, slot = block.boxes, contact.a, contact.b, 1
+    key = (_ground_id(boxes, contact) if a == b else boxes[b].id) << 16 | features
+    kept = contact.touching & (boxes[a].cached_contacts < CACHE_SLOTS)
+    slots = where(kept, boxes[a].cached_contacts, -1)
+    boxes[a].cached_contacts += ints(kept)
+    _write_slot(block, a, 0, slots, key, impulses)
+    if a != b and is_crowded(tile):
+        _write_slot(block, a, 1, slots, key, impulses)
+        slot = 2
+        if b - a > 1:  # only the floor's contact comes before one with the next rank
+            _write_slot(block, a, 2, slots, key, impulses)
+            slot = 3
+    while any_lane(slots >= slot):
+        _write_slot(block, a, slot, slots, key, impulses)
+        slot += 1

@@ -26,16 +26,15 @@ BODY = layout(
     uneven=BITS,  # its island's masses differ greatly. This and the next two serve `unlike_masses.py`
     root=INTS,  # the id of the body from which Box2D would order its contacts
     delay=INTS,  # the least of its contacts'
-    unconverged=BITS,  # one of its contacts needs another iteration. This and the next serve `in_place.py`
-    island_unconverged=BITS,  # its island did at the last check
-    level=INTS,  # the least that its next contact could have. This and the next five serve `compaction/`
+    island=INTS,  # its island's bit in `island_set.py`, or its number in `compaction/convergence.py`
+    marks=INTS,  # not about this rank: a word of a set of islands, which need another iteration
+    solving=INTS,  # the same at the last check. This and the next serve `island_set.py`
+    onward=INTS,  # the bit of the island that goes on into the next word, or 0
+    level=INTS,  # the least that its next contact could have. This and the next three serve `compaction/`
     latest=INTS,  # a link to the STATE that its last constraint leaves it in, or else to its home
-    island=INTS,  # its island's number in its world, if that may have several contacts
-    marks=INTS,  # not about this rank: these two are words of a set of islands; see `convergence.py`
-    marked=INDEX,
+    marked=INDEX,  # the union of all lanes' `marks`
     last_word=INDEX,  # of that set, in the first row only
     last_partner=INDEX,  # the highest rank that it may touch, in any lane
-    neighbours=INDEX,  # how many of the next ranks are close enough in x to touch it, in any lane
     tile_start=INDEX,  # the first rank of its tile, whose row holds the next two
     tile_stop=INDEX,
     first_contact=INDEX,
@@ -46,9 +45,9 @@ BODY = layout(
 _CONTACT: dict[str, Any] = {
     "a": INDEX,
     "b": INDEX,  # above a, or equal to it for the contact of that box with the ground, which then acts as a
-    "ground": INDEX,  # if so, 0 for the floor, or a platform's number from 1
+    "ground": INDEX,  # if so, 0 for the floor, or a platform's number from 1. Only the general form writes it
     "next": INDEX,  # the next contact of its tile
-    "listed": INDEX,  # not about this row: the rows' `listed` fields list the contacts of the tile in hand
+    "listed": INDEX,  # not about this row: the rows' `listed` fields hold the offsets of the open tile's contacts
     "touching": BITS,  # until the narrow phase, that they may
     "supports_a": BITS,  # b holds a up
     "supports_b": BITS,
@@ -120,7 +119,12 @@ _POINT_FRICTION = {
     **dict.fromkeys(("tangent_mass1", "tangent_mass2", "tangent_coupling"), FLOATS),
 }
 
-_IN_PLACE = dict.fromkeys(("a_box", "b_box", "b_body"), INDEX)  # the offsets of those rows
+# What `in_place.py` adds. The numbers that a substep reads are named first, as eight share a cache line with `bit`.
+_IN_PLACE = {
+    **dict.fromkeys(("a_box", "b_box"), INDEX),  # the offsets of those rows
+    "word": INDEX,  # and of the row with its islands' word
+    **dict.fromkeys(("a", "b", "listed", "queued", "on_ground"), INDEX),
+}
 
 # What `compaction/` adds. A contact and its constraint fetch each other's quads.
 _COMPACTED_CONTACT = {
@@ -162,7 +166,7 @@ def solver_layouts(fixed_rotation: bool, general: bool) -> tuple[np.dtype[np.voi
         contact = contact | _GENERAL_CONTACT
         constraint = constraint | _GENERAL_CONSTRAINT | ({} if fixed_rotation else _POINT_FRICTION)
     if not is_compacted(fixed_rotation):
-        return (layout(**contact | constraint | _IN_PLACE),) * 2
+        return (layout(**_IN_PLACE | contact | constraint | {"bit": INTS}),) * 2
     contact = contact | _COMPACTED_CONTACT | (_COMPACTED_GENERAL_CONTACT if general else {})
     return layout(**contact), layout(**constraint | _COMPACTED_CONSTRAINT)
 

@@ -14,6 +14,7 @@ from boxjump.kernels.simd.arithmetic import Dialect
 
 OFFSET_BYTES = 4  # the unit of a row's offset, and of a link
 MAX_TABLE_BYTES = OFFSET_BYTES << 31  # as each is kept in an int32
+_ALIGNMENT = 4  # bytes that a record of constants has at the least
 
 
 class _Pointer(types.Type):  # type: ignore[misc]
@@ -65,7 +66,7 @@ def define_tables(dialect: Dialect, row_type: type[RowType], table_type: type[Ta
 
         def from_argument(self, builder: Any, value: Any) -> Any:
             if holds_constants(self.fe_type.record):  # so that LLVM may load them ahead of a loop
-                value.attributes.dereferenceable = self.fe_type.record.size
+                value.attributes.dereferenceable, value.attributes.align = self.fe_type.record.size, _ALIGNMENT
             return value
 
     @template.infer_global(operator.getitem)

@@ -13,7 +13,7 @@ from boxjump.kernels.physics.compaction.states import (
 )
 from boxjump.kernels.physics.constants import SUPPORT_NORMAL_Y
 from boxjump.kernels.physics.constraint import get_impulses, prepare, set_impulses, set_limits, split_friction
-from boxjump.kernels.physics.islands import Tile
+from boxjump.kernels.physics.islands import Tile, listed_contact
 from boxjump.kernels.physics.narrow_phase import collide, first_outline
 from boxjump.kernels.physics.properties import Weights, set_weights, weights_of
 from boxjump.kernels.physics.rigid_body import (
@@ -136,8 +136,8 @@ def make_constraints(first: Row, block: Block, tile: Tile) -> int:
         store_quads(home, "velocity", get_velocity(boxes[rank])[:])
         bodies[rank].level, bodies[rank].latest = ints(0), link_to_state(states, rank - tile.start)
     for position in range(tile.contacts):
-        contact = contacts[contacts[position].listed]
-        outline, a_preferred = first_outline(physics, boxes, contact)
+        contact = listed_contact(contacts, position)
+        outline, a_preferred = first_outline(physics, boxes, contact, contact.a == contact.b)
         a_home, b_home = link_to_state(states, contact.a - tile.start), link_to_state(states, contact.b - tile.start)
         store_quads(contact, "homes", (a_home, b_home, ints(a_preferred)))
         _give(contact, physics, boxes, outline)
@@ -160,7 +160,7 @@ def make_constraints(first: Row, block: Block, tile: Tile) -> int:
     for row in range(rows if any_lane(missed) else 0):
         store_quads(constraints[row], "result", (floats(constraints[row].touching),))
     for position in range(tile.contacts):
-        contact = contacts[contacts[position].listed]
+        contact = listed_contact(contacts, position)
         if any_lane(missed):
             contact.touching &= load_linked(constraints, "result", links_in(contact, "target"))[0] != 0
         _pass_on(contact, bodies, states)
@@ -173,12 +173,12 @@ def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
     physics, _, _, bodies, contacts, constraints, states = block
     first_islands = number_islands(bodies, tile)
     for position in range(tile.contacts):  # going round the rings once more leaves `latest` as it was
-        contact = contacts[contacts[position].listed]
+        contact = listed_contact(contacts, position)
         a, b = bodies[contact.a], bodies[contact.b]
         island, flags = b.island + first_islands, where(b.in_pile, _IN_PILE, 0) | _delay_flags(contact, b)
         store_quads(contact, "links", (a.latest, b.latest, island, flags))
         _pass_on(contact, bodies, states)
-        features, (normal1, normal2, tangent) = load_impulses(block, tile, contact)
+        features, (normal1, normal2, tangent) = load_impulses(block, tile, contact, contact.a == contact.b)
         store_quads(contact, "cached", (floats(features), normal1, normal2, tangent))
     for row in range(rows):
         c = constraints[row]
@@ -210,7 +210,7 @@ def finish_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
     for rank in range(tile.start, tile.stop):
         set_velocity(first, boxes[rank], load_velocity(states, links_in(bodies[rank], "latest")))
     for position in range(tile.contacts):
-        contact = contacts[contacts[position].listed]
+        contact = listed_contact(contacts, position)
         flags, normal1, normal2, tangent = load_linked(constraints, "result", links_in(contact, "target"))
         contact.supports_a = contact.touching & (ints(flags) & _SUPPORTS_A != 0)
         contact.supports_b = contact.touching & (ints(flags) & _SUPPORTS_B != 0)

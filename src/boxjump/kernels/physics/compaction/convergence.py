@@ -39,14 +39,17 @@ def set_island(constraint: Row, number: Ints) -> None:
 
 
 @inlined
-def mark_unconverged(constraint: Row, block: Block, lanes: Mask) -> None:
+def mark_unconverged(constraint: Row, block: Block, lanes: Mask) -> Ints:
     constraint.unconverged = lanes
     for word in range(constraint.first_word, constraint.last_word + 1):
         block.bodies[word].marks |= where(lanes & (constraint.word == word), constraint.bit, 0)
+    return ints(lanes)
 
 
 @kernel
-def drop_converged(first: Row, block: Block, tile: Tile, length: int) -> int:
+def drop_converged(first: Row, block: Block, tile: Tile, length: int, marks: Ints) -> int:
+    if not any_lane(marks != 0):
+        return 0
     bodies, constraints, kept = block.bodies, block.constraints, 0
     for word in range(bodies[0].last_word + 1):
         bodies[word].marked, bodies[word].marks = lane_union(bodies[word].marks), ints(0)
