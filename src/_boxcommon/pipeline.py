@@ -12,12 +12,14 @@ from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core import callconv, cgutils, errors, postproc, typed_passes, typing, untyped_passes, utils
+from numba.core import callconv, cgutils, errors, interpreter, postproc, typed_passes, typing, untyped_passes, utils
 from numba.core.base import BaseContext
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
+from numba.core.cpu import CPUContext
+from numba.core.runtime import rtsys
 from numba.core.types.functions import BaseFunction
 
 from _boxcommon.loops import UseLeanRange
@@ -217,8 +219,21 @@ def fast_compiling() -> Iterator[None]:
         yield
 
 
+def _load_few_registries(context: Any) -> None:
+    """Numba would import all that it can compile, and SciPy's BLAS. The next ordinary compile loads the rest."""
+    rtsys.initialize(context)
+    from numba.cpython import builtins, enumimpl, iterators, numbers, slicing, tupleobj  # noqa: F401
+    from numba.np import arrayobj  # noqa: F401
+
+
 def compile_entry_point(function: Any, kinds: tuple[Any, ...], vectorize: bool = False, **options: Any) -> Any:
     """Numba's `CompileResult`."""
     compiler = VectorizingCompiler if vectorize else _EntryCompiler
-    with fast_compiling():
+    with (
+        fast_compiling(),
+        _replaced(CPUContext, "load_additional_registries", _load_few_registries),
+        # Kernels have no `with` and no dicts.
+        _replaced(interpreter, "peep_hole_delete_with_exit", lambda function: function),
+        _replaced(interpreter, "peep_hole_fuse_dict_add_updates", lambda function: function),
+    ):
         return numba.njit(kinds, pipeline_class=compiler, **options)(function).overloads[kinds]
