@@ -127,7 +127,7 @@ def run_native(
     capacity = len(workspace.contacts) - 1  # one more is written, to see whether it is needed
     if task in (STEP, RESUME):
         prefetch_row(table(state.worlds, 0)[index + 1])
-        prefetch_span(actions, block.first_world * actions.shape[1], LANES * actions.shape[1])
+        _prefetch_arrays(block, actions, out)
         for substep in range(substeps - substeps_left if task == RESUME else 0, substeps):
             enter_stage(block.bodies, Stage.CONTACTS)
             _start_substep(block, substep)
@@ -192,6 +192,17 @@ def _select_block(state: Tables, params: Params, workspace: Workspace, index: in
         table(workspace.states, 0),
         index * LANES,
     )
+
+
+@inlined
+def _prefetch_arrays(block: _Block, actions: NDArray[np.int32], out: Outputs) -> None:
+    """The next block's actions, and this one's smaller results."""
+    first = block.first_world
+    prefetch_span(actions, (first + LANES) * actions.shape[1], LANES * actions.shape[1])
+    prefetch_span(out.team_reward, first, LANES + 1)
+    prefetch_span(out.terminated, first, LANES)
+    prefetch_span(out.truncated, first, LANES)
+    prefetch_span(out.best_height, first, LANES)
 
 
 @inlined

@@ -117,9 +117,11 @@ def swap_rows(typing: Any, chosen: Any, first: Any, second: Any) -> Any:
     return types.void(MASK, first, first), lower
 
 
-def _prefetch(builder: Any, address: Any, offset: Any) -> None:
+def _prefetch(builder: Any, address: Any, offset: Any, to_write: bool = False) -> None:
     line = builder.gep(builder.bitcast(address, cgutils.voidptr_t), [offset])
-    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))  # data, into the second level
+    call_llvm(
+        builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(int(to_write)), I32(2), I32(1)
+    )  # data, second level
 
 
 @intrinsic
@@ -135,13 +137,13 @@ def prefetch_row(typing: Any, row: Any) -> Any:
 
 @intrinsic
 def prefetch_span(typing: Any, array: Any, start: Any, count: Any) -> Any:
-    """The same for `array.flat[start : start + count]`."""
+    """The same for `array.flat[start : start + count]`, taking it from any other core: the caller has often used it."""
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
         address = builder.gep(array_data(context, builder, array, values[0]), [values[1]])
-        size = builder.mul(values[2], _I64(array.dtype.bitwidth // 8))
+        size = builder.mul(values[2], _I64(_size(address.type.pointee)))
         with cgutils.for_range_slice(builder, _I64(0), size, _I64(CACHE_LINE)) as (offset, _):
-            _prefetch(builder, address, offset)
+            _prefetch(builder, address, offset, to_write=True)
 
     return types.void(array, types.int64, types.int64), lower
 
