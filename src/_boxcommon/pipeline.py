@@ -86,6 +86,14 @@ class _InnerLibrary(_Library):
         return _link(self._final_module.clone(), _callers_first(self)[1:])
 
 
+class _OutOfLineLibrary(_InnerLibrary):
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
+
 def _link(module: Any, libraries: list[Any]) -> Any:
     for library in libraries:
         own = library._final_module if isinstance(library, _InnerLibrary) else library._get_module_for_linking()
@@ -153,6 +161,12 @@ class InnerCompiler(_EntryCompiler):
         context.get_executable = lambda *_: object().__sizeof__
         context.insert_user_function = partial(_register_kernel, context)
         return super().define_pipelines()
+
+
+class OutOfLineCompiler(InnerCompiler):
+    """For a kernel with loops of its own. Inlined, it would share its caller's registers, and be slower."""
+
+    library_class = _OutOfLineLibrary
 
 
 @contextmanager

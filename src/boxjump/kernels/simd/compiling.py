@@ -10,17 +10,18 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin
 
 from _boxcommon.jit import KERNEL_OPTIONS, widen_integers
-from _boxcommon.pipeline import InnerCompiler, compile_entry_point
+from _boxcommon.pipeline import InnerCompiler, OutOfLineCompiler, compile_entry_point
 from boxjump.kernels.simd import cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_INNER = KERNEL_OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": InnerCompiler}
+_INNER = KERNEL_OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Function, inline: bool = False) -> Function:
     """Compile a stage, which only other kernels call."""
-    return cast(Function, widen_integers(numba.njit(forceinline=inline, **_INNER)(function)))
+    compiler = InnerCompiler if inline else OutOfLineCompiler
+    return cast(Function, widen_integers(numba.njit(forceinline=inline, pipeline_class=compiler, **_INNER)(function)))
 
 
 def inlined(function: Function) -> Function:
