@@ -1,5 +1,8 @@
 """The shortened compiler keeps Python's meaning where it replaces Numba's own loops and calls."""
 
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -63,3 +66,19 @@ def test_results_and_exceptions_pass_through_inner_kernels():
     assert call(3) == 9.5
     with pytest.raises(ValueError, match="negative"):
         call(-1)
+
+
+AFTER_AN_ENTRY_POINT = """
+import math, sys
+import numba, numpy as np
+from _boxcommon.pipeline import compile_entry_point
+
+assert compile_entry_point(lambda values: values[0] + len(values), (numba.int64[::1],)).entry_point(np.arange(3)) == 3
+assert "numba.np.linalg" not in sys.modules
+print(numba.njit(lambda values: (np.median(values), math.erf(0.0), len([1, 2])))(np.arange(3.0)))
+"""
+
+
+def test_an_entry_point_loads_little_of_numba_and_the_users_code_then_gets_the_rest():
+    result = subprocess.run([sys.executable, "-c", AFTER_AN_ENTRY_POINT], capture_output=True, text=True)
+    assert result.stdout.strip() == "(1.0, 0.0, 2)", result.stderr

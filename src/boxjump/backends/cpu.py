@@ -12,7 +12,7 @@ from boxjump.backends.arrays import Arrays
 from boxjump.backends.base import Backend
 from boxjump.config import Config, Form, describe_engine
 from boxjump.kernels.access import Motion, motion_exporter, new_motion
-from boxjump.kernels.parallel import QUEUE_WORDS, Export, Scratch, run_parallel
+from boxjump.kernels.parallel import QUEUE_WORDS, Export, Scratch, count_workspaces, run_parallel
 from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW
 from boxjump.kernels.simd import allocate, entry_point
 from boxjump.kernels.simd.rows import MAX_TABLE_BYTES
@@ -99,7 +99,7 @@ class CpuBackend(Backend[State]):
             idle.append(scratch)
 
     def _new_scratch(self, threads: int, contact_rows: int) -> Scratch:
-        workspaces = new_workspace(self.config, self.form, contact_rows, 2 * threads - 1)
+        workspaces = new_workspace(self.config, self.form, contact_rows, count_workspaces(threads))
         return Scratch(workspaces, np.zeros((threads, QUEUE_WORDS), np.int64))
 
     def _call(self, threads: int, *arguments: Any) -> int:

@@ -26,8 +26,13 @@ _FRONT, _BACK = 1, 1 << 32  # what taking a block adds to _TAKEN
 class Scratch(NamedTuple):
     """The working memory of one call. Every array has a first axis for the threads."""
 
-    workspaces: Workspace  # with a spare one between each two, or a core's prefetcher would take the next core's rows
+    workspaces: Workspace  # `count_workspaces` of them
     queues: NDArray[np.int64]
+
+
+def count_workspaces(threads: int) -> int:
+    """Thread t has number 2t. Without one between, a core's prefetcher would take the next core's rows."""
+    return 2 * threads - 1
 
 
 class Export(NamedTuple):

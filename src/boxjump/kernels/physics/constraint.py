@@ -11,6 +11,7 @@ QUEUE_BITS = 62  # rows that `shorten_queue` takes at a time
 set_impulses = select_by_field("two_points", present=rotating.set_impulses, absent=fixed.set_impulses)
 prepare = select_by_field("two_points", present=rotating.prepare, absent=fixed.prepare)
 over_relax = select_by_field("two_points", present=rotating.over_relax, absent=fixed.over_relax)
+# Besides the velocities, it returns the largest change in an impulse: 0 in the lanes that it does not solve.
 solve_velocity = select_by_field("two_points", present=rotating.solve_velocity, absent=fixed.solve_velocity)
 solve_position = select_by_field("two_points", present=rotating.solve_position, absent=fixed.solve_position)
 _get_shared = select_by_field("two_points", present=rotating.get_impulses, absent=fixed.get_impulses)

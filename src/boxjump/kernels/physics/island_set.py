@@ -51,7 +51,7 @@ def set_island(contact: Row, bodies: Table, tile: Tile) -> None:
 @inlined
 def start_solving(bodies: Table, tile: Tile) -> None:
     for word in range(_count_words(tile)):
-        bodies[word].marks, bodies[word].solving = ints(0), ints(-1)
+        bodies[word].marks, bodies[word].last_marks = ints(0), ints(-1)
 
 
 @inlined
@@ -75,8 +75,8 @@ def drop_converged(first: Row, block: Block, tile: Tile, length: int, first_mark
     for word in range(_count_words(tile) - 1, -1, -1):
         own = bodies[word]
         marks = own.marks | where(carried, own.onward, 0)
-        finished, unfinished, carried = finished | (own.solving != marks), unfinished | (marks != 0), marks & 1 != 0
-        own.solving, own.marks = marks, ints(0)
+        finished, unfinished = finished | (own.last_marks != marks), unfinished | (marks != 0)
+        own.last_marks, own.marks, carried = marks, ints(0), marks & 1 != 0
     if not any_lane(unfinished):
         return 0
     if not any_lane(finished):
@@ -86,7 +86,7 @@ def drop_converged(first: Row, block: Block, tile: Tile, length: int, first_mark
         stop, solving = min(first_row + QUEUE_BITS, length), 0
         for position in range(stop - 1, first_row - 1, -1):
             contact = row_at(contacts, contacts[position].queued)
-            contact.solving = contact.bit & row_at(bodies, contact.word).solving > 0
+            contact.solving = contact.bit & row_at(bodies, contact.word).last_marks > 0
             solving += solving + any_lane(contact.solving)
         kept = shorten_queue(contacts, kept, first_row, stop, solving)
     return kept

@@ -20,7 +20,7 @@ from boxjump.kernels.simd import (
 from boxjump.kernels.state import CACHE_SLOTS, FLOOR_ID
 
 Impulses = tuple[Floats, Floats, Floats]  # at each point along the normal, and along the tangent
-Entry = tuple[Ints, Floats, Floats, Floats]  # a key, which is never 0, and those
+Entry = tuple[Ints, Floats, Floats, Floats]  # a contact's key and impulses in the cache; all 0 if it is not there
 
 
 @inlined
@@ -30,7 +30,10 @@ def _ground_id(boxes: Table, contact: Row) -> Ints:
 
 @inlined
 def is_crowded(tile: Tile) -> bool:
-    """If so, the first slots are visited even if no lane needs them, which costs less than a mispredicted branch."""
+    """Whether it has over two rows of contacts a rank.
+
+    The first slots are then visited even if no lane needs them, which costs less than a mispredicted branch.
+    """
     return LANES > 1 and tile.contacts > 2 * (tile.stop - tile.start)
 
 
@@ -54,7 +57,10 @@ def _read_slot(block: Block, owner: int, slot: int, other_id: Ints, entry: Entry
 
 @inlined
 def load_impulses(block: Block, tile: Tile, contact: Row, on_ground: bool) -> tuple[Ints, Impulses]:
-    """The features at which the same two things touched in the last substep, and the impulses that they exchanged."""
+    """The features at which the same two things touched in the last substep, and the impulses that they exchanged.
+
+    Lanes that do not touch now may get any.
+    """
     boxes, a, b, slot = block.boxes, contact.a, contact.b, 1
     other_id = _ground_id(boxes, contact) if on_ground else boxes[b].id
     entry = _read_slot(block, a, 0, other_id, (ints(0), floats(0), floats(0), floats(0)))

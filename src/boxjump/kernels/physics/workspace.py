@@ -28,7 +28,7 @@ BODY = layout(
     delay=INTS,  # the least of its contacts'
     island=INTS,  # its island's bit in `island_set.py`, or its number in `compaction/convergence.py`
     marks=INTS,  # not about this rank: a word of a set of islands, which need another iteration
-    solving=INTS,  # the same at the last check. This and the next serve `island_set.py`
+    last_marks=INTS,  # the same at the last check. This and the next serve `island_set.py`
     onward=INTS,  # the bit of the island that goes on into the next word, or 0
     level=INTS,  # the least that its next contact could have. This and the next three serve `compaction/`
     latest=INTS,  # a link to the STATE that its last constraint leaves it in, or else to its home
@@ -45,7 +45,7 @@ BODY = layout(
 _CONTACT: dict[str, Any] = {
     "a": INDEX,
     "b": INDEX,  # above a, or equal to it for the contact of that box with the ground, which then acts as a
-    "ground": INDEX,  # if so, 0 for the floor, or a platform's number from 1. Only the general form writes it
+    "ground": INDEX,  # if so, 0 for the floor, or a platform's number from 1. The plain form leaves it 0
     "next": INDEX,  # the next contact of its tile
     "listed": INDEX,  # not about this row: the rows' `listed` fields hold the offsets of the open tile's contacts
     "touching": BITS,  # until the narrow phase, that they may
@@ -119,12 +119,13 @@ _POINT_FRICTION = {
     **dict.fromkeys(("tangent_mass1", "tangent_mass2", "tangent_coupling"), FLOATS),
 }
 
-# What `in_place.py` adds. The numbers that a substep reads are named first, as eight share a cache line with `bit`.
+# What `in_place.py` adds.
 _IN_PLACE = {
     **dict.fromkeys(("a_box", "b_box"), INDEX),  # the offsets of those rows
-    "word": INDEX,  # and of the row with its islands' word
-    **dict.fromkeys(("a", "b", "listed", "queued", "on_ground"), INDEX),
+    "word": INDEX,  # and of the row with its islands' word; see `island_set.py`
+    "bit": INTS,  # its island's in that word, or 0 where it does not touch
 }
+_OFTEN_READ = dict.fromkeys(("a_box", "b_box", "word", "a", "b", "listed", "queued", "on_ground"), INDEX)
 
 # What `compaction/` adds. A contact and its constraint fetch each other's quads.
 _COMPACTED_CONTACT = {
@@ -166,7 +167,7 @@ def solver_layouts(fixed_rotation: bool, general: bool) -> tuple[np.dtype[np.voi
         contact = contact | _GENERAL_CONTACT
         constraint = constraint | _GENERAL_CONSTRAINT | ({} if fixed_rotation else _POINT_FRICTION)
     if not is_compacted(fixed_rotation):
-        return (layout(**_IN_PLACE | contact | constraint | {"bit": INTS}),) * 2
+        return (layout(**_OFTEN_READ | contact | constraint | _IN_PLACE),) * 2  # so that those share a cache line
     contact = contact | _COMPACTED_CONTACT | (_COMPACTED_GENERAL_CONTACT if general else {})
     return layout(**contact), layout(**constraint | _COMPACTED_CONSTRAINT)
 

@@ -119,9 +119,8 @@ def swap_rows(typing: Any, chosen: Any, first: Any, second: Any) -> Any:
 
 def _prefetch(builder: Any, address: Any, offset: Any, to_write: bool = False) -> None:
     line = builder.gep(builder.bitcast(address, cgutils.voidptr_t), [offset])
-    call_llvm(
-        builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(int(to_write)), I32(2), I32(1)
-    )  # data, second level
+    second_level, data = I32(2), I32(1)
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(int(to_write)), second_level, data)
 
 
 @intrinsic
@@ -137,7 +136,7 @@ def prefetch_row(typing: Any, row: Any) -> Any:
 
 @intrinsic
 def prefetch_span(typing: Any, array: Any, start: Any, count: Any) -> Any:
-    """The same for `array.flat[start : start + count]`, taking it from any other core: the caller has often used it."""
+    """The same for `array.flat[start : start + count]`, as if to write it: Python's thread may have it in its cache."""
 
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
         address = builder.gep(array_data(context, builder, array, values[0]), [values[1]])

@@ -40,6 +40,7 @@ def set_island(constraint: Row, number: Ints) -> None:
 
 @inlined
 def mark_unconverged(constraint: Row, block: Block, lanes: Mask) -> Ints:
+    """The result only tells `drop_converged` whether there were any."""
     constraint.unconverged = lanes
     for word in range(constraint.first_word, constraint.last_word + 1):
         block.bodies[word].marks |= where(lanes & (constraint.word == word), constraint.bit, 0)
