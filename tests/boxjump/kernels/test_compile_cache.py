@@ -80,14 +80,15 @@ def test_kernels_compiled_by_different_processes_can_be_loaded_together(tmp_path
     assert (together.stdout, together.stderr) == ("7\n7\n", "")
 
 
-def test_a_kernel_that_only_others_call_gets_no_machine_code_of_its_own():
-    @kernel
-    def double(number):
-        return 2 * number
-
-    assert numba.njit(lambda number: double(number) + 1)(20) == 41
-    (compiled,) = double.overloads.values()
-    assert compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name) == 0
+@pytest.mark.parametrize("inline", [False, True])
+def test_a_kernel_that_only_others_call_gets_machine_code_only_with_its_caller(inline):
+    doubled = kernel(double, inline)
+    caller = numba.njit(lambda number: doubled(number) + 1)
+    assert caller(20) == 41
+    (compiled,), (outer,) = doubled.overloads.values(), caller.overloads.values()
+    assert (compiled.library._compiled, outer.library._compiled) == (False, True)
+    is_a_function = outer.library.get_pointer_to_function(compiled.fndesc.llvm_func_name) != 0
+    assert is_a_function != inline
 
 
 def double(number):
