@@ -127,7 +127,7 @@ class BoxJumpVectorEnv(EnvBase, VectorEnv[Observations, Any, NDArray[Any]]):
         convert = arrays.convert_continuous_actions if config.continuous_actions else arrays.convert_actions
         checked = convert(actions, (self.num_envs, config.num_boxes))
         out, final = simulation.step(checked, self.autoreset_mode, self.copy)
-        info = {  # as `_info` would make it, which takes 1 % of a fast step
+        info = {  # as `_info` would make it, without its loop: this is on every step's path
             "agent_rewards": out.agent_rewards,
             "_agent_rewards": arrays.mask_for_info(simulation.all_worlds),
             "best_height": out.best_height,

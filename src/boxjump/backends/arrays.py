@@ -1,7 +1,6 @@
 """The arrays that go into a backend and come out of it. Here they are NumPy's; `cuda.arrays` has the GPU's."""
 
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -17,11 +16,7 @@ from boxjump.kernels.step import Outputs
 
 _INT64 = np.dtype("<i8")  # with its low half first
 _INT32, _FLOAT32, _FLOAT64, _BOOL = map(np.dtype, (np.int32, np.float32, np.float64, np.bool_))  # faster than types
-
-
-@cache
-def _action_checker() -> Callable[..., bool]:
-    return entry_point(are_actions, "checking actions", np.empty((0, 0), _INT64), announce=False, vectorize=True).call
+_ANY_ACTIONS = np.empty((0, 0), _INT64)
 
 
 class FinalResults(NamedTuple):
@@ -59,7 +54,7 @@ class Arrays:
             and given.dtype == _INT64
             and given.shape == shape
             and given.flags.c_contiguous
-            and _action_checker()(given)
+            and entry_point(are_actions, "checking actions", _ANY_ACTIONS, announce=False, vectorize=True).call(given)
         ):
             return self.from_numpy(given.view(_INT32))
         return self.from_numpy(np.ascontiguousarray(check_batch_actions(given, shape), np.int32))
