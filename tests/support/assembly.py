@@ -17,21 +17,21 @@ def main(triple, cpu, features, options):
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     binding.get_process_triple = binding.get_default_triple = lambda: triple
-    import numba
-
     platform.machine = lambda: triple.split("-")[0]
     from _boxcommon.jit import KERNEL_OPTIONS
     from _boxcommon.pipeline import compile_entry_point
     from boxjump import BoxJumpVectorEnv
     from boxjump.backends import cpu as backend
+    from boxjump.kernels.simd import linking
 
-    def print_and_stop(function, purpose, *arguments, **_):
-        kinds = tuple(map(numba.typeof, arguments))
-        library = compile_entry_point(function, kinds, no_cpython_wrapper=True, **KERNEL_OPTIONS).library
-        print(json.dumps({"ir": library.get_llvm_str(), "assembly": library.get_asm_str()}))
+    def print_and_stop(function, examples, caller, *_):
+        halves = (function, linking._type_in_kernel(examples).types), (caller.function, caller.typed().arguments)
+        libraries = [compile_entry_point(*half, no_cpython_wrapper=True, **KERNEL_OPTIONS).library for half in halves]
+        ir, text = zip(*((library.get_llvm_str(), library.get_asm_str()) for library in libraries), strict=True)
+        print(json.dumps({"ir": "\n".join(ir), "assembly": "\n".join(text)}))
         sys.exit()
 
-    backend.entry_point = print_and_stop
+    backend.link = print_and_stop
     BoxJumpVectorEnv(1, **json.loads(options)).reset(seed=0)
 
 

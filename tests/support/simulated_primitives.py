@@ -74,6 +74,9 @@ def kernel(function: Callable[..., Any], inline: bool = False) -> Any:
     return np.errstate(all="ignore")(function)  # words wrap, and a division by zero gives infinity
 
 
+external = kernel
+
+
 def inlined(function: Callable[..., Any]) -> Any:
     return function
 

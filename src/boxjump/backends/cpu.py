@@ -14,7 +14,11 @@ from boxjump.config import Config, Form, describe_engine
 from boxjump.kernels.access import Motion, motion_exporter, new_motion
 from boxjump.kernels.parallel import QUEUE_WORDS, Export, Scratch, count_workspaces, run_parallel
 from boxjump.kernels.physics.broad_phase import CONTACT_OVERFLOW
-from boxjump.kernels.simd import allocate, entry_point
+from boxjump.kernels.physics.substep import move
+from boxjump.kernels.physics.workspace import Block
+from boxjump.kernels.simd import FLOATS, allocate
+from boxjump.kernels.simd.compiling import EntryPoint
+from boxjump.kernels.simd.linking import link
 from boxjump.kernels.simd.rows import MAX_TABLE_BYTES
 from boxjump.kernels.state import State, Tables
 from boxjump.kernels.step import (
@@ -117,15 +121,20 @@ class CpuBackend(Backend[State]):
         self, state: Tables, params: Params, _: Any, out: Outputs, scratch: Scratch, *__: Any
     ) -> partial[int]:
         """The arguments serve only for their types."""
-        purpose = describe_engine(self.config, self.form)
-        return load_parallel(run_native, purpose, (state, params, NO_ACTIONS, out), scratch, announce=True)
+        shared, tables = (state, params, NO_ACTIONS, out), scratch.workspaces
+        step, threads = parallel_entry_points(run_native, describe_engine(self.config, self.form), shared, scratch)
+        solver_tables = tables.bodies, tables.contacts, tables.constraints, tables.states
+        block = Block(params.physics[0], state.boxes, state.contact_cache, *solver_tables)
+        link(move, (block, np.zeros((), FLOATS), 0), step, threads)
+        return partial(threads.load().call, step.load().address)
 
 
-def load_parallel(
-    function: Any, purpose: str, shared: tuple[Any, ...], scratch: Scratch, announce: bool
-) -> partial[int]:
-    """`run_parallel`, given the address of `function`, which takes `shared` as `run_native` takes its first four."""
+def parallel_entry_points(
+    function: Any, purpose: str, shared: tuple[Any, ...], scratch: Scratch
+) -> tuple[EntryPoint, EntryPoint]:
+    """`function`, which takes `shared` as `run_native` takes its first four; and `run_parallel`, for its address."""
     workspace = Workspace(*(rows[0] for rows in scratch.workspaces))
-    address = entry_point(function, purpose, *shared, workspace, STEP, 0, announce=announce, by_address=True).address
-    arguments = address, *shared, scratch, STEP, _NO_EXPORT, NO_WORKERS, 1
-    return partial(entry_point(run_parallel, f"threads of {purpose}", *arguments, announce=False).call, address)
+    return (
+        EntryPoint(function, purpose, (*shared, workspace, STEP, 0), by_address=True),
+        EntryPoint(run_parallel, f"threads of {purpose}", (0, *shared, scratch, STEP, _NO_EXPORT, NO_WORKERS, 1)),
+    )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boxjump.backends.cpu import NO_ACTIONS, CpuBackend, load_parallel
+from boxjump.backends.cpu import NO_ACTIONS, CpuBackend, parallel_entry_points
 from boxjump.config import Config, Form, describe_engine
 from boxjump.kernels.packing import (
     PACK,
@@ -60,7 +60,8 @@ class PackingBackend(CpuBackend):
         (run_native,) = super()._load_kernel(state, params, NO_ACTIONS, out, scratch).args
         shared = state, params, Packing(run_native, NO_ACTIONS, NO_ROWS, self._layout), out
         purpose = f"packing for {describe_engine(self.config, self.form)}"
-        kernel = load_parallel(run_packed, purpose, shared, scratch, announce=False)
+        step, threads = parallel_entry_points(run_packed, purpose, shared, scratch)
+        kernel: partial[int] = partial(threads.load().call, step.load().address)
 
         def call(tables: Tables, params: Params, actions_and_rows: tuple[Any, Any], *arguments: Any) -> int:
             return kernel(tables, params, Packing(run_native, *actions_and_rows, self._layout), *arguments)

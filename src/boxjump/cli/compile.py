@@ -1,8 +1,6 @@
 """`boxjump compile`: fill the cache of compiled kernels ahead of time."""
 
-import os
 import subprocess
-import sys
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -14,13 +12,12 @@ from _boxcommon.limits import available_cores, available_memory
 from _boxcommon.progress import tracked
 from _boxcommon.text import print_line
 from boxjump.cli.options import option
-from boxjump.kernels.cpus import FAMILIES, Cpu
+from boxjump.kernels.cpus import BYTES_TO_COMPILE, FAMILIES, Cpu, compiler_process
 
 _ENGINES: dict[str, dict[str, Any]] = {"rotating": {}, "fixed": {"fixed_rotation": True}, "box2d": {"engine": "box2d"}}
 _GENERAL = "-general"
 _STEPS = [engine + form for engine, form in product(_ENGINES, ("", _GENERAL))]
 _HOST = "host"
-_BYTES_PER_PROCESS = 600 * 2**20
 
 _ONLY_HELP = f"Only this step: {', '.join(_STEPS)}. May be repeated."
 _CPU_HELP = "host (the default) for this CPU's model, or a family: avx2, avx512 or arm64. May be repeated."
@@ -48,7 +45,7 @@ def compile_kernels(
         raise OSError("No folder for the cache is writable; set NUMBA_CACHE_DIR to one that is.")
     targets = [FAMILIES.get(name, TARGET) for name in names]
     jobs = list(product(steps, targets))
-    pool = ThreadPoolExecutor(workers or max(1, min(available_cores(), available_memory() // _BYTES_PER_PROCESS)))
+    pool = ThreadPoolExecutor(workers or max(1, min(available_cores(), available_memory() // BYTES_TO_COMPILE)))
     try:
         with tracked(pool.map(lambda job: _run_process(*job), jobs), "Compiling", len(jobs)) as finished:
             list(finished)
@@ -67,9 +64,8 @@ def _choose(flag: str, given: list[str], known: Collection[str]) -> list[str]:
 
 def _run_process(step: str, cpu: Cpu) -> None:
     """A process compiles one thing at a time, and for the one CPU that it was started with."""
-    script = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import _fill_cache; _fill_cache({step!r})"
-    variables = os.environ | {"NUMBA_CPU_NAME": cpu.name, "NUMBA_CPU_FEATURES": cpu.features}
-    done = subprocess.run([sys.executable, "-c", script], env=variables, capture_output=True, text=True, check=False)
+    command, variables = compiler_process(f"from {__name__} import _fill_cache; _fill_cache({step!r})", cpu)
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
     if done.returncode:
         reason = done.stderr.strip().rpartition("\n")[2] or f"its process ended with status {done.returncode}."
         raise RuntimeError(f"Compiling {step} for {cpu.name} failed: {reason}")

@@ -1,10 +1,13 @@
-"""Families of CPUs, for code that is compiled on one machine and run on another. This module needs no Numba."""
+"""Families of CPUs, and processes that compile for a given CPU. This module needs no Numba."""
 
+import os
 import platform
+import sys
 from typing import NamedTuple
 
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
+BYTES_TO_COMPILE = 600 * 2**20  # the most memory that one process takes
 
 
 class Cpu(NamedTuple):
@@ -30,3 +33,9 @@ _X86_FAMILIES = {
     "avx512": Cpu("x86-64-v4", f"{_AVX2},+avx512bw,+avx512cd,+avx512dq,+avx512f,+avx512vl"),
 }
 FAMILIES = _X86_FAMILIES if IS_X86 else {"arm64": Cpu("generic", "")} if IS_ARM else {}
+
+
+def compiler_process(statement: str, cpu: Cpu) -> tuple[list[str], dict[str, str]]:
+    """The command and the environment to run `statement` with this process's imports, and with Numba aimed at `cpu`."""
+    script = f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; {statement}"
+    return [sys.executable, "-c", script], os.environ | {"NUMBA_CPU_NAME": cpu.name, "NUMBA_CPU_FEATURES": cpu.features}

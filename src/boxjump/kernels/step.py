@@ -30,6 +30,7 @@ from boxjump.kernels.simd import (
     Table,
     any_lane,
     doubles,
+    external,
     floats,
     flush_denormals,
     inlined,
@@ -51,6 +52,8 @@ from boxjump.kernels.state import MAX_PLATFORMS, Rows, Tables
 STEP, RESET, OBSERVE, RESUME = range(4)
 BEFORE_MOVE, AFTER_MOVE, END_STEP = range(4, 7)  # the parts of a STEP, for `run_rules`
 OK = 0  # the status of a call that has finished
+
+_move = external(move)  # about half of the step's code
 
 
 class Params(NamedTuple):
@@ -139,7 +142,7 @@ def run_native(
             enter_stage(block.bodies, Stage.ACTIONS_AND_MOTION)
             _before_move(block, actions)
             tables = block.boxes, block.cache, block.bodies, block.contacts, block.constraints, block.states
-            move(Block(block.physics, *tables), block.world.gravity, count)
+            _move(Block(block.physics, *tables), block.world.gravity, count)
             enter_stage(block.bodies, Stage.STABILITY_AND_REWARDS)
             prefetch_span(out.agent_rewards, block.first_world * block.rules.num_boxes, LANES * block.rules.num_boxes)
             _after_move(block, count)

@@ -53,7 +53,7 @@ def test_the_step_suits(cpu, options):
     assert set(re.findall(r"@llvm\.masked\.(\w+)", code["ir"])) <= masked
     called = set(re.findall(r"^\t(?:bl\t|movabsq\t\$)([A-Za-z_]\w*)", text, re.M))
     assert called
-    assert not {name for name in called if not name.startswith("_ZN") and name not in ("memset", "memcpy")}  # libm
+    assert not {name for name in called if not name.startswith(("_ZN", "boxjump_", "memset", "memcpy"))}  # libm
 
     # One scalarised operation in a loop makes as many instructions as there are lanes. A few scalar ones are expected:
     # they work out constants. Spawning is rare, and its 128-bit products have no vector form.

@@ -27,6 +27,10 @@ def inlined(function: Callable[..., Any]) -> Any:
     return kernel(function, inline=True)
 
 
+def external(function: Callable[..., Any]) -> Any:
+    return kernel(function)
+
+
 def ir_inlined(function: Callable[..., Any]) -> Any:
     return cuda.jit(device=True, inline="always")(function)
 

@@ -8,7 +8,7 @@ from boxjump.kernels.physics.rigid_body import integrate_position, integrate_vel
 from boxjump.kernels.physics.solver import solve_positions, solve_velocities
 from boxjump.kernels.physics.unlike_masses import order_uneven
 from boxjump.kernels.physics.workspace import Block, Stage, enter_stage
-from boxjump.kernels.simd import Floats, floats, ints, kernel, select_by_field
+from boxjump.kernels.simd import Floats, floats, ints, select_by_field
 
 _make_constraints = select_by_field("origin", present=constraints.make_constraints, absent=in_place.make_constraints)
 _start_velocities = select_by_field("origin", present=constraints.start_velocities, absent=in_place.start_velocities)
@@ -17,7 +17,6 @@ _start_positions = select_by_field("origin", present=states.start_positions, abs
 _finish_positions = select_by_field("origin", present=states.finish_positions, absent=in_place.finish_positions)
 
 
-@kernel
 def move(block: Block, gravity: Floats, count: int) -> None:
     """Advance the moving boxes under their forces, given the `count` contacts found."""
     physics, boxes, bodies, first, start = block.physics, block.boxes, block.bodies, block.constraints[0], 0

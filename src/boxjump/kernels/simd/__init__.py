@@ -25,6 +25,7 @@ from boxjump.kernels.simd.layouts import (
     allocate,
     layout,
 )
+from boxjump.kernels.simd.linking import external
 from boxjump.kernels.simd.memory import (
     gather,
     prefetch_row,
@@ -82,6 +83,7 @@ __all__ = [
     "any_lane",
     "doubles",
     "entry_point",
+    "external",
     "floats",
     "floor",
     "flush_denormals",

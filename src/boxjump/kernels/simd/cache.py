@@ -5,6 +5,7 @@ files to one CPU model and to the path of the install. Here a file's name says a
 """
 
 import hashlib
+import os
 import pickle
 import sys
 import tempfile
@@ -57,16 +58,23 @@ def writable_folder() -> Path | None:
     return next(filter(_is_writable, _folders()), None)
 
 
-def load(function: Any, purpose: str) -> Any:
-    """The `CompileResult` for this CPU or else its family, or None. Read-only folders are searched too."""
+def files(function: Any, purpose: str) -> Iterator[Path]:
+    """Those with code for this CPU or else its family, the best first. Read-only folders are searched too."""
     for folder in _folders():
-        for cpu in USABLE_TARGETS:
-            with suppress(Exception), global_compiler_lock:  # a damaged pickle can raise anything
-                stored = pickle.loads((folder / f"{cache_name(function, purpose, cpu)}.nbc").read_bytes())
-                rtsys.initialize(cpu_target.target_context)  # readying the whole compiler would double the time
-                return CompileResult._rebuild(cpu_target.target_context, *stored)
+        yield from filter(
+            os.path.isfile, (folder / f"{cache_name(function, purpose, cpu)}.nbc" for cpu in USABLE_TARGETS)
+        )
         if _is_writable(folder):
             break
+
+
+def load(function: Any, purpose: str) -> Any:
+    """The `CompileResult`, or None."""
+    for path in files(function, purpose):
+        with suppress(Exception), global_compiler_lock:  # a damaged pickle can raise anything
+            stored = pickle.loads(path.read_bytes())
+            rtsys.initialize(cpu_target.target_context)  # readying the whole compiler would double the time
+            return CompileResult._rebuild(cpu_target.target_context, *stored)
     return None
 
 

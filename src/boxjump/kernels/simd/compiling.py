@@ -73,42 +73,67 @@ class Compiled(NamedTuple):
 
 _loaded: dict[str, Compiled] = {}
 _loading = threading.Lock()
-_ahead_of_time = False
+ahead_of_time = False
 
 
 def compile_without_running() -> None:
     """From now on a call of an entry point only fills the cache, as its code may be for another CPU."""
-    global _ahead_of_time
-    _ahead_of_time = True
+    global ahead_of_time
+    ahead_of_time = True
+
+
+def announce_compile(purpose: str) -> None:
+    if not ahead_of_time:
+        message = f"boxjump: compiling {purpose} for this CPU. This takes about 10 s; it is then cached."
+        print(message, file=sys.stderr, flush=True)
+
+
+class EntryPoint(NamedTuple):
+    """A function that Python or another entry point calls, for arguments of exactly these types.
+
+    Calls skip Numba's dispatch, which would take longer than a small step, so nothing checks their types.
+    """
+
+    function: Any
+    purpose: str
+    arguments: tuple[Any, ...]  # examples, or their Numba types
+    by_address: bool = False  # if so, Python cannot call it
+    vectorize: bool = False  # for plain loops, which are not written with lanes
+
+    def typed(self) -> "EntryPoint":
+        kinds = (given if isinstance(given, numba.types.Type) else numba.typeof(given) for given in self.arguments)
+        return self._replace(arguments=tuple(kinds))
+
+    @property
+    def key(self) -> str:
+        return f"{self.purpose} {self.typed().arguments} {self.by_address}"
+
+    def is_ready(self) -> bool:
+        return self.purpose in _loaded or any(cache.files(self.function, self.key))
+
+    def load(self, announce: bool = False) -> Compiled:
+        """From the cache, or else by compiling it."""
+        if self.purpose not in _loaded:  # or else without waiting for whatever another thread is compiling
+            with _loading:
+                if self.purpose not in _loaded:
+                    _loaded[self.purpose] = self.typed()._load_or_compile(announce)
+        return _loaded[self.purpose]
+
+    def _load_or_compile(self, announce: bool) -> Compiled:
+        function, key = self.function, self.key
+        if (result := cache.load(function, key)) is None:
+            if announce:
+                announce_compile(self.purpose)
+            options = KERNEL_OPTIONS | {"nogil": True, "no_cpython_wrapper": self.by_address}
+            result = compile_entry_point(named_for_cache(function, key), self.arguments, self.vectorize, **options)
+            if not cache.save(function, key, result) and ahead_of_time:
+                sys.exit(1)  # it has said why
+        address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+        return Compiled((lambda *_: 0) if ahead_of_time else result.entry_point, address, result)
 
 
 def entry_point(
-    function: Any,
-    purpose: str,
-    *arguments: Any,
-    announce: bool = True,
-    by_address: bool = False,
-    vectorize: bool = False,
+    function: Any, purpose: str, *arguments: Any, announce: bool = True, vectorize: bool = False
 ) -> Compiled:
-    """Compile or load `function` for arguments of exactly these types. Python cannot call one that is `by_address`.
-
-    `vectorize` is for plain loops, which are not written with lanes.
-    Calls skip Numba's dispatch, which would take longer than a small step, so nothing checks their types.
-    """
-    if purpose in _loaded:  # without waiting for whatever another thread is compiling
-        return _loaded[purpose]
-    with _loading:
-        if purpose not in _loaded:
-            kinds = tuple(map(numba.typeof, arguments))
-            key = f"{purpose} {kinds} {by_address}"
-            if (result := cache.load(function, key)) is None:
-                if announce and not _ahead_of_time:
-                    message = f"boxjump: compiling {purpose} for this CPU. This takes about 10 s; it is then cached."
-                    print(message, file=sys.stderr, flush=True)
-                options = KERNEL_OPTIONS | {"nogil": True, "no_cpython_wrapper": by_address}
-                result = compile_entry_point(named_for_cache(function, key), kinds, vectorize, **options)
-                if not cache.save(function, key, result) and _ahead_of_time:
-                    sys.exit(1)  # it has said why
-            address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
-            _loaded[purpose] = Compiled((lambda *_: 0) if _ahead_of_time else result.entry_point, address, result)
-        return _loaded[purpose]
+    """Load an `EntryPoint` that Python calls. This is quick enough to do at every call."""
+    return _loaded.get(purpose) or EntryPoint(function, purpose, arguments, vectorize=vectorize).load(announce)
