@@ -91,6 +91,7 @@ class _OutOfLineLibrary(_InnerLibrary):
         for function in module.functions:
             if not function.is_declaration:
                 function.attributes.add("noinline")
+                function.attributes.alignstack = 64  # or vectors that it spills may straddle cache lines
         super().add_ir_module(module)
 
 

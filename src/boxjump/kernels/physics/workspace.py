@@ -146,7 +146,9 @@ _COMPACTED_CONSTRAINT = {
     **dict.fromkeys(("a_home", "b_home"), INTS),  # to the STATE from which the box starts
     **dict.fromkeys(("a_link", "b_link"), INTS),  # to where the box's constraint before leaves it, or else its last
     **dict.fromkeys(("a_source", "b_source"), INTS),  # to the STATE that the next sweep reads
-    **dict.fromkeys(("word", "bit"), INTS),  # its island's, in a set of islands
+    "own_state": INTS,  # to that in which it leaves its a
+    "first_bit": INTS,  # its island's, in the first word of a set of islands
+    **dict.fromkeys(("word", "bit"), INTS),  # the same in a later word. The next two are the row's range of those
     **dict.fromkeys(("first_word", "last_word"), INDEX),
     "unconverged": BITS,
     "flags": INTS,

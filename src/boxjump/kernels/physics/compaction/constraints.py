@@ -3,6 +3,7 @@
 from boxjump.kernels.physics.compaction.convergence import number_islands, set_island
 from boxjump.kernels.physics.compaction.schedule import schedule
 from boxjump.kernels.physics.compaction.states import (
+    b_state,
     follow_rings,
     link_to_state,
     load_pose,
@@ -42,7 +43,7 @@ from boxjump.kernels.simd import (
     select_by_field,
     where,
 )
-from boxjump.kernels.simd.links import link_to, links_in, load_linked, store_quads
+from boxjump.kernels.simd.links import links_in, load_linked, store_quads
 
 _IN_PILE, _UNEVEN, _DELAY_SHIFT = 1, 2, 2  # in a constraint's `flags`
 _SUPPORTS_A, _SUPPORTS_B = 1 << 16, 1 << 17  # beside the features, in its `result`
@@ -123,7 +124,7 @@ def _pass_on(contact: Row, bodies: Table, states: Table) -> None:
     """Make the contact's constraint the latest of its boxes."""
     a, b, touching, a_state = bodies[contact.a], bodies[contact.b], contact.touching, contact.a_state
     a.latest = where(touching, a_state, a.latest)
-    b.latest = where(touching, a_state + link_to(states, "velocity", ints(1), ints(0)), b.latest)
+    b.latest = where(touching, b_state(states, a_state), b.latest)
 
 
 @kernel
@@ -186,8 +187,9 @@ def start_velocities(first: Row, block: Block, tile: Tile, rows: int) -> None:
         features, normal1, normal2, tangent = load_linked(contacts, "cached", links_in(c, "origin"))
         set_impulses(c, ints(features), (normal1, normal2, tangent))
         c.queued, c.in_pile = row_offset(constraints, row), c.flags & _IN_PILE != 0
+        c.own_state = link_to_state(states, c.state)
         _set_delay(c)
-        set_island(c, island)
+        set_island(c, bodies, island)
         start_from_homes(c, states)
     for row in range(rows):
         c = constraints[row]

@@ -18,6 +18,12 @@ def link_to_state(states: Table, row: int) -> Ints:
 
 
 @inlined
+def b_state(states: Table, a_state: Ints) -> Ints:
+    """A constraint leaves its b in the row after its a."""
+    return a_state + link_to(states, "velocity", ints(1), ints(0))
+
+
+@inlined
 def load_velocity(states: Table, links: Links) -> Velocity:
     x, y, spin, _ = load_linked(states, "velocity", links)
     return Velocity(x, y, spin)
@@ -80,8 +86,8 @@ def start_from_homes(constraint: Row, states: Table) -> None:
 @inlined
 def follow_rings(constraint: Row, states: Table) -> None:
     """For later sweeps. A lane that has finished reads its own results, as the rows before it may leave the queue."""
-    constraint.a_source = where(constraint.solving, constraint.a_link, link_to_state(states, constraint.state))
-    constraint.b_source = where(constraint.solving, constraint.b_link, link_to_state(states, constraint.state + 1))
+    constraint.a_source = where(constraint.solving, constraint.a_link, constraint.own_state)
+    constraint.b_source = where(constraint.solving, constraint.b_link, b_state(states, constraint.own_state))
 
 
 @kernel
