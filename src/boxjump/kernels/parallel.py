@@ -21,6 +21,7 @@ QUEUE_WORDS = 16  # a queue's row fills two cache lines, so no two rows share on
 # Its columns: its run, how often either end has been taken from, how many its own thread took, and that one's status.
 _FIRST, _LENGTH, _TAKEN, _KEPT, _STATUS = range(5)
 _FRONT, _BACK = 1, 1 << 32  # what taking a block adds to _TAKEN
+_WORKSPACE_STRIDE = 2  # without a spare one between, a core's prefetcher would take the next core's rows
 
 
 class Scratch(NamedTuple):
@@ -31,8 +32,7 @@ class Scratch(NamedTuple):
 
 
 def count_workspaces(threads: int) -> int:
-    """Thread t has number 2t. Without one between, a core's prefetcher would take the next core's rows."""
-    return 2 * threads - 1
+    return _WORKSPACE_STRIDE * (threads - 1) + 1
 
 
 class Export(NamedTuple):
@@ -87,7 +87,7 @@ def run_parallel(
 
 @kernel
 def _empty_queues(job: _Job, thread: int) -> None:
-    (tables, queues), own = job.scratch, 2 * thread
+    (tables, queues), own = job.scratch, _WORKSPACE_STRIDE * thread
     workspace = Workspace(
         tables.bodies[own], tables.scratch[own], tables.contacts[own], tables.constraints[own], tables.states[own]
     )

@@ -148,7 +148,7 @@ def run_native(
             _after_move(block, count)
         _end_step(block, out)
     enter_stage(block.bodies, Stage.SENSORS_AND_OBSERVATIONS)
-    _reset_and_observe(block, out)
+    _reset_and_observe(block, out, task in (STEP, RESUME))
     enter_stage(block.bodies, Stage.OUTSIDE)
     if substeps_left:  # written only if need be, as threads share its cache lines
         state.substeps_left[index] = 0
@@ -177,7 +177,7 @@ def run_rules(
     else:
         if task == END_STEP:
             _end_step(block, out)
-        _reset_and_observe(block, out)
+        _reset_and_observe(block, out, task == END_STEP)
 
 
 @inlined
@@ -202,7 +202,7 @@ def _prefetch_arrays(block: _Block, actions: NDArray[np.int32], out: Outputs) ->
     """The next block's actions, and this one's smaller results."""
     first = block.first_world
     prefetch_span(actions, (first + LANES) * actions.shape[1], LANES * actions.shape[1])
-    prefetch_span(out.team_reward, first, LANES + 1)
+    prefetch_span(out.team_reward, first, LANES + 1)  # these doubles can straddle a further cache line
     prefetch_span(out.terminated, first, LANES)
     prefetch_span(out.truncated, first, LANES)
     prefetch_span(out.best_height, first, LANES)
@@ -286,10 +286,12 @@ def _end_step(block: _Block, out: Outputs) -> None:
 
 
 @ir_inlined
-def _reset_and_observe(block: _Block, out: Outputs) -> None:
+def _reset_and_observe(block: _Block, out: Outputs, stepped: bool) -> None:
     world, first, lanes = block.world, block.first_world, lane_numbers()
-    if any_lane(world.needs_reset):
+    resetting = any_lane(world.needs_reset)
+    if resetting:
         spawn(block.rules, block.physics, world, block.boxes)
-    sort_by_x(block.physics, block.boxes, block.cache)
+    if resetting or not stepped:  # a step leaves the boxes sorted
+        sort_by_x(block.physics, block.boxes, block.cache)
     observe(block.rules, block.physics, world, block.boxes, block.scratch, out.obs, first)
     scatter(out.best_height, first, lanes, lanes < len(out.obs) - first, floats(world.best_height))

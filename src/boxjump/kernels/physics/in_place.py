@@ -23,15 +23,7 @@ from boxjump.kernels.physics.rigid_body import (
 )
 from boxjump.kernels.physics.warm_start import load_impulses, store_impulses
 from boxjump.kernels.physics.workspace import Block
-from boxjump.kernels.simd import (
-    Row,
-    Table,
-    inlined,
-    kernel,
-    row_at,
-    row_offset,
-    where,
-)
+from boxjump.kernels.simd import Row, Table, inlined, kernel, row_at, row_offset, where
 
 
 @inlined

@@ -245,7 +245,7 @@ def solve_position(
     """
     flip, angular = contact.b_is_reference, floats(physics.inverse_inertia)
     own = weights(contact, physics, on_ground)
-    a_moves, linear, ia, ib = _inertia(own, on_ground)
+    _, linear, ia, ib = _inertia(own, on_ground)
     reference, incident = _choose(flip, b, a), _choose(flip, a, b)
     nx, ny, x1, y1, gap1 = _locate(contact, reference, incident, contact.point1_x, contact.point1_y)
     _, _, x2, y2, gap2 = _locate(contact, reference, incident, contact.point2_x, contact.point2_y)
@@ -256,7 +256,8 @@ def solve_position(
     offset = (incident.x - reference.x) * ny - (incident.y - reference.y) * nx
     a_shift, b_shift = where(flip, 0, offset), where(flip, offset, 0)
     arm1, arm2 = x1 * ny - y1 * nx, x2 * ny - y2 * nx
-    a1, a2, b1, b2 = (arm1 + a_shift) * a_moves, (arm2 + a_shift) * a_moves, arm1 + b_shift, arm2 + b_shift
+    a1, a2 = (floats(0), floats(0)) if on_ground else (arm1 + a_shift, arm2 + a_shift)
+    b1, b2 = arm1 + b_shift, arm2 + b_shift
     mass1 = 1 / (linear + angular * (ia * a1 * a1 + ib * b1 * b1))
     mass2 = 1 / (linear + angular * (ia * a2 * a2 + ib * b2 * b2))
     push1 = _push(gap1, rate, mass1)

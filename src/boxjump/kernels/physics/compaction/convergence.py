@@ -1,8 +1,8 @@
 """Finds which lanes' islands have converged, when an island's constraints may lie in any rows and lanes.
 
-The tile's islands are numbered from 1, and those that need another iteration form a set, with a bit for each. A box that
-touches one thing alone needs no number, so the first word nearly always holds them all. That one stays in a register, and
-any others are in the bodies' rows.
+The tile's islands are numbered from 1, and those that need another iteration form a set, with a bit for each. A box
+that touches one thing alone needs no number, so the first word nearly always holds them all. That one stays in a
+register, and any others are in the bodies' rows.
 """
 
 from boxjump.kernels.physics.compaction.states import follow_rings
