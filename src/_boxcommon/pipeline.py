@@ -240,6 +240,9 @@ def _load_few_registries(context: Any) -> None:
     from numba.cpython import builtins, enumimpl, iterators, numbers, slicing, tupleobj  # noqa: F401
     from numba.np import arrayobj  # noqa: F401
 
+    for registry in context._registries:  # intrinsics go in the first, which may be from an ordinary compile
+        context.install_registry(registry)
+
 
 def compile_entry_point(function: Any, kinds: tuple[Any, ...], vectorize: bool = False, **options: Any) -> Any:
     """Numba's `CompileResult`."""

@@ -82,3 +82,18 @@ print(numba.njit(lambda values: (np.median(values), math.erf(0.0), len([1, 2])))
 def test_an_entry_point_loads_little_of_numba_and_the_users_code_then_gets_the_rest():
     result = subprocess.run([sys.executable, "-c", AFTER_AN_ENTRY_POINT], capture_output=True, text=True)
     assert result.stdout.strip() == "(1.0, 0.0, 2)", result.stderr
+
+
+AFTER_THE_USERS_CODE = """
+import numba
+from _boxcommon.pipeline import compile_entry_point
+
+assert numba.njit(lambda number: number + 1)(1) == 2
+same = numba.extending.intrinsic(lambda typing, given: (given(given), lambda _, __, ___, values: values[0]))
+print(compile_entry_point(lambda number: max(same(number), 2), (numba.int64,)).entry_point(3))
+"""
+
+
+def test_an_entry_point_compiles_after_the_users_code():
+    result = subprocess.run([sys.executable, "-c", AFTER_THE_USERS_CODE], capture_output=True, text=True)
+    assert result.stdout.strip() == "3", result.stderr
