@@ -121,6 +121,18 @@ def swap_rows(chosen: Any, first: _Row, second: _Row) -> None:
         setattr(second, name, own)
 
 
+def lane_bits(condition: Any) -> int:
+    return int(condition)
+
+
+def roll(values: Any, up: bool) -> Any:
+    return values
+
+
+def store_lanes(array: Any, start: int, value: Any) -> None:
+    array.flat[start] = value
+
+
 def gather(array: Any, start: int, offset: Any, chosen: Any) -> Any:
     return array.flat[start + offset] if chosen else array.dtype.type(0)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxjump.kernels.game.spawn import next_uniform
-from boxjump.kernels.simd import LANES, entry_point, ints, lane_numbers, prefetch_span, scatter, table
+from boxjump.kernels.simd import LANES, entry_point, ints, lane_numbers, prefetch_span, scatter, store_lanes, table
 from boxjump.kernels.simd.compiling import Compiled
 from boxjump.kernels.state import Rows, State, Tables
 
@@ -44,9 +44,9 @@ def export_motion(state: Tables, motion: Motion, first_block: int, stop_block: i
         rows, start = table(boxes, block * boxes.shape[1]), block * LANES * bodies
         exists = lane_numbers() < worlds - block * LANES
         world = table(state.worlds, 0)[block]
-        scatter(motion.best_height, block * LANES, lane_numbers(), exists, world.best_height)
-        scatter(motion.clock, block * LANES, lane_numbers(), exists, world.clock)
-        scatter(motion.idle, block * LANES, lane_numbers(), exists, ~world.was_active)
+        store_lanes(motion.best_height, block * LANES, world.best_height)
+        store_lanes(motion.clock, block * LANES, world.clock)
+        store_lanes(motion.idle, block * LANES, ~world.was_active)
         for rank in range(bodies):
             box = rows[rank]
             offsets, ahead = lane_numbers() * bodies + box.id, start + (bodies + rank) * LANES  # in the next block

@@ -43,6 +43,7 @@ from boxjump.kernels.simd import (
     restore_denormals,
     scatter,
     scatter_records,
+    store_lanes,
     table,
     where,
 )
@@ -268,30 +269,27 @@ def _write_rewards(block: _Block, rewards: NDArray[np.float64], exists: Mask) ->
 @inlined
 def _end_step(block: _Block, out: Outputs) -> None:
     """Advance the clock, truncate the episodes that are out of time, and write the rewards and the two flags."""
-    rules, world, first, lanes = block.rules, block.world, block.first_world, lane_numbers()
-    exists = lanes < len(out.obs) - first
+    rules, world, first = block.rules, block.world, block.first_world
     if rules.reward_only_biggest_tower:
         update_supports(rules, block.physics, world, block.boxes)
-    total = _write_rewards(block, out.agent_rewards, exists)
+    total = _write_rewards(block, out.agent_rewards, lane_numbers() < len(out.obs) - first)
     world.clock += ints(world.was_active)
     terminated = world.was_active & ~world.active
     truncated = world.was_active & (world.clock >= world.horizon + rules.unrewarded_steps)
     world.active &= ~truncated
     world.done |= terminated | truncated
-    scatter(
-        out.team_reward, first, lanes, exists, total / (rules.team_divisor - doubles(count_absent(rules, block.boxes)))
-    )
-    scatter(out.terminated, first, lanes, exists, terminated)
-    scatter(out.truncated, first, lanes, exists, truncated)
+    store_lanes(out.team_reward, first, total / (rules.team_divisor - doubles(count_absent(rules, block.boxes))))
+    store_lanes(out.terminated, first, terminated)
+    store_lanes(out.truncated, first, truncated)
 
 
 @ir_inlined
 def _reset_and_observe(block: _Block, out: Outputs, stepped: bool) -> None:
-    world, first, lanes = block.world, block.first_world, lane_numbers()
+    world, first = block.world, block.first_world
     resetting = any_lane(world.needs_reset)
     if resetting:
         spawn(block.rules, block.physics, world, block.boxes)
     if resetting or not stepped:  # a step leaves the boxes sorted
         sort_by_x(block.physics, block.boxes, block.cache)
     observe(block.rules, block.physics, world, block.boxes, block.scratch, out.obs, first)
-    scatter(out.best_height, first, lanes, lanes < len(out.obs) - first, floats(world.best_height))
+    store_lanes(out.best_height, first, floats(world.best_height))

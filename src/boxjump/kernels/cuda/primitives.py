@@ -63,6 +63,21 @@ def lane_numbers() -> Any:
 
 
 @inlined
+def lane_bits(condition: Any) -> int:
+    return 1 if any_lane(condition) else 0
+
+
+@inlined
+def roll(values: Any, up: bool) -> Any:
+    return values
+
+
+@inlined
+def store_lanes(array: Any, start: int, value: Any) -> None:
+    store_flat(array, start, value)
+
+
+@inlined
 def gather(array: Any, start: int, offset: Any, chosen: Any) -> Any:
     return load_flat(array, start + plain(offset)) if any_lane(chosen) else lane(array.dtype.type(0))
 

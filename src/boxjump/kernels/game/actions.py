@@ -14,7 +14,19 @@ from boxjump.kernels.game.constants import (
     WALKING_SPEED,
 )
 from boxjump.kernels.game.roles import role
-from boxjump.kernels.simd import Constants, Row, Table, any_lane, floats, gather, kernel, lane_numbers, mask, where
+from boxjump.kernels.simd import (
+    Constants,
+    Row,
+    Table,
+    floats,
+    gather,
+    ints,
+    kernel,
+    lane_bits,
+    lane_numbers,
+    mask,
+    where,
+)
 
 
 def are_actions(actions: NDArray[np.int64]) -> bool:
@@ -53,21 +65,22 @@ def apply_actions(rules: Constants, boxes: Table, bodies: Table, actions: NDArra
 def update_stability(rules: Constants, world: Row, boxes: Table, scratch: Table, contacts: Table, count: int) -> None:
     """Update `in_play`, `rest_substeps` and `stable`, given the last substep's contacts, the ground's first."""
     for rank in range(rules.num_bodies):
-        scratch[rank].supported = mask(not rules.stable_needs_support)
+        scratch[rank].supported = lane_bits(mask(not rules.stable_needs_support))
     grounded, propagating = 0, rules.stable_needs_support
     while grounded < count and contacts[grounded].a == contacts[grounded].b:
-        scratch[contacts[grounded].b].supported |= contacts[grounded].supports_b
+        scratch[contacts[grounded].b].supported |= lane_bits(contacts[grounded].supports_b)
         grounded += 1
     while propagating:  # from the ground up, until no further box can be supported
-        newly_supported = waiting = mask(False)
+        newly_supported = waiting = 0
         for index in range(grounded, count):
             contact = contacts[index]
             a, b = scratch[contact.a], scratch[contact.b]
-            holds_a, holds_b = contact.supports_a & ~a.supported, contact.supports_b & ~b.supported
+            holds_a = lane_bits(contact.supports_a) & ~a.supported
+            holds_b = lane_bits(contact.supports_b) & ~b.supported
             gains_support = (holds_b & a.supported) | (holds_a & b.supported)
             a.supported, b.supported = a.supported | gains_support, b.supported | gains_support
             newly_supported, waiting = newly_supported | gains_support, waiting | (holds_a | holds_b) ^ gains_support
-        propagating = any_lane(newly_supported & waiting)
+        propagating = newly_supported & waiting != 0
 
     active = world.active
     for rank in range(rules.num_bodies):
@@ -75,4 +88,5 @@ def update_stability(rules: Constants, world: Row, boxes: Table, scratch: Table,
         box.in_play &= box.y >= rules.removal_y
         at_rest = where(abs(box.vy) < REST_SPEED, min(box.rest_substeps + 1, REST_SUBSTEPS), 0)
         box.rest_substeps = where(active, at_rest, box.rest_substeps)
-        box.stable = where(active, box.in_play & scratch[rank].supported & (at_rest == REST_SUBSTEPS), box.stable)
+        supported = (ints(scratch[rank].supported) & (1 << lane_numbers())) != 0
+        box.stable = where(active, box.in_play & supported & (at_rest == REST_SUBSTEPS), box.stable)

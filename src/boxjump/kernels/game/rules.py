@@ -9,11 +9,11 @@ from boxjump.config import REWARD_MODES, Config, Form
 from boxjump.kernels.game.constants import BAND_MARGIN, DENSE_REWARD_CAP, FALL_DEPTH, JUMP_FORCE, PUSH_FORCE
 from boxjump.kernels.game.observation_layout import OPTIONAL_VALUES, ObservationLayout, speed_limits
 from boxjump.kernels.physics.constants import RESTING_GAP, SKIN
-from boxjump.kernels.simd import BITS, FLOATS, INTS, layout
+from boxjump.kernels.simd import BITS, FLOATS, INDEX, INTS, layout
 
 # What the rules need only while they work on one block: a row per rank.
 RULE_SCRATCH = layout(
-    supported=BITS,  # by the floor, or by a chain of boxes down to it
+    supported=INDEX,  # by the floor, or by a chain of boxes down to it; as `lane_bits`
     in_tower=BITS,
     left=FLOATS,  # m from the centre to the nearest hit so far
     right=FLOATS,

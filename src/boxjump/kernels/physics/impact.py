@@ -6,7 +6,6 @@ alone, and sent on for the time that remains.
 
 from boxjump.kernels.physics.constants import SKIN, SLOP
 from boxjump.kernels.physics.impact_response import respond_to_impact
-from boxjump.kernels.physics.islands import Tile
 from boxjump.kernels.physics.narrow_phase import FLOOR
 from boxjump.kernels.physics.properties import platform_rows, properties
 from boxjump.kernels.physics.rigid_body import (
@@ -34,7 +33,6 @@ from boxjump.kernels.simd import (
     ir_inlined,
     kernel,
     mask,
-    swap_rows,
     where,
 )
 
@@ -141,7 +139,7 @@ def _travel(physics: Constants, box: Row, body: Row) -> Floats:
 
 
 @inlined
-def _may_hit_ground(physics: Constants, boxes: Table, box: Row, body: Row) -> Mask:
+def may_hit_ground(physics: Constants, boxes: Table, box: Row, body: Row) -> Mask:
     near = min(body.start_clearance, clearance(physics, box)) < IMPACT_GAP + IMPACT_TOLERANCE
     for index in range(platform_rows(box)):
         if any_lane(boxes[physics.num_bodies + index].in_play):
@@ -169,8 +167,8 @@ def _move_to_impact(physics: Constants, boxes: Table, constraint: Row, box: Row,
 
 
 @ir_inlined
-def _solve_rank(physics: Constants, boxes: Table, constraints: Table, box: Row, body: Row) -> None:
-    """Handle every impact of one rank's sweeping boxes."""
+def solve_row(physics: Constants, boxes: Table, constraints: Table, box: Row, body: Row) -> None:
+    """Handle every impact of one row's sweeping boxes."""
     first, body.time_left = constraints[0], floats(physics.dt)
     for _ in range(MAX_IMPACTS):
         if not (any_lane(body.sweeping) and any_lane(_move_to_impact(physics, boxes, first, box, body))):
@@ -179,54 +177,4 @@ def _solve_rank(physics: Constants, boxes: Table, constraints: Table, box: Row, 
         body.start_x, body.start_y, body.start_angle = box.x, box.y, box.angle
         body.start_clearance = clearance(physics, box)
         integrate_position(first, box, body.sweeping, body.time_left)
-        body.sweeping &= _may_hit_ground(physics, boxes, box, body)
-
-
-@inlined
-def _swapped(chosen: Mask, a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    return where(chosen, b, a), where(chosen, a, b)
-
-
-@inlined
-def _swap_boxes(chosen: Mask, a: Row, b: Row) -> None:
-    """Default boxes differ only in their motion, as far as an impact goes."""
-    if platform_rows(a):
-        swap_rows(chosen, a, b)
-        return
-    a.x, b.x = _swapped(chosen, a.x, b.x)
-    a.y, b.y = _swapped(chosen, a.y, b.y)
-    a.angle, b.angle = _swapped(chosen, a.angle, b.angle)
-    a.cos, b.cos = _swapped(chosen, a.cos, b.cos)
-    a.sin, b.sin = _swapped(chosen, a.sin, b.sin)
-    a.vx, b.vx = _swapped(chosen, a.vx, b.vx)
-    a.vy, b.vy = _swapped(chosen, a.vy, b.vy)
-    a.spin, b.spin = _swapped(chosen, a.spin, b.spin)
-
-
-@kernel
-def solve_impacts(physics: Constants, boxes: Table, bodies: Table, constraints: Table, tile: Tile) -> None:
-    """Handle the tile's impacts.
-
-    Few boxes land at once, and each lands alone. So one from each lane is swapped into a shared row, and solved there.
-    """
-    shared_box, waiting = boxes[tile.start], mask(False)
-    for rank in range(tile.start, tile.stop):
-        bodies[rank].impact_pending = bodies[rank].moving & _may_hit_ground(physics, boxes, boxes[rank], bodies[rank])
-        waiting |= bodies[rank].impact_pending
-    while any_lane(waiting):
-        taken, waiting, shared_body = mask(False), mask(False), bodies[tile.start]
-        for rank in range(tile.start, tile.stop):
-            body = bodies[rank]
-            swapped = body.impact_pending & ~taken
-            body.swapped, body.impact_pending = swapped, body.impact_pending & taken
-            taken, waiting = taken | swapped, waiting | body.impact_pending
-            if any_lane(swapped):
-                _swap_boxes(swapped, shared_box, boxes[rank])
-                shared_body.start_x = where(swapped, body.start_x, shared_body.start_x)
-                shared_body.start_y = where(swapped, body.start_y, shared_body.start_y)
-                shared_body.start_angle = where(swapped, body.start_angle, shared_body.start_angle)
-        shared_body.sweeping = taken
-        _solve_rank(physics, boxes, constraints, shared_box, shared_body)
-        for rank in range(tile.start, tile.stop):
-            if any_lane(bodies[rank].swapped):
-                _swap_boxes(bodies[rank].swapped, shared_box, boxes[rank])
+        body.sweeping &= may_hit_ground(physics, boxes, box, body)

@@ -65,9 +65,8 @@ def mark_unconverged(contact: Row, block: Block, lanes: Mask) -> Ints:
 
 
 @kernel
-def drop_converged(first: Row, block: Block, tile: Tile, length: int, first_marks: Ints) -> int:
-    """Keep solving only the islands in the set, and empty it. Returns the queue's new length."""
-    bodies, contacts = block.bodies, block.contacts
+def _join_words(bodies: Table, tile: Tile, first_marks: Ints) -> tuple[Mask, Mask]:
+    """Move the set to `last_marks`. Returns the lanes in which an island has just finished, and those with any left."""
     bodies[0].marks = first_marks
     for word in range(1, _count_words(tile)):
         bodies[word].marks |= ints(bodies[word - 1].marks & bodies[word - 1].onward != 0)
@@ -77,10 +76,11 @@ def drop_converged(first: Row, block: Block, tile: Tile, length: int, first_mark
         marks = own.marks | where(carried, own.onward, 0)
         finished, unfinished = finished | (own.last_marks != marks), unfinished | (marks != 0)
         own.last_marks, own.marks, carried = marks, ints(0), marks & 1 != 0
-    if not any_lane(unfinished):
-        return 0
-    if not any_lane(finished):
-        return length
+    return finished, unfinished
+
+
+@kernel
+def _keep_marked(bodies: Table, contacts: Table, length: int) -> int:
     kept = 0
     for first_row in range(0, length, QUEUE_BITS):
         stop, solving = min(first_row + QUEUE_BITS, length), 0
@@ -90,3 +90,18 @@ def drop_converged(first: Row, block: Block, tile: Tile, length: int, first_mark
             solving += solving + any_lane(contact.solving)
         kept = shorten_queue(contacts, kept, first_row, stop, solving)
     return kept
+
+
+@inlined
+def drop_converged(first: Row, block: Block, tile: Tile, length: int, first_marks: Ints) -> int:
+    """Keep solving only the islands in the set, and empty it. Returns the queue's new length."""
+    bodies, contacts = block.bodies, block.contacts
+    if tile.stop - tile.start <= _WORD_RANKS:
+        finished, unfinished, bodies[0].last_marks = bodies[0].last_marks != first_marks, first_marks != 0, first_marks
+    else:
+        finished, unfinished = _join_words(bodies, tile, first_marks)
+    if not any_lane(unfinished):
+        return 0
+    if not any_lane(finished):
+        return length
+    return _keep_marked(bodies, contacts, length)

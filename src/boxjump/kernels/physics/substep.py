@@ -2,7 +2,7 @@
 
 from boxjump.kernels.physics import in_place
 from boxjump.kernels.physics.compaction import constraints, states
-from boxjump.kernels.physics.impact import solve_impacts
+from boxjump.kernels.physics.impact_gathering import solve_impacts
 from boxjump.kernels.physics.islands import cut_tiles, find_islands, open_tile
 from boxjump.kernels.physics.rigid_body import integrate_position, integrate_velocity, set_angle, wrap_angle
 from boxjump.kernels.physics.solver import solve_positions, solve_velocities

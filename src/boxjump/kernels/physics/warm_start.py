@@ -8,6 +8,7 @@ from boxjump.kernels.simd import (
     LANES,
     Floats,
     Ints,
+    Mask,
     Row,
     Table,
     any_lane,
@@ -56,6 +57,13 @@ def _read_slot(block: Block, owner: int, slot: int, other_id: Ints, entry: Entry
 
 
 @inlined
+def _may_have_cached(block: Block, owner: int, other_id: Ints) -> Mask:
+    """A test without branches. It spares most new contacts a search, whose branches would be mispredicted."""
+    first, second = block.cache[owner], block.cache[block.physics.num_bodies + owner]
+    return (first.key >> 16 == other_id) | (second.key >> 16 == other_id) | (block.boxes[owner].cached_contacts > 2)
+
+
+@inlined
 def load_impulses(block: Block, tile: Tile, contact: Row, on_ground: bool) -> tuple[Ints, Impulses]:
     """The features at which the same two things touched in the last substep, and the impulses that they exchanged.
 
@@ -64,9 +72,14 @@ def load_impulses(block: Block, tile: Tile, contact: Row, on_ground: bool) -> tu
     boxes, a, b, slot = block.boxes, contact.a, contact.b, 1
     other_id = _ground_id(boxes, contact) if on_ground else boxes[b].id
     entry = _read_slot(block, a, 0, other_id, (ints(0), floats(0), floats(0), floats(0)))
-    if not on_ground and is_crowded(tile):
-        entry, slot = _read_slot(block, a, 2, other_id, _read_slot(block, a, 1, other_id, entry)), 3
-    if any_lane(contact.touching & (entry[0] == 0)):
+    if not on_ground:
+        entry, slot = _read_slot(block, a, 1, other_id, entry), 2
+        if is_crowded(tile):
+            entry, slot = _read_slot(block, a, 2, other_id, entry), 3
+    elsewhere = boxes[a].cached_contacts > slot
+    if not on_ground:
+        elsewhere |= _may_have_cached(block, b, boxes[a].id)
+    if any_lane(contact.touching & (entry[0] == 0) & elsewhere):
         while any_lane(contact.touching & (entry[0] == 0) & (boxes[a].cached_contacts > slot)):
             entry, slot = _read_slot(block, a, slot, other_id, entry), slot + 1
         slot = 0  # two boxes may have changed places since

@@ -88,10 +88,14 @@ def load_field(context: Any, builder: Any, kind: RowType, row: Any, name: str) -
     return builder.bitcast(value, MASK.vector) if wanted == MASK else value
 
 
+def _to_flags(builder: Any, chosen: Any) -> Any:
+    return builder.zext(to_truths(builder, chosen), _FLAGS)
+
+
 def store_field(context: Any, builder: Any, record: Any, row: Any, name: str, value: Any) -> None:
     stored = _stored_type(context, record, name)
     if stored == _FLAGS:
-        value = builder.zext(to_truths(builder, value), stored)
+        value = _to_flags(builder, value)
     elif _field_type(record, name) == MASK:
         value = builder.bitcast(value, stored)
     elif HAS_SLOW_MASKED_STORES and isinstance(stored, ir.VectorType):  # or a `where` would be folded into the store
@@ -218,7 +222,7 @@ def scatter(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any, valu
     def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
         base, vector = _base(context, builder, array, values), values[4]
         if kind == MASK:
-            vector = builder.zext(to_truths(builder, vector), _FLAGS)
+            vector = _to_flags(builder, vector)
         elif HAS_FAST_SCATTER:
             pointers = builder.gep(base, [I32(0)])  # llvmlite refuses a vector of indices, though LLVM takes one
             pointers.indices, pointers.type = [values[2]], ir.VectorType(base.type, LANES)
@@ -229,6 +233,25 @@ def scatter(typing: Any, array: Any, start: Any, offsets: Any, chosen: Any, valu
             builder.store(element(lane), address(lane))
 
     return types.void(array, types.int64, Lanes(types.int32), MASK, kind), lower
+
+
+@intrinsic
+def store_lanes(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    """Write the lanes side by side from `array[start]`, as far as that flat array goes."""
+    kind = Lanes(array.dtype)
+
+    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> None:
+        base = _base(context, builder, array, values)
+        vector = _to_flags(builder, values[2]) if kind == MASK else values[2]
+        room = builder.sub(context.make_array(array)(context, builder, values[0]).nitems, values[1])
+        with builder.if_else(builder.icmp_signed(">=", room, _I64(LANES)), likely=True) as (whole, part):
+            with whole:
+                builder.store(vector, builder.bitcast(base, vector.type.as_pointer()), align=1)
+            with part:
+                stored = cgutils.alloca_once_value(builder, vector)
+                cgutils.raw_memcpy(builder, base, stored, room, _size(base.type.pointee))
+
+    return types.void(array, types.int64, kind), lower
 
 
 def _call_masked(builder: Any, name: str, vector: Any, address: Any, chosen: Any) -> None:

@@ -171,6 +171,27 @@ def lane_numbers(typing: Any) -> Any:
 
 
 @intrinsic
+def roll(typing: Any, values: Any, up: Any) -> Any:
+    """Move each lane's value to the next lane up, or else down, round a ring."""
+
+    def lower(context: Any, builder: Any, signature: Any, given: list[Any]) -> Any:
+        picks = ([(lane - shift) % LANES for lane in range(LANES)] for shift in (1, -1))
+        return builder.select(given[1], *(shuffle(builder, given[0], given[0], each) for each in picks))
+
+    return values(values, types.boolean), lower
+
+
+@intrinsic
+def lane_bits(typing: Any, condition: Any) -> Any:
+    """A mask as a plain number, with a bit for each lane. A load waits far less for its store than for a mask's."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        return builder.zext(builder.bitcast(to_truths(builder, values[0]), ir.IntType(LANES)), I64)
+
+    return types.int64(MASK), lower
+
+
+@intrinsic
 def multiply_high(typing: Any, left: Any, right: Any) -> Any:
     """The upper 64 bits of the product of two vectors of words."""
     kind, wide = Lanes(types.uint64), ir.VectorType(ir.IntType(128), LANES)

@@ -71,7 +71,10 @@ def drop_converged(first: Row, block: Block, tile: Tile, length: int, first_mark
                 for word in range(c.first_word, c.last_word + 1):
                     lanes |= (c.word == word) & (c.bit & bodies[word].marked != 0)
             c.solving = lanes
-            follow_rings(c, block.states)
             solving += solving + any_lane(lanes)
         kept = shorten_queue(constraints, kept, first_row, stop, solving)
+    # While every row stays, a ring hands a finished island's values round unchanged.
+    for position in range(kept if kept < length or bodies[0].from_homes else 0):
+        follow_rings(row_at(constraints, constraints[position].queued), block.states)
+    bodies[0].from_homes = 0
     return kept

@@ -92,6 +92,7 @@ def follow_rings(constraint: Row, states: Table) -> None:
 
 @kernel
 def start_positions(first: Row, block: Block, tile: Tile, rows: int) -> None:
+    block.bodies[0].from_homes = 1
     for row in range(rows):
         block.constraints[row].queued = row_offset(block.constraints, row)
         start_from_homes(block.constraints[row], block.states)
