@@ -84,7 +84,7 @@ def compile_without_running() -> None:
 
 def announce_compile(purpose: str) -> None:
     if not ahead_of_time:
-        message = f"boxjump: compiling {purpose} for this CPU. This takes about 10 s; it is then cached."
+        message = f"boxjump: compiling {purpose} for this CPU. This can take 10 s; it is then cached."
         print(message, file=sys.stderr, flush=True)
 
 
