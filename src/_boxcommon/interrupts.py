@@ -1,4 +1,4 @@
-"""Ctrl-C in a command. Left to Python, it is lost in a library's callback, or breaks an import half-way."""
+"""Ctrl-C in a command or a compile. Python alone loses it in a library's callback, or breaks an import half-way."""
 
 import os
 import signal

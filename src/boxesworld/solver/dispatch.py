@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numba.core import event
 
+from _boxcommon.interrupts import reliable_interrupts
 from _boxcommon.pipeline import fast_compiling
 from boxesworld._model.arrays import Certificate, InfoState, WorldArrays, pad_bounds
 from boxesworld.solver.branch_and_bound import BranchAndBound, MemoryLimitReached
@@ -100,7 +101,7 @@ def load_method(arrays: WorldArrays, start: InfoState) -> None:
 def load_kernels(joint: bool) -> None:
     """Compile or load one method's kernels, so that no clock has to count that."""
     listener = _CompileListener("large joint priors" if joint else "large worlds")
-    with event.install_listener("numba:compile", listener), fast_compiling():
+    with reliable_interrupts(), event.install_listener("numba:compile", listener), fast_compiling():
         if joint:
             return warm_up_joint()
         arrays = WorldArrays(

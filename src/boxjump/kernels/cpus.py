@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
-BYTES_TO_COMPILE = 600 * 2**20  # the most memory that one process takes
+BYTES_TO_COMPILE = 400 * 2**20  # for one process, which peaks at about 300 MB
 
 
 class Cpu(NamedTuple):

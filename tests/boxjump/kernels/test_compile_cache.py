@@ -1,7 +1,10 @@
+import ctypes
 import gc
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import numba
@@ -108,12 +111,30 @@ def compiles(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-40], lambda data: bytes(len(data))])
+def flip_a_bit(data):
+    middle = len(data) // 2
+    return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:-40], lambda data: bytes(len(data)), flip_a_bit])
 def test_a_damaged_file_is_compiled_again_and_replaced(tmp_path, compiles, damage):
     assert ["compiling" in compiles(), compiles()] == [True, ""]
     (path,) = tmp_path.rglob("*.nbc")
     path.write_bytes(damage(path.read_bytes()))
     assert ["compiling" in compiles(), compiles()] == [True, ""]
+
+
+def test_ctrl_c_in_a_callback_of_llvms_stops_the_compile_and_a_second_try_works(compiles, monkeypatch):
+    """Python would only print the exception, and Numba would then miss the machine code."""
+    compile_entry_point = compiling.compile_entry_point
+    interrupt = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores the signal
+    with monkeypatch.context() as patch, ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGINT, earlier)
+        patch.setattr(compiling, "compile_entry_point", lambda *a, **k: interrupt() or compile_entry_point(*a, **k))
+        with pytest.raises(KeyboardInterrupt):
+            compiles()
+    compiles()
 
 
 def test_a_read_only_cache_is_read_and_new_code_goes_to_the_next_folder(tmp_path, compiles, monkeypatch):

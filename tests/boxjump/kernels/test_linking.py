@@ -39,6 +39,7 @@ def start(tmp_path, monkeypatch, capsys):
     )
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(linking, "_STARTUP_SECONDS", 120)  # however busy the machine is
     monkeypatch.setattr(linking, "available_cores", lambda: 2)
     monkeypatch.setattr(linking, "available_memory", lambda: 2**40)
 
@@ -71,6 +72,9 @@ def test_the_work_is_shared_announced_once_and_cached_in_two_files(start, tmp_pa
         assert start() == ([name], 1)
         path.write_bytes(b"damaged")
         assert start() == ([name], 1)
+    for path in caller, external:
+        path.write_bytes(b"damaged")
+    assert start() == (["add", "add_twice"], 1)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +90,13 @@ def test_the_work_is_shared_announced_once_and_cached_in_two_files(start, tmp_pa
 )
 def test_without_a_second_process_both_are_compiled_here(start, monkeypatch, owner, name, value):
     monkeypatch.setattr(owner, name, value, raising=False)
+    assert start() == (["add", "add_twice"], 1)
+
+
+def test_a_second_process_that_stalls_is_not_waited_for(start, monkeypatch):
+    command = [sys.executable, "-c", "import time; time.sleep(600)"]
+    monkeypatch.setattr(linking, "compiler_process", lambda *_: (command, dict(os.environ)))
+    monkeypatch.setattr(linking, "_STARTUP_SECONDS", 0)
     assert start() == (["add", "add_twice"], 1)
 
 

@@ -18,7 +18,7 @@ _finish_positions = select_by_field("origin", present=states.finish_positions, a
 
 
 def move(block: Block, gravity: Floats, count: int) -> None:
-    """Advance the moving boxes under their forces, given the `count` contacts found."""
+    """Advance the moving boxes under their forces, given the `count` contacts found. `step.py` makes it a kernel."""
     physics, boxes, bodies, first, start = block.physics, block.boxes, block.bodies, block.constraints[0], 0
     cut_tiles(physics, bodies, block.contacts, count)
     while start < physics.num_bodies:

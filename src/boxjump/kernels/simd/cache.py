@@ -9,6 +9,7 @@ import os
 import pickle
 import sys
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -71,8 +72,8 @@ def files(function: Any, purpose: str) -> Iterator[Path]:
 def load(function: Any, purpose: str) -> Any:
     """The `CompileResult`, or None."""
     for path in files(function, purpose):
-        with suppress(Exception), global_compiler_lock:  # a damaged pickle can raise anything
-            stored = pickle.loads(path.read_bytes())
+        with suppress(Exception), global_compiler_lock:  # a damaged or unreadable file is passed over
+            stored = pickle.loads(zlib.decompress(path.read_bytes()))
             rtsys.initialize(cpu_target.target_context)  # readying the whole compiler would double the time
             return CompileResult._rebuild(cpu_target.target_context, *stored)
     return None
@@ -85,7 +86,7 @@ def save(function: Any, purpose: str, result: Any) -> bool:
         return False
     try:
         with global_compiler_lock, atomic_write(folder / f"{cache_name(function, purpose)}.nbc") as file:
-            file.write(dumps(result._reduce()))
+            file.write(zlib.compress(dumps(result._reduce())))  # for its checksum, as damaged code would crash
     except OSError as error:
         warn_of_no_cache(f"writing in {str(folder)!r} failed: {error.strerror or error}")
         return False

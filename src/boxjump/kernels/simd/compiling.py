@@ -3,12 +3,14 @@
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
+from _boxcommon.interrupts import reliable_interrupts
 from _boxcommon.jit import KERNEL_OPTIONS, widen_integers
 from _boxcommon.pipeline import InnerCompiler, OutOfLineCompiler, compile_entry_point
 from boxjump.kernels.simd import cache
@@ -72,7 +74,7 @@ class Compiled(NamedTuple):
 
 
 _loaded: dict[str, Compiled] = {}
-_loading = threading.Lock()
+loading_lock = threading.RLock()
 ahead_of_time = False
 
 
@@ -111,19 +113,19 @@ class EntryPoint(NamedTuple):
     def is_ready(self) -> bool:
         return self.purpose in _loaded or any(cache.files(self.function, self.key))
 
-    def load(self, announce: bool = False) -> Compiled:
+    def load(self, before_compiling: Callable[[], None] | None = None) -> Compiled:
         """From the cache, or else by compiling it."""
         if self.purpose not in _loaded:  # or else without waiting for whatever another thread is compiling
-            with _loading:
+            with loading_lock, reliable_interrupts():
                 if self.purpose not in _loaded:
-                    _loaded[self.purpose] = self.typed()._load_or_compile(announce)
+                    _loaded[self.purpose] = self.typed()._load_or_compile(before_compiling)
         return _loaded[self.purpose]
 
-    def _load_or_compile(self, announce: bool) -> Compiled:
+    def _load_or_compile(self, before_compiling: Callable[[], None] | None) -> Compiled:
         function, key = self.function, self.key
         if (result := cache.load(function, key)) is None:
-            if announce:
-                announce_compile(self.purpose)
+            if before_compiling:
+                before_compiling()
             options = KERNEL_OPTIONS | {"nogil": True, "no_cpython_wrapper": self.by_address}
             result = compile_entry_point(named_for_cache(function, key), self.arguments, self.vectorize, **options)
             if not cache.save(function, key, result) and ahead_of_time:
@@ -136,4 +138,6 @@ def entry_point(
     function: Any, purpose: str, *arguments: Any, announce: bool = True, vectorize: bool = False
 ) -> Compiled:
     """Load an `EntryPoint` that Python calls. This is quick enough to do at every call."""
-    return _loaded.get(purpose) or EntryPoint(function, purpose, arguments, vectorize=vectorize).load(announce)
+    return _loaded.get(purpose) or EntryPoint(function, purpose, arguments, vectorize=vectorize).load(
+        partial(announce_compile, purpose) if announce else None
+    )

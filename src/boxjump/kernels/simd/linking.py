@@ -8,10 +8,11 @@ import hashlib
 import os
 import pickle
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
-from subprocess import DEVNULL, Popen
+from functools import cache, partial
+from subprocess import DEVNULL, Popen, TimeoutExpired
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -31,6 +32,7 @@ from boxjump.kernels.simd.memory import BlockRow, BlockTable
 from boxjump.kernels.simd.target import TARGET
 from boxjump.kernels.simd.values import Lanes
 
+_STARTUP_SECONDS = 5.0  # allowed for the other process's imports
 _linked: set[str] = set()  # the callers' purposes
 
 
@@ -74,21 +76,24 @@ def _type_in_kernel(example: Any) -> Any:
 
 
 def link(function: Any, examples: tuple[Any, ...], caller: EntryPoint, *others: EntryPoint) -> None:
-    """Load an external kernel, for arguments like these; its caller; and any others that are needed with them."""
+    """Load an external kernel, its caller, and any others that are needed with them.
+
+    The examples must have exactly the types that the caller passes, or it would follow another pointer, which is null.
+    """
     if caller.purpose in _linked:
         return
-    own = EntryPoint(function, f"{function.__name__} in {caller.purpose}", _type_in_kernel(examples).types, True)
-    own_missing, missing = not own.is_ready(), [each for each in (caller, *others) if not each.is_ready()]
-    announce = not (own_missing or missing)  # later, if a file turns out to be damaged
-    if not announce:
-        compiling.announce_compile(caller.purpose)
-    with ExitStack() as stack:
-        if own_missing and missing and _may_start_a_process():
-            with suppress(OSError):  # whatever the other process does not leave in the cache is compiled here
-                stack.enter_context(_compiling_elsewhere(missing))
-        _pointer(_pointer_name(function, own.arguments)).value = own.load(announce).address
-    for each in (caller, *others):
-        each.load(announce)
+    kinds = _type_in_kernel(examples).types
+    own = EntryPoint(function, f"{function.__name__} in {caller.purpose}", kinds, by_address=True)
+    announce_once = cache(partial(compiling.announce_compile, caller.purpose))
+    with compiling.loading_lock:
+        missing = [each for each in (caller, *others) if not each.is_ready()]
+        with ExitStack() as stack:
+            if missing and not own.is_ready() and _may_start_a_process():
+                with suppress(OSError):  # whatever the other process does not leave in the cache is compiled here
+                    stack.enter_context(_compiling_elsewhere(missing))
+            _pointer(_pointer_name(function, kinds)).value = own.load(announce_once).address
+        for each in (caller, *others):
+            each.load(announce_once)
     _linked.add(caller.purpose)
 
 
@@ -107,8 +112,10 @@ def _compiling_elsewhere(entry_points: list[EntryPoint]) -> Iterator[None]:
         file.seek(0)
         process = Popen(command, env=variables, stdin=file, stdout=DEVNULL, stderr=DEVNULL)
     try:
+        began = time.monotonic()
         yield
-        process.wait()
+        with suppress(TimeoutExpired):  # it has about as much to do as this one had, so by then it has stalled
+            process.wait(_STARTUP_SECONDS + 2 * (time.monotonic() - began))
     finally:
         process.kill()
         process.wait()
