@@ -186,5 +186,6 @@ def test_a_row_too_long_for_float32_positions_is_refused():
 
 def test_a_box2d_batch_is_charged_for_its_worlds():
     """Their tables alone would take 3 KB each, and each b2World takes over 100 KB."""
+    pytest.importorskip("Box2D", reason="needs the box2d extra")
     with pytest.raises(ValueError, match="GB of memory"):
         BoxJumpVectorEnv(psutil.virtual_memory().total // 100_000, engine="box2d")

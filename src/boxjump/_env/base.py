@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from _boxcommon.checks import check_flag, check_whole
 from boxjump._checks import ResetNeededError
-from boxjump._env.options import OptionAttributes, refuse_assignment
+from boxjump._env.options import OptionAttributes, differs, refuse_assignment
 from boxjump._env.seeding import UNKNOWN_SEED, Seeding
 from boxjump._env.spaces import Spaces
 from boxjump.config import MAX_TIMESTEP, RENDER_MODES, Config, check_render_mode
@@ -114,7 +114,7 @@ class EnvBase(OptionAttributes, Seeding):
                 self._widen_spaces(self.config)
         elif not hasattr(self, name):  # a batch's option, and so any other attribute to a single environment
             vars(self)[name] = value
-        elif not np.array_equal(value, getattr(self, name)):
+        elif differs(value, getattr(self, name)):
             raise refuse_assignment(name, value)
 
     def _require_reset(self, wanted: str) -> None:

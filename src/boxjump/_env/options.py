@@ -27,6 +27,10 @@ def refuse_assignment(name: str, value: Any) -> FixedOptionError:
     )
 
 
+def differs(given: Any, current: Any) -> bool:
+    return not np.array_equal([given], [current])  # in lists, as NumPy 2.0 fails on a bare number beside a string
+
+
 def check_reset_options(options: Any, env: Any) -> Any:
     """Returns the start, if there is one.
 
@@ -37,7 +41,7 @@ def check_reset_options(options: Any, env: Any) -> Any:
     for name, value in options.items() if isinstance(options, Mapping) else ():
         if name == "seed":
             raise ValueError(f"The options of a reset cannot hold seed={value!r}; pass the seed by itself.")
-        if name in OPTIONS and hasattr(env, name) and not np.array_equal(value, getattr(env, name)):
+        if name in OPTIONS and hasattr(env, name) and differs(value, getattr(env, name)):
             raise ValueError(
                 f"The options of a reset cannot change {name}; make an environment with {name}={value!r}. "
                 "Only max_timestep and render_mode can also be assigned, as attributes."

@@ -69,4 +69,5 @@ def test_a_child_forked_during_another_threads_call_asks_for_a_reset():
         child.start()
         child.join(60)
         child.kill()
+        pool.submit(envs._simulation.lock.release).result()  # older Gymnasium closes a batch when it is collected
     assert child.exitcode == 0
